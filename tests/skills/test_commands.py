@@ -58,11 +58,16 @@ async def test_a_value_that_cannot_be_passed_is_a_permanent_error(call, python, 
 async def test_the_environment_has_the_call_and_none_of_the_engines_own(call, python, monkeypatch):
     monkeypatch.setenv("THREADWORK_TOKEN", "the operator's")
     monkeypatch.setenv("THREADWORK_SECRET_KEY", "four")
-    monkeypatch.setenv("INHERITED", "yes")
+    monkeypatch.setenv("PGPASSWORD", "the store's")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "the bucket's")
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    monkeypatch.setenv("https_proxy", "http://engine:p@ss@proxy.example:3128")
     program = "import json, os; print(json.dumps({**os.environ, 'KEY': os.environ['KEY'].upper()}))"
     skill = python(program, env='{KEY = "{{ secrets.key }}", WHO = "-{{ who }}"}')
     seen = await call(skill, {"who": "ana", "secrets": {"key": "an argument"}})
-    assert (seen["INHERITED"], seen["KEY"], seen["WHO"]) == ("yes", "FOUR", "-ana")
+    assert (seen["TZ"], seen["KEY"], seen["WHO"]) == ("Asia/Tokyo", "FOUR", "-ana")
+    assert seen["https_proxy"] == "http://proxy.example:3128"
+    assert seen.keys().isdisjoint({"PGPASSWORD", "AWS_SECRET_ACCESS_KEY"})
     assert {name: value for name, value in seen.items() if name.startswith("THREADWORK_")} == {
         "THREADWORK_EFFECT_ID": "effect-1",
         "THREADWORK_ATTEMPT": "2",

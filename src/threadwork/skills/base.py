@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
 from threadwork.plan.signatures import Callee
+
+if TYPE_CHECKING:
+    from threadwork.skills.secrets import Secrets
 
 
 class PermanentError(Exception):
@@ -129,6 +132,13 @@ class Context:
         if self._record is None:
             raise PermanentError("only an async skill that the engine calls has a record")
         return self._record
+
+    @property
+    def secrets(self) -> "Secrets":
+        """For a kind of skill that must mask a text before it cuts it short."""
+        from threadwork.skills.secrets import Secrets
+
+        return self._secrets if isinstance(self._secrets, Secrets) else Secrets(self._secrets)
 
     def secret(self, name: str) -> str:
         """The secret's value, which is then scrubbed from what this call returns or raises."""

@@ -1,7 +1,6 @@
 """Skills that are programs. No shell reads their arguments."""
 
 import errno
-import os
 import signal
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
+from threadwork.skills.environment import harmless_variables
 from threadwork.skills.processes import Finished, run_process
 from threadwork.skills.results import MAX_DEPTH, to_result
 from threadwork.skills.secrets import Secrets
@@ -53,10 +53,9 @@ class CommandSkill(Skill):
         self._env = {key: SettingTemplate(text, "env", f"env.{key}") for key, text in settings.env.items()}
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
-        secrets = Secrets(context.secret)
+        secrets = context.secrets
         argv = self._fill_argv(arguments, secrets)
-        # The engine's own variables hold every secret, and its token.
-        env = {key: value for key, value in os.environ.items() if not key.startswith("THREADWORK_")}
+        env = harmless_variables()
         env |= {key: _fill(template, arguments, secrets) for key, template in self._env.items()}
         env |= {
             "THREADWORK_EFFECT_ID": context.effect_id,

@@ -14,6 +14,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, TextContent, Tool
 
 from threadwork.skills.base import PermanentError, SkillError
+from threadwork.skills.environment import harmless_variables
 from threadwork.skills.mcp.servers import Program, Server, Target
 from threadwork.skills.results import MAX_BYTES, to_result
 from threadwork.skills.secrets import Secrets
@@ -104,7 +105,7 @@ class Session:
         """Its standard error may show secrets, so it goes to no log. Its end tells that the server died."""
         command, *arguments = program.argv
         server = StdioServerParameters(
-            command=command, args=arguments, env=dict(program.env), cwd=program.cwd
+            command=command, args=arguments, env=harmless_variables() | dict(program.env), cwd=program.cwd
         )
         reading, writing = os.pipe()
         self.loop.add_reader(reading, self._read_stderr, reading)
