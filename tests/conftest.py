@@ -54,6 +54,16 @@ def project(tmp_path):
         yield project
 
 
+def pytest_addoption(parser):
+    parser.addoption("--list-skipped", type=Path, metavar="FILE", help="write the skipped tests, for @FILE")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("list_skipped"):
+        reports = [each for kind in ("skipped", "xfailed") for each in terminalreporter.stats.get(kind, ())]
+        path.write_text("".join(f"{name}\n" for name in sorted({each.nodeid for each in reports})))
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport():
     return _refuse_skip((yield))

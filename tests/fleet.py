@@ -78,4 +78,6 @@ def shared_worker():
 
 @pytest.fixture(params=["local", "temporal"])
 def executor(request):
+    if request.param == "temporal":
+        temporal()  # So that a test skips before it has begun anything that it must end.
     return request.param

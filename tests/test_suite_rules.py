@@ -15,10 +15,10 @@ def run_suite(tmp_path):
     shutil.copy(Path(__file__).with_name("conftest.py"), tests)
     (tests / "test_passing.py").write_text("def test_passes(): pass")
 
-    def run_suite(name, text, *, ci):
+    def run_suite(name, text, *options, ci):
         (tests / name).write_text(f"import pytest\n{text}")
         environment = os.environ | {"CI": ci, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        command = [sys.executable, "-m", "pytest"]
+        command = [sys.executable, "-m", "pytest", *options]
         return subprocess.run(command, cwd=tests.parent, env=environment, capture_output=True, text=True)
 
     return run_suite
@@ -34,9 +34,9 @@ def run_suite(tmp_path):
     ids=["test", "expected failure", "module"],
 )
 def test_a_skip_fails_the_run_only_in_ci(run_suite, text):
-    assert run_suite("test_it.py", text, ci="").returncode == 0
-    done = run_suite("test_it.py", text, ci="true")
-    assert done.returncode != 0
+    assert run_suite("test_it.py", text, "tests", "--list-skipped=skipped.txt", ci="").returncode == 0
+    done = run_suite("test_it.py", text, "@skipped.txt", ci="true")
+    assert done.returncode != 0 and " passed" not in done.stdout
     assert "CI allows no skipped test" in done.stdout and "no tool" in done.stdout
 
 

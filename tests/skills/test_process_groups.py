@@ -28,7 +28,7 @@ class Family:
     """A command that starts a child, and exits when it is told to."""
 
     def __init__(self):
-        self.connections = asyncio.Queue()
+        self.connections, self.writer = asyncio.Queue(), None
 
     async def started(self):
         self.reader, self.writer = await self.connections.get()
@@ -46,7 +46,8 @@ async def family(python):
     ) as server:
         family.skill = python(FAMILY, str(server.sockets[0].getsockname()[1]))
         yield family
-        family.writer.close()
+        if family.writer is not None:
+            family.writer.close()
 
 
 async def test_a_cancellation_kills_the_whole_group(call, family):
