@@ -61,14 +61,26 @@ def model(nodes, answered):
     def taken(condition):
         return next((to for to, holds in nodes[condition]["branches"] if holds), None)
 
+    def rejoins(source, target, pointing):
+        return [(each, to) for each, to in arms[source] if each in pointing and to != target]
+
+    # For each node, the branches that lead to it, each as its condition and its target.
+    arms = {}
     for name, node in nodes.items():
         pointing = [each for each, other in nodes.items() if name in dict(other["branches"])]
+        leading = node["after"] or node["reads"]
+        if pointing:
+            leading = [*pointing, *(each for each in node["after"] if rejoins(each, name, pointing))]
+        arms[name] = {(each, name) for each in pointing}.union(*(arms[each] for each in leading))
         sources = [*node["after"], *node["reads"], *pointing]
         if any(fates[each] not in (*FIRES, "not reached") for each in sources):
             fates[name] = "unsettled"
             continue
         if pointing:
-            reached = any(fates[each] == "succeeded" and taken(each) == name for each in pointing)
+            ways = [(each, name) for each in pointing]
+            for source in node["after"]:
+                ways += rejoins(source, name, pointing) if fates[source] in FIRES else []
+            reached = any(fates[each] == "succeeded" and taken(each) == to for each, to in ways)
         elif node["after"]:
             reached = any(fates[each] in FIRES for each in node["after"])
         else:

@@ -34,6 +34,18 @@ GUARDED = {
     "at a join on a branch": dag(
         f"{ROUTE}: [{{condition: input.big, to: [gate, a]}}]", GATE, "id: a", SHIP, edges="gate>ship a>ship"
     ),
+    "on both arms": dag(
+        GATE,
+        f"{ROUTE}: [{{condition: input.big, to: a}}, {{to: ship}}]",
+        *("id: a", "id: b", "id: outside", SHIP),
+        edges="gate>route a>b outside>b b>ship",
+    ),
+    "by the condition of each arm": dag(
+        LAX,
+        f"{ROUTE}: [{{condition: gate.approved, to: ship}}, {{condition: gate.approved, to: a}}]",
+        *("id: a", SHIP),
+        edges="a>ship",
+    ),
     "from group to group": dag(f"id: g, steps: [{{{GATE}}}]", f"id: h, steps: [{{{SHIP}}}]", edges="g>h"),
     "by asking until approved": dag(
         f"id: g, repeat: {{until: result.gate.approved}}, steps: [{{{LAX}}}]", SHIP, edges="g>ship"
@@ -56,6 +68,15 @@ UNGUARDED = {
         "id: a",
         SHIP,
         edges="gate>ship a>ship",
+    ),
+    "route → a → b → ship": dag(
+        LAX,
+        f"{ROUTE}: [{{condition: gate.approved, to: ship}}, {{to: a}}]",
+        *("id: a", "id: b", SHIP),
+        edges="a>b b>ship",
+    ),
+    "route → ship": dag(
+        f"{ROUTE}: [{{condition: input.big, to: gate}}, {{to: ship}}]", GATE, SHIP, edges="gate>ship"
     ),
     "'g' has an 'if'": dag(f"id: g, if: input.big, steps: [{{{GATE}}}]", SHIP, edges="g>ship"),
     "however the run ends": dag(GATE, edges="") + f"\nfinally: [{{{SHIP}}}]",

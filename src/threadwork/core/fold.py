@@ -7,7 +7,7 @@ from threadwork.core import records as r
 from threadwork.core.run import Run
 from threadwork.core.state import Activation, Arrival, Closing, Frame, Join, Problem, RunState
 from threadwork.core.statuses import WORKING_PHASES, Phase
-from threadwork.plan.graph import ANY_PORT, Each, Group, Node, Repeat, State
+from threadwork.plan.graph import ANY_PORT, Each, Edge, Group, Node, Repeat, State
 
 
 def apply(run: Run, record: r.Record) -> None:
@@ -273,12 +273,17 @@ def _child_finished(run: Run, step: Activation, node: Node) -> None:
             arrival = frame.arrivals[edge.target] = Arrival()
         arrival.count += 1
         if went_on and edge.port in (ANY_PORT, step.port):
-            if edge.role not in arrival.fired:
-                arrival.fired += (edge.role,)
+            role = "branch" if edge.arms and _is_on_taken_arm(run, frame, edge) else edge.role
+            if role not in arrival.fired:
+                arrival.fired += (role,)
         elif edge.role == "need":
             arrival.starved = True
         if gates:
             arrival.gates = _union(arrival.gates, gates)
+
+
+def _is_on_taken_arm(run: Run, frame: Frame, edge: Edge) -> bool:
+    return any(run.state.steps[frame.latest[condition]].port == port for condition, port in edge.arms)
 
 
 def _gates_in(run: Run, node: Node) -> Iterator[str]:

@@ -36,6 +36,8 @@ class Link(msgspec.Struct, eq=False):
     """The approvals that were given, if it fires."""
     completes: bool = False
     """In a network: it fires only when its source's work has succeeded."""
+    arms: "tuple[tuple[Draft, Link], ...]" = ()
+    """The branches that lead to its source, of the conditions whose other branches point to its target."""
 
 
 class Draft(msgspec.Struct, eq=False):

@@ -133,12 +133,17 @@ class _Proof:
             bits |= self._grants(source)
         return bits | self._mask(link.demands)
 
+    def _started(self, source: Draft, link: Link) -> int:
+        """The approvals that were given, if this link is what starts its target."""
+        on_arm = reduce(and_, (self._passed(*arm) for arm in link.arms)) if link.arms else 0
+        return self._passed(source, link) | on_arm
+
     def _solve_dag(self, dag: Draft) -> None:
         # Steps of one region are reached together, or not at all. None is the region of the group itself.
         regions: dict[Draft, object] = {}
         for step in walk(dag.children)[0]:
             arrivals = self._arrivals[step]
-            branches = [arrival for arrival in arrivals if arrival[1].role == "branch"]
+            branches = [arrival for arrival in arrivals if arrival[1].role == "branch" or arrival[1].arms]
             one_of = branches or [arrival for arrival in arrivals if arrival[1].role == "flow"]
             conditions = {regions[source] for source, link in arrivals if link.role == "need"}
             if branches:
@@ -149,7 +154,7 @@ class _Proof:
             region = regions[step] = step if len(conditions) > 1 else next(iter(conditions), None)
             if region is None:
                 self._certain.add(step)
-            bits = reduce(and_, (self._passed(*arrival) for arrival in one_of)) if one_of else 0
+            bits = reduce(and_, (self._started(*arrival) for arrival in one_of)) if one_of else 0
             for source, link in arrivals:
                 if link.role == "need" or (link.role != "branch" and regions[source] in (None, region)):
                     bits |= self._passed(source, link)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from threadwork.formats import approvals, expressions, values, vocabulary
 from threadwork.formats.arguments import compile_call
+from threadwork.formats.arms import join_arms
 from threadwork.formats.drafts import Draft, Link
 from threadwork.formats.keys import Keys, read_integer
 from threadwork.formats.ordering import refuse_cycles
@@ -29,9 +30,12 @@ def lower_hidden(place: Place, group: Draft) -> int:
 
 
 def edges_of(draft: Draft) -> tuple[Edge, ...]:
-    return tuple(
-        Edge(link.target.position, link.port, link.role, link.bindings, link.label) for link in draft.links
-    )
+    return tuple(map(_edge, draft.links))
+
+
+def _edge(link: Link) -> Edge:
+    arms = tuple((condition.position, branch.port) for condition, branch in link.arms)
+    return Edge(link.target.position, link.port, link.role, link.bindings, link.label, arms)
 
 
 def _lower_children(place: Place, group: Draft) -> tuple[int, ...]:
@@ -39,6 +43,7 @@ def _lower_children(place: Place, group: Draft) -> tuple[int, ...]:
     if group.references is not None:
         _link_references(group, group.references)
         refuse_cycles(place.unit, group)
+        join_arms(place.unit, group)
     for child, node in zip(group.children, nodes, strict=True):
         place.unit.nodes[child.position] = replace(node, edges=edges_of(child)) if child.links else node
     return tuple(child.position for child in group.children)

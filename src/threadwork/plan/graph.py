@@ -33,6 +33,8 @@ class Edge(Frozen, frozen=True):
     """In a network: the target's input. They read `input` and `output` of the source, and `plan.input`."""
     label: str = ""
     """For pictures."""
+    arms: tuple[tuple[int, str], ...] = ()
+    """Of a `flow`: conditions, each with a port. If one left by its port, this counts as a `branch`."""
 
 
 class Call(Frozen, frozen=True, tag="call"):
