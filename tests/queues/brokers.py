@@ -1,6 +1,7 @@
 """The far side of each broker, as another program uses it. Each makes names of its own, and removes them."""
 
 import asyncio
+import dataclasses
 import json
 import os
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -49,8 +50,8 @@ class RabbitMQ(Broker):
     async def open(self):
         import aio_pika
 
-        connection = await self.stack.enter_async_context(await aio_pika.connect(self.address))
-        self.channel = await connection.channel()
+        self.connection = await self.stack.enter_async_context(await aio_pika.connect(self.address))
+        self.channel = await self.connection.channel()
         self.stack.push_async_callback(self.remove)
         return {"url": self.address, "queue": self.name}
 
@@ -60,6 +61,22 @@ class RabbitMQ(Broker):
         await self.channel.declare_queue(self.name, durable=True)
         messages = (Message(body, message_id=key, headers=dict(headers)) for key, body in bodies.items())
         await asyncio.gather(*(self.channel.default_exchange.publish(each, self.name) for each in messages))
+
+    async def send_frames(self, body, change=bytes, **properties):
+        """With no id, which aiormq's own publish would add. `change` rewrites the encoded frames."""
+        from aiormq import spec
+        from aiormq.abc import ChannelFrame
+        from pamqp.body import ContentBody
+        from pamqp.header import ContentHeader
+
+        await self.channel.declare_queue(self.name, durable=True)
+        async with await self.connection.channel(publisher_confirms=False) as outer:
+            channel = await outer.get_underlay_channel()
+            header = ContentHeader(body_size=len(body), properties=spec.Basic.Properties(**properties))
+            frames = [spec.Basic.Publish(routing_key=self.name), header, ContentBody(body)]
+            frame = ChannelFrame.marshall(frames=frames, channel_number=channel.number)
+            await channel.write_queue.put(dataclasses.replace(frame, payload=change(frame.payload)))
+            await channel.queue_declare(self.name, passive=True)
 
     async def left(self):
         """AMQP does not count what a consumer holds, so this is the whole only once that has gone."""

@@ -22,11 +22,19 @@ class Message(msgspec.Struct, frozen=True):
     headers: dict[str, str]
     receipt: Any = None
     """What its reader needs to acknowledge it."""
+    redelivered: bool = False
+    """It may have been taken before. It matters only without an `id`."""
+    fault: str = ""
+    """Why it cannot be read, whatever its body."""
 
 
 class Reader(Protocol):
     async def pull(self, limit: int) -> list[Message]:
-        """Waits briefly for the first. Raises if the connection is lost, also while the queue is empty."""
+        """Waits briefly for the first. Raises if the connection is lost, also while the queue is empty.
+
+        It takes no more from the broker than it returns: one that is handed back counts towards the
+        broker's limit of deliveries, past which it is dropped.
+        """
 
     async def acknowledge(self, messages: Sequence[Message]) -> None:
         """All of the last pull. What is never acknowledged comes again."""

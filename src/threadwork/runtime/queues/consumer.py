@@ -1,18 +1,21 @@
 """Reads one queue for as long as a server runs: pull, commit, and only then acknowledge.
 
 It is connected only while there is somewhere for messages to go, so that it holds none back from others.
+It hands back nothing that it has pulled, because brokers drop a message that is delivered too often.
 Its pauses are in real time, as the broker's are.
 """
 
 import asyncio
 import random
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from threadwork.errors import StoreError
-from threadwork.queues.base import MAX_BATCH
+from threadwork.queues.base import MAX_BATCH, Message
 from threadwork.queues.connection import BrokerError, Connection
 from threadwork.queues.settings import QueueSettings
 from threadwork.runtime.bindings import Binding
@@ -42,7 +45,7 @@ class Consumer:
         self.task = asyncio.create_task(self._run(), name=f"queue {name}")
 
     async def stop(self) -> None:
-        """A batch that is being committed is acknowledged first, or those without an id would run twice."""
+        """A batch that is being committed is acknowledged first, or those without an id would be in doubt."""
         async with self._taking:
             self.abort()
 
@@ -69,23 +72,56 @@ class Consumer:
             connection = Connection(self._settings, runtime.secrets.look_up(self._workspace))
         try:
             await connection.open_to_read()
-            room = 0
+            room, more_waits = 0, False
             while not self._stopping and self._listeners():
                 # Counting costs a look at every live run, so it waits until the last count is used up.
                 if not (room := room or await self._wait_for_room()):
                     return
-                messages = await connection.pull(min(room, MAX_BATCH))
-                if messages and not self._stopping:
-                    limit = self._settings.max_message_bytes
-                    take = partial(runtime.queues.intake.take, self._workspace, self._name, messages, limit)
-                    async with self._taking:
-                        if not await runtime.commits.submit(take):
-                            return
-                        await connection.acknowledge(messages)
-                room, self._failures = room - len(messages), 0
+                wanted = min(room, MAX_BATCH)
+                # A stop waits for a pull that is likely to bring messages, and not for one that may idle.
+                async with self._taking if more_waits else nullcontext():
+                    messages = await connection.pull(wanted)
+                    if messages and not self._stopping:
+                        async with nullcontext() if more_waits else self._taking:
+                            if not await self._store(messages):
+                                return
+                            await connection.acknowledge(messages)
+                room, more_waits = max(room - len(messages), 0), len(messages) >= max(wanted, 2)
+                self._failures = 0
                 self._show("reading")
         finally:
             await connection.close()
+
+    async def _store(self, messages: list[Message]) -> bool:
+        """Keeps them for as long as the store fails."""
+        while not self._stopping:
+            try:
+                return await self._take(messages)
+            except StoreError as error:
+                await self._failed(str(error))
+            # A commit whose answer was lost may have been made.
+            messages = [replace(each, redelivered=True) for each in messages]
+        return False
+
+    async def _take(self, messages: list[Message]) -> bool:
+        """A message that the engine fails at becomes a dead letter, and holds up no other."""
+        runtime, limit = self._runtime, self._settings.max_message_bytes
+        try:
+            return await runtime.commits.submit(
+                partial(runtime.queues.intake.take, self._workspace, self._name, messages, limit)
+            )
+        except StoreError:
+            raise
+        except Exception:
+            if len(messages) > 1:
+                taken = [await self._take([each]) for each in messages]
+                return all(taken)
+            if messages[0].fault:
+                raise
+            log.exception("the engine failed at a message of the queue '%s'", self._name)
+            return await self._take(
+                [replace(messages[0], fault="the engine failed; the server's log says why")]
+            )
 
     def _listeners(self) -> list[Binding]:
         """Those that can run. That an owner has lost a right is found, and told, with the next message."""

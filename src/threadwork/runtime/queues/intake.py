@@ -2,7 +2,8 @@
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -10,7 +11,8 @@ from threadwork.delivery.letters import Attempt, Delivery
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.queues.base import Message
 from threadwork.runtime.bindings import Binding
-from threadwork.runtime.triggers.fields import with_payload
+from threadwork.runtime.starts import trigger_data
+from threadwork.runtime.triggers.fields import passes_filter, with_payload
 from threadwork.skills.results import to_json
 
 if TYPE_CHECKING:
@@ -76,6 +78,8 @@ class Intake:
         return True
 
     def _deliver(self, binding: Binding, queue: str, message: Message) -> str | None:
+        if message.fault:
+            raise _RefusedError("unreadable", message.fault)
         try:
             payload = to_json(msgspec.json.decode(message.body.decode("utf-8-sig")), "the body")
             headers = to_json(message.headers, "the headers")
@@ -85,11 +89,29 @@ class Intake:
             raise _RefusedError("unreadable", "the body is nested too deeply") from None
         except (msgspec.DecodeError, InvalidError) as error:
             raise _RefusedError("unreadable", str(error)) from None
+        if message.redelivered and message.id is None and self._could_do_harm(binding, payload, headers):
+            cause = (
+                "it came again and has no id, so it may have started a run already, and the workflow has a"
+                " step that is not repeatable. Replay it if it started none, and drop it otherwise"
+            )
+            raise _RefusedError("redelivered", cause)
         source = message.id and f"{queue}/{message.id}"
         fired = self._runtime.triggers.deliver(binding, payload, headers, source)
         if fired.outcome not in _INTENDED:
             raise _RefusedError(fired.outcome, fired.message or fired.outcome)
         return fired.run
+
+    def _could_do_harm(self, binding: Binding, payload: Any, headers: dict[str, str]) -> bool:
+        """Whether a second run could repeat a step that is not repeatable, in a canary or a child too."""
+        runtime = self._runtime
+        trigger = with_payload(trigger_data(binding.channel, runtime.commits.now), payload, headers)
+        for share in runtime.bindings.shares(binding):
+            with suppress(InvalidError, NotFoundError):  # It could start no run either.
+                family = runtime.versions.with_children(share.version)
+                nodes = (node for version in family for node in version.plan.nodes)
+                if not all(node.repeatable for node in nodes) and passes_filter(share, trigger):
+                    return True
+        return False
 
     def _keep(self, binding: Binding, queue: str, message: Message, reason: str, cause: str) -> None:
         runtime, now = self._runtime, self._runtime.commits.now
