@@ -152,7 +152,7 @@ async def test_what_a_bridge_and_a_dialog_hold_goes_too(files_with, monkeypatch)
 async def test_a_key_still_keeps_its_call_from_being_made_twice(driver):
     await driver.session.audit.erase(await driver.run(work("charge", idempotency_key="order-1")))
     again = await driver.start()
-    assert (driver.script.calls, (await driver.steps(again))["charge"].source) == (["charge"], "key")
+    assert (driver.script.calls, (await driver.steps(again))["charge"].reason) == (["charge"], "key_conflict")
 
 
 async def test_only_an_admin_erases_and_only_a_whole_family_that_has_ended(driver):

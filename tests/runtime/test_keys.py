@@ -52,7 +52,7 @@ async def test_a_run_that_took_a_stored_result_does_not_undo_it(driver):
 async def test_one_run_shares_a_key_with_itself(driver):
     run = await driver.run(
         *(work(name, 1, name="pay", idempotency_key="k", undo=undo("refund"), needs=[]) for name in "ab"),
-        work("c", name="pay", idempotency_key="k", needs=["a", "b"]),
+        work("c", 1, name="pay", idempotency_key="k", needs=["a", "b"]),
     )
     await driver.advance(5)
     assert (await driver.status(run), driver.script.calls) == ("succeeded", ["pay"])
@@ -103,3 +103,36 @@ async def test_a_cancelled_waiter_never_started(driver):
     await driver.advance(10)
     assert (await driver.steps(waiter))["pay"].status == "skipped"
     assert await driver.status(last) == "succeeded"
+
+
+PAY = work("pay", 10, name="{{ input.to + '' }}")
+
+
+@pytest.mark.parametrize("step", [PAY, {"id": "all", "steps": [PAY]}], ids=["a call", "a group"])
+async def test_a_key_that_comes_with_other_arguments_is_a_conflict(driver, step):
+    await driver.publish(step | {"idempotency_key": "k"}, input={"to": "string", "note": "string"})
+    runs = [await driver.start(to=to, note=note) for to, note in ("a1", "b2")]
+    await driver.advance(10)
+    runs += [await driver.start(to=to, note=note) for to, note in ("a3", "c4")]
+    steps = [(await driver.steps(run))[step["id"]] for run in runs]
+    assert [each.reason or each.source for each in steps] == [None, "key_conflict", "key", "key_conflict"]
+    assert driver.script.calls == ["a"]
+
+
+async def test_the_run_s_own_id_is_no_other_argument(driver):
+    await driver.run(work("pay", name="for {{ run.id }}", idempotency_key="k"))
+    assert (await driver.steps(await driver.start()))["pay"].source == "key"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "result"),
+    [("hr", "hr", "key"), ("general", "hr", "key"), ("hr", "general", None), ("hr", "legal", None)],
+)
+async def test_a_stored_result_stays_in_its_closed_channel(driver, first, second, result):
+    for name in ("hr", "legal"):
+        await driver.session.channels.add(name, open=False)
+    await driver.run(work("pay", idempotency_key="k"), name="first", channel=first)
+    run = await driver.run(work("pay", idempotency_key="k"), name="second", channel=second)
+    step = (await driver.steps(run))["pay"]
+    assert (step.source, step.reason) == (result, None if result else "key_conflict")
+    assert driver.script.calls == ["pay"]

@@ -4,6 +4,7 @@ import pytest
 from driving import undo, work
 
 from threadwork.errors import ConflictError, InvalidError
+from threadwork.runtime.removal import Removal
 
 GATE = {"id": "gate", "action": "request_approval", "from": "ana", "message": "Go?"}
 
@@ -77,7 +78,7 @@ async def test_an_approval_is_asked_again_for_a_repeated_step_that_follows_it(dr
     await driver.approve(first, "gate")
     second = await mend(driver, first)
     assert (await driver.status(second), driver.script.calls) == ("waiting", [])
-    with pytest.raises(ConflictError, match="already retrying"):
+    with pytest.raises(ConflictError, match="already retried"):
         await driver.retry(first)
     await driver.approve(second, "gate")
     assert driver.script.calls == ["deploy"]
@@ -115,3 +116,53 @@ async def test_a_kept_step_is_undone_if_the_retry_fails(driver):
     await driver.retry(first)
     await driver.advance(60)
     assert driver.script.calls == ["a", "b", "b", "una"]
+
+
+async def test_a_run_is_retried_once_even_after_its_retry_is_pruned(driver):
+    first = await failed_at(driver, "a", work("a"), work("pay", repeatable=False))
+    second = await driver.retry(first)
+    third = await mend(driver, second)
+    for options in ({}, {"from_step": "a"}):
+        with pytest.raises(ConflictError, match=f"as run {second}.*run {third}"):
+            await driver.retry(first, **options)
+    await driver.session.access.write(
+        lambda: Removal(driver.world.runtime).remove_family(driver.world.runtime.runs.find(second).number)
+    )
+    with pytest.raises(ConflictError, match=second):
+        await driver.retry(first)
+    assert driver.script.calls == ["a", "pay"]
+
+
+async def test_a_retry_is_never_sent_to_a_live_run_as_a_signal(driver):
+    concurrency = {"key": "k", "on_conflict": "signal", "event": "more"}
+    first = await failed_at(driver, "a", work("a", 10), concurrency=concurrency)
+    await driver.advance(10)
+    await driver.start()
+    with pytest.raises(ConflictError, match="no more runs"):
+        await driver.retry(first)
+
+
+@pytest.mark.parametrize(
+    ("loop", "start", "repeated"),
+    [
+        ({"for_each": [0, 1, 2]}, "b[1]", ["b1", "c1", "after"]),
+        ({"for_each": [0, 1, 2]}, "loop[2]", ["a2", "b2", "c2", "after"]),
+        ({"repeat": {"until": "index == 2"}}, "b[1]", ["b1", "c1", "a2", "b2", "c2", "after"]),
+    ],
+)
+async def test_it_starts_from_a_step_as_it_is_shown(driver, loop, start, repeated):
+    body = [work(each, name=each + "{{ index }}") for each in "abc"]
+    first = await driver.run({"id": "loop", "steps": body, **loop}, work("after"))
+    assert start in await driver.steps(first)
+    with pytest.raises(InvalidError, match=r"no step 'b\[3\]'"):
+        await driver.retry(first, from_step="b[3]")
+    await mend(driver, first, from_step=start)
+    assert driver.script.calls == repeated
+
+
+async def test_a_cancelled_run_with_an_uncertain_step_is_to_be_resolved(driver):
+    run = await driver.run(work("pay", 10, timeout="1s", repeatable=False))
+    await driver.advance(2)
+    await driver.session.runs.cancel(run)
+    with pytest.raises(InvalidError, match="resolve the uncertain step 'pay'"):
+        await driver.retry(run)

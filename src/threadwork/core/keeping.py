@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from threadwork.core.naming import listed
 from threadwork.core.run import Run
 from threadwork.core.state import Activation
 from threadwork.errors import InvalidError, did_you_mean
@@ -24,10 +25,15 @@ def keepable(
 ) -> set[int]:
     """The numbers of the old run's activations, for a retry on this plan. `approvals` are actions."""
     nodes, links = plan.nodes, list(_links(plan))
-    named = [at for at, node in enumerate(nodes) if node.id == from_step and not node.hidden]
+    written, shown = [node.id for node in nodes if not node.hidden], listed(run)
+    chosen = None if from_step is None or from_step in written else shown.get(from_step)
+    if chosen is not None and chosen.undoes is not None:
+        raise InvalidError(f"'{from_step}' is an undo, which a retry does not repeat; name a step")
+    step_id = from_step if chosen is None else run.node(chosen).id
+    named = [at for at, node in enumerate(nodes) if node.id == step_id and not node.hidden]
     if from_step is not None and not named:
-        known = (node.id for node in nodes if not node.hidden)
-        raise InvalidError(f"the workflow has no step '{from_step}'{did_you_mean(from_step, known)}")
+        hint = did_you_mean(from_step, [*written, *(name for name in shown if name != from_step)])
+        raise InvalidError(f"the workflow has no step '{from_step}'{hint}")
     refused = {nodes[at].id for at, at_end in _reach(links, named) if not at_end}
 
     calls = [
@@ -51,8 +57,25 @@ def keepable(
         at for at, at_end in _reach(links, repeated) if not at_end and isinstance(nodes[at].work, Call)
     ]
     followed = _reach([(target, source) for source, target in links], may_repeat)
-    refused |= {nodes[at].id for at, at_end in followed if at_end and _calls(nodes[at], approvals)}
-    return {step.number for step in kept if run.node(step).id not in refused}
+    asked_again = {nodes[at].id for at, at_end in followed if at_end and _calls(nodes[at], approvals)}
+    return {
+        step.number
+        for step in kept
+        if run.node(step).id not in asked_again
+        and (run.node(step).id not in refused or (chosen is not None and not _may_follow(run, step, chosen)))
+    }
+
+
+def _may_follow(run: Run, step: Activation, first: Activation) -> bool:
+    """Not if it was opened before, or belongs to another item of the same `for_each`."""
+    items = {
+        outer.parent: outer.index
+        for outer in run.lineage(first)
+        if outer.index is not None and isinstance(run.node(run.state.steps[outer.parent]).work, Each)
+    }
+    return step.number >= first.number and all(
+        items.get(outer.parent, outer.index) == outer.index for outer in run.lineage(step)
+    )
 
 
 def _calls(node: Node, actions: Collection[str]) -> bool:

@@ -1,11 +1,17 @@
 """What is to be delivered, each attempt at it, and the dead letter that it becomes when they all fail."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from threadwork.store.database import Database
+
+STEP = "step"
+"""The kind of a step's dead letter. Its delivery's id is the step's effect id."""
+State = Literal["failed", "replaying", "delivered", "superseded"]
+"""Only a step's letter leaves the first, and only those in it are listed."""
+_UNSETTLED = "state IN ('failed', 'replaying')"
 
 
 class Delivery(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -42,6 +48,9 @@ class Letter(msgspec.Struct, frozen=True):
     created_at_ms: int
     delivery: Delivery
     attempts: list[Attempt]
+    state: State
+    carrier: str | None
+    """The id of the run that has made a step's call again, or is the latest that could."""
 
 
 decode_delivery = msgspec.json.Decoder(Delivery).decode
@@ -64,13 +73,13 @@ class Letters:
 
     def get(self, workspace: str, number: int) -> Letter | None:
         row = self._db.one(
-            "SELECT reason, created_at_ms, delivery, attempts FROM dead_letters"
+            "SELECT reason, created_at_ms, delivery, attempts, state, carrier FROM dead_letters"
             " WHERE workspace = ? AND number = ?",
             (workspace, number),
         )
-        return (
-            Letter(number, row[0], row[1], decode_delivery(row[2]), decode_attempts(row[3])) if row else None
-        )
+        if row is None:
+            return None
+        return Letter(number, row[0], row[1], decode_delivery(row[2]), decode_attempts(row[3]), *row[4:])
 
     def numbers(
         self,
@@ -87,6 +96,7 @@ class Letters:
         among = None if channels is None else msgspec.json.encode([*channels]).decode()
         conditions = {
             "workspace = ?": workspace,
+            "state = ?": "failed",
             "number > ?": after,
             "number <= ?": up_to,
             "kind = ?": kind,
@@ -104,3 +114,41 @@ class Letters:
 
     def remove(self, letter: Letter) -> None:
         self._db.execute("DELETE FROM dead_letters WHERE number = ?", (letter.number,))
+
+    def unattached(self, workspace: str, root: str) -> list[Letter]:
+        """The letters of steps in this run's family that follow no run."""
+        numbers = self._db.column(
+            "SELECT dead_letters.number FROM dead_letters JOIN runs ON runs.number = run"
+            " WHERE carrier IS NULL AND kind = ? AND root = ?",
+            (STEP, root),
+        )
+        return [letter for number in numbers if (letter := self.get(workspace, number))]
+
+    def attach(self, number: int, carrier: str, place: str) -> None:
+        self._db.execute(
+            "UPDATE dead_letters SET carrier = ?, place = ? WHERE number = ?", (carrier, place, number)
+        )
+
+    def carries_any(self, carrier: str) -> bool:
+        return bool(self._db.one("SELECT 1 FROM dead_letters WHERE carrier = ? LIMIT 1", (carrier,)))
+
+    def hand_on(self, carrier: str, retry: str) -> None:
+        self._db.execute(
+            f"UPDATE dead_letters SET carrier = ? WHERE carrier = ? AND {_UNSETTLED}", (retry, carrier)
+        )
+
+    def settle(self, carrier: str, place: str, state: State) -> None:
+        self._db.execute(
+            f"UPDATE dead_letters SET state = ? WHERE carrier = ? AND place = ? AND {_UNSETTLED}",
+            (state, carrier, place),
+        )
+
+    def set_aside(self, letter: Letter) -> None:
+        """While its carrier is under way."""
+        self._db.execute("UPDATE dead_letters SET state = 'replaying' WHERE number = ?", (letter.number,))
+
+    def list_again(self, carrier: str) -> None:
+        """Those that this run has ended without sending."""
+        self._db.execute(
+            "UPDATE dead_letters SET state = 'failed' WHERE carrier = ? AND state = 'replaying'", (carrier,)
+        )

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from threadwork.delivery.letters import Delivery, Letter
+from threadwork.delivery.letters import STEP, Letter
 from threadwork.engine.access import Access, cursor_number, page_size
 from threadwork.engine.delivery_views import AttemptView, LetterOutcome, LetterView
 from threadwork.engine.runs import the_run
 from threadwork.engine.views import Page, instant
-from threadwork.errors import InvalidError, NotFoundError, StoreError, ThreadworkError
-from threadwork.runtime.outbound.step_calls import STEP
+from threadwork.errors import ConflictError, InvalidError, NotFoundError, StoreError, ThreadworkError
 
 MAX_PER_ACT = 200
 """One act is one commit, and a replay may start a run for each letter."""
@@ -19,6 +18,7 @@ class DeadLetters:
     def __init__(self, access: Access) -> None:
         self._access, self._runtime = access, access.runtime
         self._letters = access.runtime.outbound.dead_letters.letters
+        self._of_steps = access.runtime.outbound.dead_letters.of_steps
 
     async def find(
         self,
@@ -38,6 +38,8 @@ class DeadLetters:
 
     async def get(self, letter: int) -> LetterView:
         found = self._access.read(lambda: self._letter(letter))
+        if found.state != "failed":
+            raise NotFoundError(f"dead letter {letter} was taken up by run {found.carrier}")
         return _view(found, found.delivery.payload)
 
     async def replay(
@@ -88,31 +90,60 @@ class DeadLetters:
         return LetterOutcome(letter.number, "dropped")
 
     def _replay(self, letter: Letter) -> LetterOutcome:
-        kind = letter.delivery.kind
-        replay = self._retry_run if kind == STEP else self._runtime.outbound.dead_letters.replays.get(kind)
-        if replay is None:
-            return LetterOutcome(
-                letter.number, "kept", message=f"this process cannot replay a '{kind}' letter"
-            )
         try:
-            run = replay(letter.delivery)
+            return self._retry_run(letter) if letter.delivery.kind == STEP else self._send(letter)
         except StoreError:
             raise
         except ThreadworkError as error:
             return LetterOutcome(letter.number, "kept", message=str(error))
+
+    def _send(self, letter: Letter) -> LetterOutcome:
+        kind = letter.delivery.kind
+        if (replay := self._runtime.outbound.dead_letters.replays.get(kind)) is None:
+            raise InvalidError(f"this process cannot replay a '{kind}' letter")
+        run = replay(letter.delivery)
         self._letters.remove(letter)
         return LetterOutcome(letter.number, "replayed", run)
 
-    def _retry_run(self, delivery: Delivery) -> str:
+    def _retry_run(self, letter: Letter) -> LetterOutcome:
         """One retry serves all the letters of a run, also one that was asked for by hand."""
         access, runtime = self._access, self._runtime
-        old = access.run(access.run(delivery.run or "").origin.root, or_steer=True)
-        retried: str | None = runtime.db.value("SELECT MAX(id) FROM runs WHERE retry_of = ?", (old.id,))
-        if retried is not None and old.state.outcome != "succeeded":
-            return retried
-        binding = runtime.bindings.for_retry(old, None, access.member)
-        runtime.authority.require_to_start(binding)
-        return the_run(runtime.reruns.retry(old, binding, access.actor, None)).id
+        run, step = self._of_steps.step_of(letter.delivery)
+        old = runtime.runs.find(run.origin.root)
+        retries = runtime.reruns.retries_of(old)
+        if letter.state == "superseded":
+            self._letters.remove(letter)
+            news = f"run {letter.carrier} sent it again, and failed; replay the letter that it left"
+            return LetterOutcome(letter.number, "dropped", letter.carrier, news)
+        if sender := self._delivered_by(letter, retries):
+            self._letters.remove(letter)
+            return LetterOutcome(letter.number, "replayed", sender, f"run {sender} has already delivered it")
+        if step.undoes is not None:
+            raise InvalidError(
+                "it is an undo, which no retry sends; undo the work by hand, and drop the letter"
+            )
+        if step.source == "cache":
+            raise InvalidError(
+                f"its step took a cached output, which a retry keeps; retry run {[old.id, *retries][-1]}"
+                " from that step"
+            )
+        if not retries:
+            binding = runtime.bindings.for_retry(old, None, access.member)
+            runtime.authority.require_to_start(binding)
+            retries = [the_run(runtime.reruns.retry(old, binding, access.actor, None)).id]
+        elif runtime.runs.find(retries[-1]).status not in ("queued", "running", "waiting"):
+            raise ConflictError(
+                f"run {old.id} was retried as run {retries[0]}, which has not delivered it;"
+                f" retry run {retries[-1]}, or drop the letter"
+            )
+        self._of_steps.follow(letter, retries[-1])
+        return LetterOutcome(letter.number, "replayed", retries[-1])
+
+    def _delivered_by(self, letter: Letter, retries: list[str]) -> str | None:
+        if letter.state == "delivered":
+            return letter.carrier
+        runs = map(self._runtime.runs.find, retries if letter.carrier is None else ())
+        return next((run.id for run in runs if self._of_steps.was_delivered(letter.delivery, run)), None)
 
     def _matching(self, kind: str | None, endpoint: str | None, limit: int, cursor: str | None) -> Page[int]:
         """A cursor also holds where the first page saw the end, or a replay would chase its own failures."""

@@ -40,7 +40,7 @@ def run_numbers(access: Access, wanted: Wanted, limit: int, cursor: str | None) 
     if wanted.code is not None:
         conditions["code = ? AND code <> ''" if wanted.code else "code = ?"] = wanted.code
     if wanted.retried is not None:
-        conditions["EXISTS (SELECT 1 FROM runs AS later WHERE later.retry_of = runs.id) = ?"] = wanted.retried
+        conditions["(retried_by IS NOT NULL) = ?"] = wanted.retried
     if wanted.from_ms is not None:
         conditions["number >= ?"] = _first_number_from(db, wanted.from_ms)
     ends = [
@@ -51,12 +51,9 @@ def run_numbers(access: Access, wanted: Wanted, limit: int, cursor: str | None) 
         conditions["number < ?"] = end
     where, parameters = " AND ".join(conditions), [*conditions.values()]
     if not access.operator:
-        where += (
-            " AND (channel IN (SELECT value FROM json_each(?)) OR EXISTS (SELECT 1 FROM tasks"
-            " JOIN task_members ON task = tasks.number WHERE run = runs.id AND member = ?))"
-        )
+        where += " AND channel IN (SELECT value FROM json_each(?))"
         visible = [channel.id for channel in workspace.channels.visible_to(access.member)]
-        parameters += [_as_json(visible), access.member.id]
+        parameters.append(_as_json(visible))
     index = "runs_by_code" if wanted.code else "runs_by_status" if wanted.status else "runs_by_workflow"
     return db.column(
         f"SELECT number FROM runs INDEXED BY {index} WHERE {where} ORDER BY number DESC LIMIT ?",

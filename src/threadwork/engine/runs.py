@@ -126,6 +126,8 @@ class Runs:
             old = self._steerable(run, "retry it")
             binding = runtime.bindings.for_retry(old, version, access.member)
             if binding.version.id != old.version.id:
+                # Another version could post the run's input anywhere.
+                access.run(old.id)
                 require_version(access, binding.version)
             runtime.authority.require_to_start(binding)
             return self._view(the_run(runtime.reruns.retry(old, binding, access.actor, from_step)))

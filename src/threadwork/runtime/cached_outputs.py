@@ -1,4 +1,7 @@
-"""`fallback-to-cache`: a step's latest output for the same arguments."""
+"""`fallback-to-cache`: a step's latest output for the same arguments.
+
+One from a closed channel serves only that channel.
+"""
 
 from hashlib import sha256
 from typing import TYPE_CHECKING
@@ -27,7 +30,7 @@ class CachedOutputs:
         steps = (step for step in run.state.steps if run.core.node(step).caches)
         self._db.execute_many(
             "DELETE FROM cached_outputs WHERE workflow = ? AND digest = ?",
-            ((run.origin.workflow, _digest(run, step)) for step in steps),
+            ((run.origin.workflow, self._stored_as(run, step)) for step in steps),
         )
 
     def _finished(self, run: LiveRun, record: r.StepFinished) -> None:
@@ -38,7 +41,7 @@ class CachedOutputs:
                 " ON CONFLICT (workflow, digest) DO UPDATE SET output = excluded.output",
                 (
                     run.origin.workflow,
-                    _digest(run, step),
+                    self._stored_as(run, step),
                     msgspec.json.encode(output_of(run.core, step)).decode(),
                 ),
             )
@@ -46,14 +49,19 @@ class CachedOutputs:
     def _wanted(self, run: LiveRun, record: r.CacheWanted) -> None:
         step = run.state.steps[record.step]
         output = self._db.value(
-            "SELECT output FROM cached_outputs WHERE workflow = ? AND digest = ?",
-            (run.origin.workflow, _digest(run, step)),
+            "SELECT output FROM cached_outputs WHERE workflow = ? AND digest IN (?, ?)"
+            " ORDER BY length(digest) DESC LIMIT 1",
+            (run.origin.workflow, self._stored_as(run, step), _digest(run, step)),
         )
         if output is None:
             self._runtime.flow.feed(run, inputs.CacheMissed(step.number))
         else:
             found = inputs.Succeeded(step.number, step.attempts, msgspec.json.decode(output), "cache")
             self._runtime.flow.feed(run, found)
+
+    def _stored_as(self, run: LiveRun, step: Activation) -> str:
+        channel = self._runtime.workspaces.known(run.origin.workspace).channels.get(run.origin.channel)
+        return ("" if channel.open else channel.id) + _digest(run, step)
 
 
 def _digest(run: LiveRun, step: Activation) -> str:

@@ -6,6 +6,8 @@
 | `calling` | waits |
 | `undoable`: the run that made the call may yet undo it | waits until that run ends, unless it is in it |
 | `undo_failed` | waits until a person resolves the step |
+
+A stored output goes only to a step with the same arguments, in a run that may read it. Any other fails.
 """
 
 from hashlib import sha256
@@ -15,9 +17,13 @@ import msgspec
 
 from threadwork.core import inputs
 from threadwork.core import records as r
+from threadwork.core.arguments import arguments_of
 from threadwork.core.outputs import output_of
 from threadwork.core.state import Activation
+from threadwork.errors import NotFoundError
+from threadwork.expr.evaluation import EvaluationError
 from threadwork.plan.graph import Call
+from threadwork.runtime.reuse import digest_across_runs, may_flow
 from threadwork.runtime.runs import LiveRun
 
 if TYPE_CHECKING:
@@ -32,6 +38,8 @@ class _Key(NamedTuple):
     step: int
     has_undo: int
     output: str | None
+    channel: str | None
+    arguments_digest: str | None
 
 
 _COLUMNS = ", ".join(_Key._fields)
@@ -93,19 +101,68 @@ class Keys:
     def _try_to_take(self, key: _Key, run: LiveRun, step: Activation) -> bool:
         if key.state != "open" and (key.state, key.run) != ("undoable", run.number):
             return False
+        try:
+            digest = _arguments_digest(run, step, arguments_of(run.core, step))
+        except EvaluationError as error:
+            self._fail(run, step, r.Cause("expression_error", permanent=True), str(error))
+            return True
         if key.output is not None:
-            output = msgspec.json.decode(key.output)
-            self._runtime.flow.feed(run, inputs.Succeeded(step.number, 0, output, "key"))
+            if conflict := self._conflict(key, run, digest):
+                cause = r.Cause("step_failed", "key_conflict", permanent=True)
+                self._fail(run, step, cause, f"conflict: the key '{step.key}' was used {conflict}")
+            else:
+                output = msgspec.json.decode(key.output)
+                self._runtime.flow.feed(run, inputs.Succeeded(step.number, 0, output, "key"))
             return True
         has_undo = run.core.node(step).undo is not None or key.state == "undoable"
         self._db.execute(
-            "UPDATE idempotency_keys SET state = 'calling', run = ?, step = ?, has_undo = ? WHERE id = ?",
-            (run.number, step.number, int(has_undo), key.id),
+            "UPDATE idempotency_keys SET state = 'calling', run = ?, step = ?, has_undo = ?, channel = ?,"
+            " arguments_digest = ? WHERE id = ?",
+            (run.number, step.number, int(has_undo), run.origin.channel, digest, key.id),
         )
         if has_undo:
             self._serve(key.id, check_cycles=True)
         self._runtime.permits.request(run, step)
         return True
+
+    def _conflict(self, key: _Key, run: LiveRun, digest: str) -> str | None:
+        """The channel comes first, or an outsider could test guesses at the arguments."""
+        channel, first_digest = key.channel, key.arguments_digest
+        if channel is None:
+            channel, first_digest = self._first_use(key)
+        if channel is None:
+            return "by a run that was erased or removed"
+        if not may_flow(
+            self._runtime.workspaces.known(run.origin.workspace).channels, channel, run.origin.channel
+        ):
+            return "in a closed channel, whose results this run may not read"
+        return None if digest == first_digest else "with other arguments"
+
+    def _first_use(self, key: _Key) -> tuple[str, str] | tuple[None, None]:
+        """The channel and the arguments' digest, from the run that made the call."""
+        try:
+            run = self._runtime.runs.get(key.run)
+        except NotFoundError:
+            return None, None
+        if not run.origin.salt:
+            return None, None
+        step = run.state.steps[key.step]
+        records = [*(stored.record for stored in self._runtime.journal.read(run.chain)), *run.unsaved]
+        requested = (
+            each for each in records if isinstance(each, r.EffectRequested) and each.step == key.step
+        )
+        first = next(requested, None)
+        use = (
+            run.origin.channel,
+            _arguments_digest(run, step, first.data if first else arguments_of(run.core, step)),
+        )
+        self._db.execute(
+            "UPDATE idempotency_keys SET channel = ?, arguments_digest = ? WHERE id = ?", (*use, key.id)
+        )
+        return use
+
+    def _fail(self, run: LiveRun, step: Activation, cause: r.Cause, message: str) -> None:
+        self._runtime.flow.feed(run, inputs.Failed(step.number, step.attempts, cause, message))
 
     def _finished(self, run: LiveRun, record: r.StepFinished) -> None:
         step = run.state.steps[record.step]
@@ -189,8 +246,7 @@ class Keys:
             message = (
                 f"waiting for the key '{step.key}' would never end, because its holder waits for this run"
             )
-            cause = r.Cause("step_failed", "key_cycle", permanent=True)
-            self._runtime.flow.feed(run, inputs.Failed(step.number, step.attempts, cause, message))
+            self._fail(run, step, r.Cause("step_failed", "key_cycle", permanent=True), message)
 
     def _waits_for_itself(self, key: _Key, run: LiveRun, step: Activation) -> bool:
         """Follows who waits for whom, from the key's holder. A run waits for all that its children do."""
@@ -218,3 +274,8 @@ class Keys:
                 ):
                     agenda.append((self._get(key_id), number))
         return False
+
+
+def _arguments_digest(run: LiveRun, step: Activation, arguments: object) -> str:
+    """With the picks, since the stored output is what they made of the result."""
+    return digest_across_runs(run, (arguments or {}, run.core.node(step).picks))

@@ -1,7 +1,6 @@
 """`retry`: a new run that takes over the results of an ended one, where nothing has changed for them."""
 
 from collections.abc import Iterator
-from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,12 +9,13 @@ from threadwork.actions import signatures
 from threadwork.core import inputs
 from threadwork.core import records as r
 from threadwork.core.keeping import keepable
-from threadwork.core.naming import step_place
+from threadwork.core.naming import step_name, step_place
 from threadwork.core.outputs import output_of
 from threadwork.core.state import Activation
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.plan.graph import Call
 from threadwork.runtime.bindings import Binding
+from threadwork.runtime.reuse import digest_across_runs
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.starts import Start, Started
 
@@ -30,17 +30,18 @@ class Reruns:
 
     def retry(self, old: LiveRun, binding: Binding, by: r.Actor, from_step: str | None) -> Started:
         if not old.state.ended:
-            raise InvalidError(f"run {old.id} has not ended; cancel it first")
+            raise InvalidError(f"run {old.id} has not ended; {self._way_to_end(old)} first")
         if not old.origin.salt:
             raise InvalidError(f"run {old.id} was erased, so it has no input to be retried with")
         if old.origin.parent is not None:
             raise InvalidError(f"run {old.id} is a child; retry run {old.origin.root}")
+        if retries := self.retries_of(old):
+            raise ConflictError(
+                f"run {old.id} was already retried, as run {retries[0]}; only the latest retry,"
+                f" run {retries[-1]}, can be retried"
+            )
         if old.state.outcome == "succeeded" and from_step is None:
             raise InvalidError(f"run {old.id} succeeded; name the step to repeat it from")
-        if live := self._db.value(
-            "SELECT id FROM runs WHERE retry_of = ? AND ended_at_ms IS NULL", (old.id,)
-        ):
-            raise ConflictError(f"run {live} is already retrying run {old.id}")
         plan = binding.version.plan
         same_vars = {**plan.vars, **binding.vars} == old.state.vars
         approvals = [name for name, signature in signatures().items() if signature.gate]
@@ -48,12 +49,21 @@ class Reruns:
         start = Start(binding, by, old.state.input, old.state.trigger, old.origin.depth, retry_of=old.id)
         started = self._runtime.starts.start(start)
         if started.outcome == "started":
+            self._db.execute("UPDATE runs SET retried_by = ? WHERE number = ?", (started.run.id, old.number))
+            self._runtime.outbound.dead_letters.of_steps.hand_on(old, started.run)
             self._db.execute_many(
                 "INSERT INTO kept_outputs (run, digest, output) VALUES (?, ?, ?)"
                 " ON CONFLICT (run, digest) DO UPDATE SET output = excluded.output",
                 ((started.run.number, *kept) for kept in self._outputs(old, steps)),
             )
         return started
+
+    def retries_of(self, run: LiveRun) -> list[str]:
+        """The ids of its retry, of that one's, and so on."""
+        chain = [run.id]
+        while following := self._db.value("SELECT retried_by FROM runs WHERE id = ?", (chain[-1],)):
+            chain.append(following)
+        return chain[1:]
 
     def take_over(self, run: LiveRun, step: Activation) -> bool:
         """Each result serves once, so that a group's next attempt does its work anew."""
@@ -65,6 +75,15 @@ class Reruns:
             kept = inputs.Succeeded(step.number, step.attempts, msgspec.json.decode(output), "kept")
             self._runtime.flow.feed(run, kept)
         return output is not None
+
+    def _way_to_end(self, run: LiveRun) -> str:
+        """A cancellation waits for an uncertain step."""
+        live = self._db.column("SELECT number FROM runs WHERE root = ? AND ended_at_ms IS NULL", (run.id,))
+        for each in map(self._runtime.runs.get, live):
+            for step in each.state.steps:
+                if step.phase == "uncertain":
+                    return f"resolve the uncertain step '{step_name(each.core, step)}' of run {each.id}"
+        return "cancel it"
 
     def _outputs(self, old: LiveRun, steps: set[int]) -> Iterator[tuple[str, str]]:
         for record, _, _ in self._runtime.journal.read(old.chain):
@@ -78,7 +97,6 @@ class Reruns:
 
 
 def _digest(run: LiveRun, step: Activation, arguments: Any) -> str:
-    """Arguments that differ only in the run's own id are the same."""
     node = run.core.node(step)
     assert isinstance(node.work, Call)
     child = run.version.pins.get(node.work.subject)
@@ -90,5 +108,4 @@ def _digest(run: LiveRun, step: Activation, arguments: Any) -> str:
         node.picks,
         node.output,
     )
-    encoded = msgspec.json.encode((meaning, arguments), order="sorted")
-    return sha256(encoded.replace(run.id.encode(), b"")).hexdigest()
+    return digest_across_runs(run, (meaning, arguments))

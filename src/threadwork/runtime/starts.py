@@ -17,6 +17,7 @@ from threadwork.plan.types import conform_fields
 from threadwork.plan.values import Value
 from threadwork.plan.workflow import Concurrency
 from threadwork.runtime.bindings import Binding
+from threadwork.runtime.reuse import may_flow
 from threadwork.runtime.runs import LiveRun, Origin
 
 if TYPE_CHECKING:
@@ -155,7 +156,13 @@ class Starts:
         self, start: Start, live: LiveRun, concurrency: Concurrency, scope: dict[str, Any]
     ) -> Started:
         flow = self._runtime.flow
-        if concurrency.on_conflict == "signal" and start.parent is None:
+        channels = self._runtime.workspaces.known(live.origin.workspace).channels
+        if (
+            concurrency.on_conflict == "signal"
+            and start.parent is None
+            and start.retry_of is None
+            and may_flow(channels, start.binding.channel, live.origin.channel)
+        ):
             name = _text(concurrency.event, scope, "concurrency event")
             message = start.trigger if start.trigger.get("message_id") else {}
             data = start.trigger.get("payload", {**message, **scope["input"]})

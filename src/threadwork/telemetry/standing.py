@@ -54,7 +54,7 @@ class Standing(Collector):
         )
         yield _gauge("missing_skills", "Skills that runs wait for, and no process has.", [], {(): missing})
         yield _gauge("breakers_open", "Endpoints whose breaker is open.", RECEIVER, self._breakers())
-        letters = db.value("SELECT count(*) FROM dead_letters")
+        letters = db.value("SELECT count(*) FROM dead_letters WHERE state = 'failed'")
         yield _gauge("dead_letters", "Dead letters that are kept.", [], {(): letters})
         brokers = db.all(
             "SELECT kind, state, count(*) FROM queue_states WHERE worker IN (SELECT id FROM workers)"

@@ -87,7 +87,9 @@ class Erasure:
         db.execute("UPDATE call_records SET memory = NULL WHERE run = ?", (run.number,))
         # The key itself stays, or the call that it stands for could be made a second time.
         db.execute(
-            "UPDATE idempotency_keys SET output = '{}' WHERE run = ? AND output IS NOT NULL", (run.number,)
+            "UPDATE idempotency_keys SET channel = NULL, arguments_digest = NULL,"
+            " output = CASE WHEN output IS NOT NULL THEN '{}' END WHERE run = ?",
+            (run.number,),
         )
         if runtime.blobs.may_hold(run.id):
             db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run.id,))

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from threadwork.delivery.letters import Attempt, Delivery, Letters
+from threadwork.delivery.letters import STEP, Attempt, Delivery, Letters
 from threadwork.runtime.observer import Receiver
+from threadwork.runtime.outbound.step_letters import StepLetters
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
@@ -14,6 +15,7 @@ class DeadLetters:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
         self.letters = Letters(runtime.db)
+        self.of_steps = StepLetters(runtime, self.letters)
         self.replays: dict[str, Callable[[Delivery], str | None]] = {}
         """How each kind is replayed, inside a job. One returns the id of the run that it started, if any,
         and raises `ThreadworkError` to keep the letter. A step's is the engine's, as it needs rights."""
@@ -22,6 +24,8 @@ class DeadLetters:
         """Inside a job. Only an endpoint's first letter is told, or an outage would bury its owner."""
         earlier = self.letters.numbers(delivery.workspace, 1, kind=delivery.kind, endpoint=delivery.endpoint)
         number = self.letters.add(delivery, reason, attempts, self._runtime.commits.now)
+        if delivery.kind == STEP:
+            self.of_steps.added(number, delivery)
         self._runtime.observer.gave_up(Receiver(delivery.workspace, delivery.kind, delivery.endpoint))
         if not earlier:
             text = (

@@ -14,7 +14,7 @@ from threadwork.core.state import Activation
 from threadwork.delivery.bodies import outline
 from threadwork.delivery.endpoints import MAX_AT_ONCE, Endpoints
 from threadwork.delivery.failures import DeliveryError
-from threadwork.delivery.letters import Attempt, Delivery, decode_attempts
+from threadwork.delivery.letters import STEP, Attempt, Delivery, decode_attempts
 from threadwork.delivery.retries import PATIENCE_MS
 from threadwork.delivery.urls import endpoint_name
 from threadwork.plan.graph import Call
@@ -25,8 +25,6 @@ from threadwork.runtime.runs import LiveRun
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
 
-STEP = "step"
-"""The kind of a step's dead letter."""
 MAX_IN_ALL = 512
 """Calls that one process has under way: well within the usual limit of 1,024 open files."""
 _EXPIRED_PER_JOB = 256

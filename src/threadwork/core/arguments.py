@@ -1,0 +1,49 @@
+"""What a step is given, worked out before it begins."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from threadwork.core.run import Run
+from threadwork.core.scope import Scope
+from threadwork.core.state import Activation
+from threadwork.expr import syntax
+from threadwork.expr.evaluation import evaluate, read
+from threadwork.expr.parser import parse_stored
+from threadwork.plan.graph import Call, Each, Group, Node, Repeat
+from threadwork.plan.values import Expression, Path
+
+
+def arguments_of(run: Run, step: Activation) -> Any:
+    """A call's arguments, or all that a group reads from outside itself. Raises `EvaluationError`."""
+    node, scope = run.node(step), Scope(run, step)
+    if isinstance(node.work, Call):
+        return {name: evaluate(value, scope) for name, value in node.work.arguments.items()}
+    inside = [*_inside(run, node)]
+    own = {("steps", each.id) for each in inside}
+    paths = {path for path in _paths([node.work, inside]) if path[:2] not in own}
+    return {syntax.write_path(path): read(path, scope) for path in paths}
+
+
+def _inside(run: Run, node: Node) -> Iterator[Node]:
+    work = node.work
+    direct = (
+        work.nodes if isinstance(work, Group) else (work.body,) if isinstance(work, Each | Repeat) else ()
+    )
+    for at in direct:
+        yield run.program.nodes[at]
+        yield from _inside(run, run.program.nodes[at])
+
+
+def _paths(part: object) -> Iterator[Path]:
+    """Of every expression in this part of a plan."""
+    if isinstance(part, Expression):
+        yield from [part.path] if part.path else _paths(parse_stored(part.cel))
+    elif isinstance(part, syntax.Node) and part.kind == "path":
+        yield tuple(part.value)
+    if isinstance(part, msgspec.Struct):
+        part = msgspec.structs.astuple(part)
+    if isinstance(part, dict | list | tuple):
+        for each in part.values() if isinstance(part, dict) else part:
+            yield from _paths(each)
