@@ -35,7 +35,7 @@ steps:
   - id: files
     action: call_webhook
     method: GET
-    url: "https://api.github.com/repos/{{ input.repository }}/pulls/{{ input.number }}/files?per_page=100"
+    url: "https://api.github.com/repos/{{ input.repository | path }}/pulls/{{ input.number }}/files?per_page=100"
     headers: &github
       Accept: application/vnd.github+json
       Authorization: "Bearer {{ secrets.github_token }}"
@@ -71,7 +71,7 @@ steps:
   - id: comment
     action: call_webhook
     method: POST
-    url: "https://api.github.com/repos/{{ input.repository }}/issues/{{ input.number }}/comments"
+    url: "https://api.github.com/repos/{{ input.repository | path }}/issues/{{ input.number }}/comments"
     headers: *github
     json: {body: "{{ steps.write.output.text }}"}
     repeatable: false

@@ -12,7 +12,13 @@ NASTY = 'a", "admin": true, "b": "\n'
 @pytest.mark.parametrize(
     ("url", "value", "sent"),
     [
-        ("https://api.test/{{ input.x }}", "a/b c?d#é", "https://api.test/a/b%20c%3Fd%23%C3%A9"),
+        ("https://api.test/{{ input.x | path }}", "a/b c?d#é", "https://api.test/a/b%20c%3Fd%23%C3%A9"),
+        ("https://api.test/{{ input.x | segment }}/c", "a/b %", "https://api.test/a%2Fb%20%25/c"),
+        ("https://api.test/{{ input.x | segment | upper }}", "a/b", "https://api.test/A%2FB"),
+        ("https://api.test{{ input.x | path }}", "/a/b", "https://api.test/a/b"),
+        ("https://api.test/{{ input.x }}", "v1.2..3", "https://api.test/v1.2..3"),
+        ("https://api.test/?q={{ input.x }}", "", "https://api.test/?q="),
+        ("https://api.test/?q={{ input.x | segment }}", "a/b", "https://api.test/?q=a%2Fb"),
         ("https://api.test/?q={{ input.x }}", "a/b&c=d", "https://api.test/?q=a%2Fb%26c%3Dd"),
         ("https://api.test/{{ input.x }}", "%2e%2e", "https://api.test/%252e%252e"),
         ("{{ input.x }}", "https://API.test:443/é?a=b#c", "https://api.test/%C3%A9?a=b"),
@@ -26,14 +32,24 @@ async def test_a_value_in_a_url_stays_a_value(stage, url, value, sent):
 @pytest.mark.parametrize(
     ("url", "value", "reason"),
     [
-        ("https://api.test/v1/{{ input.x }}", "a/../../admin", "invalid_url"),
+        ("https://api.test/v1/{{ input.x | path }}", "a/../../admin", "invalid_url"),
+        ("https://api.test/v1/{{ input.x | path }}", "a/./b", "invalid_url"),
+        ("https://api.test/v1/{{ input.x | path }}", "/", "invalid_url"),
+        ("https://api.test/v1/{{ input.x }}", "a/b", "invalid_url"),
+        ("https://api.test/v1/{{ input.x }}", ["a/b"], "invalid_url"),
+        ("https://api.test{{ input.x }}", "/v1/a", "invalid_url"),
+        *(
+            (f"https://api.test/v1/{{{{ input.x{spelling} }}}}/reset", value, "invalid_url")
+            for spelling in ("", " | segment", " | path")
+            for value in ("", ".", "..")
+        ),
         ("https://api.test/v1/.{{ input.x }}", ".", "invalid_url"),
         ("{{ input.x }}", "https://api.test/v1/%2E%2e/admin", "invalid_url"),
         ("{{ input.x }}", "https://api.test@other.test/v1", "invalid_url"),
         ("{{ input.x }}", "file:///v1", "invalid_url"),
         ("{{ input.x }}", "https://api.test/v10", "outside_base"),
         ("{{ input.x }}", "https://api.test:444/v1", "outside_base"),
-        ("https://api.test{{ input.x }}", ".other.test/v1", "outside_base"),
+        ("https://api.test{{ input.x | path }}", ".other.test/v1", "outside_base"),
     ],
 )
 async def test_a_url_that_strays_is_never_called(stage, url, value, reason):
@@ -46,6 +62,34 @@ async def test_a_value_in_a_json_body_stays_a_value(stage):
     await stage.call({"x": NASTY, "y": [1]}, body=body)
     assert json.loads(stage.requests[0].body) == {"quoted": f'"{NASTY}', "bare": NASTY, "list": [1]}
     assert stage.requests[0].headers["content-type"] == "application/json"
+
+
+async def test_vars_and_secrets_keep_their_slashes(stage):
+    await stage.session.secrets.set("hook", "T1/B2")
+    step = {
+        "id": "call",
+        "action": "call_webhook",
+        "url": "https://api.test/{{ vars.repo }}/{{ secrets.hook }}",
+    }
+    await stage.publish(step, vars={"repo": "team/app"})
+    await stage.start()
+    assert [request.url for request in stage.requests] == ["https://api.test/team/app/T1/B2"]
+
+
+@pytest.mark.parametrize("text", ["ana", "1.10", "null", "true", '"quoted"', '{"$ne": null}', " [1] "])
+@pytest.mark.parametrize(
+    "headers", [{}, {"Content-Type": "application/ld+json"}, {"Content-Type": "{{ input.t }}"}]
+)
+async def test_text_in_a_json_body_stays_a_string(stage, text, headers):
+    await stage.session.secrets.set("pin", "1234")
+    body = "[{{ input.x }}, {{ input.x | json }}, {{ input.n }}, {{ input.n | json }}, {{ secrets.pin }}]"
+    await stage.call({"x": text, "n": {"a": 1}, "t": "application/json"}, body=body, headers=headers)
+    assert json.loads(stage.requests[0].body) == [text, text, {"a": 1}, {"a": 1}, "1234"]
+
+
+async def test_text_that_is_the_whole_body_is_sent_as_it_is(stage):
+    await stage.call({"x": '{"a": 1}'}, body="{{ input.x }}\n", headers={"Content-Type": "application/json"})
+    assert stage.requests[0].body == b'{"a": 1}\n'
 
 
 async def test_other_bodies(stage):

@@ -63,6 +63,9 @@ class KnownNames:
     def has_step(self, id):
         return id in self.steps
 
+    def is_foreign(self, path):
+        return False
+
     def suggestions(self):
         return [*self.roots, "steps", *(self.steps if self.bare_steps else ())]
 

@@ -9,7 +9,7 @@ from aiohttp import web
 async def http(rig, service):
     return await rig.open(f"""
         kind = "http"
-        url = "{service.url}/items/{{{{ item | default('all') }}}}?key={{{{ secrets.key }}}}"
+        url = "{service.url}/items/{{{{ item | default('all') | segment }}}}?key={{{{ secrets.key }}}}"
         headers = {{X-Key = "{{{{ secrets.key }}}}", X-Note = "{{{{ note | default('none') }}}}"}}
     """)
 
@@ -26,6 +26,25 @@ async def test_the_arguments_are_posted_and_the_answer_is_the_output(http, servi
     assert (step.output, service.bodies) == ({"size": 3}, [{"item": "a/b?c#é"}])
     assert request.raw_path == "/items/a%2Fb%3Fc%23%C3%A9?key=s3cret-value"
     assert request.headers["X-Key"] == "s3cret-value"
+
+
+@pytest.mark.parametrize(
+    ("spelling", "item", "path"),
+    [
+        ("", "a b", "/items/a%20b/x?q=a%20b"),
+        (" | path", "a/b", "/items/a/b/x?q=a%2Fb"),
+        ("", "a/b", None),
+        ("", "", None),
+        (" | segment", ".", None),
+        (" | path", "a/../b", None),
+    ],
+)
+async def test_an_argument_cannot_lead_to_another_resource(rig, service, spelling, item, path):
+    url = f"{service.url}/items/{{{{ item{spelling} }}}}/x?q={{{{ item }}}}"
+    service.answers = [{}]
+    step = await (await rig.open(f'kind = "http"\nurl = "{url}"')).call({"item": item})
+    assert step.status == ("succeeded" if path else "failed")
+    assert [request.raw_path for request in service.requests] == ([path] if path else [])
 
 
 @pytest.mark.parametrize(
@@ -68,7 +87,8 @@ async def test_a_secret_is_masked_even_where_the_message_is_cut(http, service):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"), [({"item": ".."}, "another path"), ({"note": "a\r\nX-B: c"}, "printable ASCII")]
+    ("arguments", "message"),
+    [({"item": ".."}, "the segment '.' or '..'"), ({"note": "a\r\nX-B: c"}, "printable ASCII")],
 )
 async def test_an_argument_stays_text(http, service, arguments, message):
     assert message in (await http.call(arguments)).message

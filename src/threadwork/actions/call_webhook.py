@@ -17,7 +17,7 @@ class CallWebhook(Action):
             "base": Key("A prefix that the URL must stay under.", form="prefix"),
             "method": Key("POST by default.", Type("enum", values=METHODS)),
             "headers": Key("Further headers, by name.", form="headers", secrets=True),
-            "body": Key("The body, as text.", form="pieces", secrets=True),
+            "body": Key("The body, as text.", form="body", secrets=True),
             "json": Key("The body, as a value that is sent as JSON.", ANY, form="document", secrets=True),
             "accept": Key("Statuses beyond 2xx that do not fail the step, or `any`.", form="statuses"),
         },

@@ -10,6 +10,7 @@ import msgspec
 
 from threadwork.delivery.failures import refusal
 from threadwork.delivery.urls import Pieces, named
+from threadwork.expr.data import is_json
 
 Secret = Callable[[str], str]
 
@@ -30,8 +31,8 @@ def fill_body(pieces: Pieces, content_type: str | None, secret: Secret) -> tuple
     """The body and its type. With no type given, it is JSON if the author's text is an object or a list."""
     if content_type is None:
         outline = "".join(text if origin == "author" else "0" for origin, text in pieces)
-        is_json = outline.lstrip()[:1] in ("{", "[") and _is_json(outline)
-        content_type = _JSON if is_json else "text/plain; charset=utf-8"
+        holds_json = outline.lstrip()[:1] in ("{", "[") and is_json(outline)
+        content_type = _JSON if holds_json else "text/plain; charset=utf-8"
     media_type = content_type.partition(";")[0].strip().lower()
     if media_type.endswith(("/json", "+json")):
         return _json_text(pieces, secret), content_type
@@ -81,13 +82,6 @@ def _json_text(pieces: Pieces, secret: Secret) -> str:
             continue
         text = secret(written) if origin == "secret" else written
         quoted = json.dumps(text, ensure_ascii=False)
-        parts.append(quoted[1:-1] if in_string else text if _is_json(text) else quoted)
+        is_structure = not in_string and origin != "string" and is_json(text)
+        parts.append(text if is_structure else quoted[1:-1] if in_string else quoted)
     return "".join(parts)
-
-
-def _is_json(text: str) -> bool:
-    try:
-        msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    return True

@@ -43,6 +43,22 @@ def named(secret: str) -> str:
     return f"{{{{ secrets.{secret} }}}}"
 
 
+def is_past_the_host(url: str) -> bool:
+    return bool(_PAST_THE_HOST.match(url))
+
+
+def path_flaw(origin: str, text: str, *, in_path: bool) -> str:
+    """How this piece, which stands before the query, would lead to another resource. Empty if not."""
+    if origin == "name":
+        return "has a value with a '/' in its path; write | segment to encode the '/', or | path to keep it"
+    segments = [text] if origin == "segment" else text.split("/")
+    if in_path and not any(segments):
+        return "has an empty value in its path"
+    if (in_path or len(segments) > 1) and not {".", ".."}.isdisjoint(segments):
+        return "has a value in its path that is, or holds, the segment '.' or '..'"
+    return ""
+
+
 def _joined(pieces: Pieces, secret: Callable[[str], str]) -> str:
     url = ""
     for origin, written in pieces:
@@ -52,8 +68,12 @@ def _joined(pieces: Pieces, secret: Callable[[str], str]) -> str:
         elif "?" in url or "#" in url:
             url += quote(text, safe="")
         else:
+            in_path = is_past_the_host(url)
+            if flaw := path_flaw(origin, text, in_path=in_path):
+                raise refusal("invalid_url", f"the URL {flaw}")
             # A colon comes before a port, and some services put a token that holds one in the path.
-            url += quote(text, safe="/" if origin != "secret" and _PAST_THE_HOST.match(url) else "/:")
+            colon = "" if in_path and origin != "secret" else ":"
+            url += quote(text, safe=colon if origin == "segment" else f"/{colon}")
     return url.rstrip()
 
 

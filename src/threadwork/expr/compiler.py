@@ -9,7 +9,7 @@ from threadwork.expr.checker import Checker, common_type, family
 from threadwork.expr.filters import ALIASES, FILTERS
 from threadwork.expr.names import ExpressionError, Names
 from threadwork.expr.parser import MAX_BYTES, FilterCall, Parser
-from threadwork.expr.references import resolve
+from threadwork.expr.references import presence, resolve
 from threadwork.expr.syntax import Node, write
 from threadwork.plan.types import ANY, BOOLEAN, STRING, TEXT_KINDS, Type
 from threadwork.plan.values import Constant, Expression, Filter, Path, Template, Value
@@ -32,6 +32,8 @@ def compile_condition(text: str, names: Names) -> Compiled:
         raise ExpressionError(
             "type_mismatch", f"a condition must be true or false, and this is {family(type_)}"
         )
+    if isinstance(value, Expression):
+        value = replace(value, required=False, optional=())  # A condition is never handed on.
     return Compiled(value, BOOLEAN, reads)
 
 
@@ -119,6 +121,9 @@ class _Source:
     def value(self, written: _Written) -> tuple[Constant | Expression, Type]:
         expression, type_ = self.expression(written)
         node = written.node
+        if expression.path and not expression.filters and not self.checker.errors:
+            required, optional = presence(expression.path, self._names)
+            expression = replace(expression, required=required, optional=optional)
         is_plain = node.kind == "literal" and type(node.value) in (str, int, float, bool, type(None))
         return (Constant(node.value) if is_plain and not written.filters else expression), type_
 

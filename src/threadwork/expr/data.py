@@ -5,6 +5,8 @@ import math
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+import msgspec
+
 from threadwork.errors import ThreadworkError
 from threadwork.expr.budget import STEP, Budget
 
@@ -87,6 +89,14 @@ def as_json(value: Any, budget: Budget) -> Any:
 def as_text(value: Any) -> str:
     """Plain data as it stands in a template: text as it is, and anything else as JSON."""
     return str(value) if isinstance(value, str) or type(value) is int else json_text(value)
+
+
+def is_json(text: str) -> bool:
+    try:
+        msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
 
 
 def json_text(value: Any) -> str:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from threadwork.expr.budget import Budget, OverBudgetError
-from threadwork.expr.data import EvaluationError, MissingError, as_json, as_text, kind_of
+from threadwork.expr.data import EvaluationError, MissingError, as_json, as_text, is_json, kind_of
 from threadwork.expr.filters import FILTERS
 from threadwork.expr.interpreter import Interpreter
 from threadwork.expr.parser import parse_stored
@@ -44,16 +44,34 @@ def _evaluate(value: Value, scope: Mapping[str, Any], budget: Budget) -> Any:
     if isinstance(value, Constant):
         return value.value
     if isinstance(value, Expression):
-        # A value that is only handed on may be missing: its receiver says whether it is required.
-        return (
-            read(value.path, scope) if value.path and not value.filters else _required(value, scope, budget)
-        )
+        if not value.path or value.filters:
+            return _required(value, scope, budget)
+        try:
+            return _handed_on(value, scope)
+        except MissingError as error:
+            raise _naming(value, f"{error}; if it may be missing, add | default(null)") from None
     if isinstance(value, Template):
         pieces = _pieces(value, scope, budget)
         return pieces if value.pieces else "".join([text for _, text in pieces])
     if isinstance(value, ListValue):
         return [_evaluate(item, scope, budget) for item in value.items]
     return {name: _evaluate(item, scope, budget) for name, item in value.entries.items()}
+
+
+def _handed_on(expression: Expression, scope: Mapping[str, Any]) -> Any:
+    """Raises `MissingError`."""
+    path = expression.path
+    try:
+        return settled(follow(path, scope))
+    except MissingError:
+        if expression.required and not any(_is_left_out(path[: at + 1], scope) for at in expression.optional):
+            raise
+        return None
+
+
+def _is_left_out(field: Path, scope: Mapping[str, Any]) -> bool:
+    owner = follow(field[:-1], scope)
+    return isinstance(owner, Mapping) and owner.get(field[-1]) is None
 
 
 def _pieces(template: Template, scope: Mapping[str, Any], budget: Budget) -> list[list[str]]:
@@ -71,8 +89,15 @@ def _pieces(template: Template, scope: Mapping[str, Any], budget: Budget) -> lis
             length += len(text)
             if length > MAX_TEXT_CHARACTERS:
                 raise _naming(part, f"the text would be longer than {MAX_TEXT_CHARACTERS:,} characters")
-            pieces.append([part.origin, text])
+            pieces.append([part.escape if part.escape and _needs_escape(part, result) else part.origin, text])
     return pieces
+
+
+def _needs_escape(part: Expression, result: Any) -> bool:
+    """Otherwise the piece is the same with or without it, so a retry on another version knows the call."""
+    if part.escape != "string":
+        return "/" in as_text(result)
+    return isinstance(result, str) and is_json(result)
 
 
 def _required(expression: Expression, scope: Mapping[str, Any], budget: Budget) -> Any:
@@ -98,7 +123,10 @@ def _filtered(expression: Expression, scope: Mapping[str, Any], budget: Budget) 
     for filter_ in expression.filters:
         if filter_.name == "default":
             if value is None:
-                value, missing = _argument(filter_.argument, scope, budget), None
+                try:
+                    value, missing = _argument(filter_.argument, scope, budget), None
+                except MissingError as error:
+                    missing = error  # A later `default` may stand in for it.
         elif value is not None or (filter_.name == "json" and missing is None):
             value = FILTERS[filter_.name].compute(value, _argument(filter_.argument, scope, budget), budget)
             budget.spend(len(value) if isinstance(value, str) else 0)
@@ -109,7 +137,7 @@ def _filtered(expression: Expression, scope: Mapping[str, Any], budget: Budget) 
 
 def _argument(argument: Constant | Expression | None, scope: Mapping[str, Any], budget: Budget) -> Any:
     if isinstance(argument, Expression):
-        return read(argument.path, scope) if argument.path else _filtered(argument, scope, budget)
+        return _handed_on(argument, scope) if argument.path else _filtered(argument, scope, budget)
     return argument and argument.value
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from threadwork.expr.budget import Budget
 from threadwork.expr.data import EvaluationError, as_text, json_text, kind_of
@@ -56,6 +57,8 @@ FILTERS = {
     "json": Definition(lambda value, *_: json_text(value)),
     "lower": Definition(lambda value, *_: as_text(value).lower()),
     "npub": Definition(_npub),
+    "path": Definition(lambda value, *_: quote(as_text(value), safe="/")),
+    "segment": Definition(lambda value, *_: quote(as_text(value), safe="")),
     "tail": Definition(_tail, "an integer", "80"),
     "truncate": Definition(lambda value, count, _: as_text(value)[: _count(count)], "an integer", "80"),
     "upper": Definition(lambda value, *_: as_text(value).upper()),

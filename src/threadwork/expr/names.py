@@ -5,6 +5,7 @@ from typing import Protocol
 
 from threadwork.errors import InvalidError
 from threadwork.plan.types import Type
+from threadwork.plan.values import Path
 
 
 class ExpressionError(InvalidError):
@@ -41,6 +42,9 @@ class Names(Protocol):
 
     def has_step(self, id: str, /) -> bool:
         """Whether a step with this id exists at all."""
+
+    def is_foreign(self, path: Path, /) -> bool:
+        """Whether it may lead into the result of a skill or a child, whose type is not always known."""
 
     def suggestions(self) -> Iterable[str]:
         """The names that can be read here, for "did you mean"."""

@@ -38,6 +38,22 @@ def resolve(node: Node, names: Names) -> tuple[Path, Type, bool]:
     return path, type_, field is None or not field.required or type_.kind not in TEXT_KINDS
 
 
+def presence(path: Path, names: Names) -> tuple[bool, tuple[int, ...]]:
+    """`Expression.required` and `optional`, for a path that `resolve` gave."""
+    known = 2 if path[0] == "steps" else 1
+    type_ = _step(path, (0,), names) if known == 2 else names.root(str(path[0]))
+    assert type_ is not None
+    required, optional = names.is_foreign(path), []
+    for depth in range(known, len(path)):
+        field = (type_.fields or {}).get(str(path[depth]))
+        if field is None:
+            required = True
+        elif not field.required and field.default is None:
+            optional.append(depth)
+        type_ = part_type(type_, path[depth], path[:depth], 0)
+    return required, tuple(optional) if required else ()
+
+
 def part_type(type_: Type, part: str | int, owner: Path, offset: int) -> Type:
     """The type of a field or an item of the value at `owner`, which is empty for a computed value."""
     if type_.kind == "any":

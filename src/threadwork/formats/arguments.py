@@ -39,6 +39,10 @@ def compile_call(place: Place, step: Draft, given: Mapping[str, tuple[Tree, str]
                     each.form == "prefix" and other in given for other, each in signature.keys.items()
                 )
                 arguments[name] = calls.url(within, tree, what, has_base=has_base)
+            elif key.form == "body":
+                arguments[name] = calls.body(
+                    values.pieces_value(within, tree, what), arguments.get("headers")
+                )
             else:
                 arguments[name] = _argument(within, key, tree, what)
     if signature.asks_for_output and "output" in declared:

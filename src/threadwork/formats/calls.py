@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from threadwork.expr.data import is_json
+from threadwork.expr.escapes import as_json_body, as_url, is_run_data
 from threadwork.formats import values
 from threadwork.formats.tree import Entries, Items, Scalar, Tree
 from threadwork.formats.visibility import Place
 from threadwork.plan.types import ANY
-from threadwork.plan.values import Constant, Expression, Template, Value
+from threadwork.plan.values import Constant, Expression, MapValue, Template, Value
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _OWN_HEADERS = frozenset(
@@ -27,7 +29,7 @@ def url(place: Place, tree: Tree, what: str, *, has_base: bool) -> Value:
     value = _url_pieces(place, tree, what)
     before = ""
     for part in _parts(value):
-        if _is_run_data(part):
+        if is_run_data(part):
             if not has_base and not _HOST_IS_SETTLED.match(before):
                 message = (
                     "this URL's host comes from a run's data, so it needs 'base', a prefix to stay under"
@@ -40,7 +42,7 @@ def url(place: Place, tree: Tree, what: str, *, has_base: bool) -> Value:
 
 def prefix(place: Place, tree: Tree, what: str) -> Value:
     value = _url_pieces(place, tree, what)
-    if any(map(_is_run_data, _parts(value))):
+    if any(map(is_run_data, _parts(value))):
         place.unit.error("invalid_value", f"{what} limits a run's data, so it may read only vars", tree.start)
     return value
 
@@ -65,6 +67,20 @@ def headers(place: Place, tree: Tree, what: str) -> Value:
             )
             unit.warn("plain_credential", message, written.start)
     return values.joined(compiled)
+
+
+def body(value: Value, headers: Value | None) -> Value:
+    """It is JSON if its type says so or, where the author wrote no type, if their own text is."""
+    given = headers.entries.get("content-type") if isinstance(headers, MapValue) else None
+    if isinstance(headers, Constant) and "content-type" in (headers.value or ()):
+        given = Constant(headers.value["content-type"])
+    outline = "".join(part if isinstance(part, str) else "0" for part in _parts(value))
+    if isinstance(given, Constant):
+        media_type = "".join(map(str, _parts(given))).partition(";")[0].strip().lower()
+        holds_json = media_type.endswith(("/json", "+json"))
+    else:
+        holds_json = outline.lstrip()[:1] in ("{", "[") and (given is not None or is_json(outline))
+    return as_json_body(value) if holds_json else value
 
 
 def document(place: Place, tree: Tree, what: str) -> Value:
@@ -101,7 +117,7 @@ def _url_pieces(place: Place, tree: Tree, what: str) -> Value:
     first = next(_parts(value), None)
     if isinstance(first, str) and not re.match(r"\s*https?://", first, re.IGNORECASE):
         place.unit.expected(what, "a URL that begins with https://", tree)
-    return value
+    return as_url(value)
 
 
 def _parts(value: Value) -> Iterator[str | Expression]:
@@ -109,13 +125,6 @@ def _parts(value: Value) -> Iterator[str | Expression]:
         yield from value.parts
     elif isinstance(value, Constant):
         yield from (text for _, text in value.value or ())
-
-
-def _is_run_data(part: str | Expression) -> bool:
-    if isinstance(part, str):
-        return False
-    computed = any(isinstance(each.argument, Expression) for each in part.filters)
-    return computed or part.path[:1] not in (("vars",), ("secrets",))
 
 
 def _is_written_out(value: Value) -> bool:

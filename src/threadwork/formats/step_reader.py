@@ -236,7 +236,7 @@ def _read_output(unit: Unit, step: Draft, keys: Keys) -> None:
             except ExpressionError as error:
                 report_error(unit, error, query)
         step.picks = {name: query.text for name, query in picks.items()}
-        step.result = Type("object", fields=dict.fromkeys(tree.values, Field(ANY)))
+        step.result = Type("object", fields=dict.fromkeys(tree.values, Field(ANY, required=True)))
 
 
 def _having(type_: Type, fields: dict[str, Field]) -> Type:

@@ -9,6 +9,7 @@ from threadwork.formats.drafts import Draft, siblings_around
 from threadwork.formats.ordering import follows
 from threadwork.formats.unit import Unit
 from threadwork.plan.types import Type
+from threadwork.plan.values import Path
 
 
 class Place(msgspec.Struct):
@@ -30,6 +31,12 @@ class Place(msgspec.Struct):
 
     def has_step(self, id: str, /) -> bool:
         return id in self.unit.steps
+
+    def is_foreign(self, path: Path, /) -> bool:
+        if path[0] != "steps":
+            return path[0] in ("item", "previous", "result") and len(path) > 1
+        step = self.unit.steps[str(path[1])]
+        return len(path) > 3 and bool(step.subject or step.children)
 
     def suggestions(self) -> Iterable[str]:
         steps = self.unit.steps

@@ -9,7 +9,7 @@ from threadwork.plan.types import ANY, OBJECT, STRING, Field, Type
 
 Form = Literal[
     "value", "pieces", "names", "duration", "instant", "arguments", "object", "fields", "skill", "workflow",
-    "event", "url", "prefix", "headers", "document", "statuses", "queue",
+    "event", "url", "prefix", "headers", "body", "document", "statuses", "queue",
 ]  # fmt: skip
 """How a key is written, and what the action receives.
 
@@ -29,6 +29,7 @@ Form = Literal[
 | `url` | a template; if its host comes from a run's data, the step needs its `prefix` key | pieces |
 | `prefix` | a URL, which may read only `vars` | pieces |
 | `headers` | a map of templates | `{lower-case name: pieces}` |
+| `body` | a template, whose type is in the `headers` key before it | pieces |
 | `document` | any value | `{value, secrets: [[path, pieces], ...]}`, with null in `value` at each path |
 | `statuses` | an HTTP status, a list of them, or `any` | a list, or `"any"` |
 """

@@ -31,6 +31,13 @@ class Expression(Frozen, frozen=True, tag="expression"):
     filters: tuple[Filter, ...] = ()
     origin: Literal["value", "member", "secret"] = "value"
     """Of its piece, in a template with `pieces`."""
+    escape: Literal["", "name", "segment", "string"] = ""
+    """Of its piece too. In a URL's path a `/` is kept, but is refused in a `name` and encoded in a `segment`.
+    In a JSON body, text that reads as JSON is put in as that, but never in a `string`."""
+    required: bool = False
+    """Of a path that is handed on whole: to be missing is an error. Otherwise it is then null."""
+    optional: tuple[int, ...] = ()
+    """Of a required path: the positions of its declared optional fields. Without one of those it is null."""
 
 
 class Template(Frozen, frozen=True, tag="template"):
@@ -40,7 +47,8 @@ class Template(Frozen, frozen=True, tag="template"):
     pieces: bool = False
     """Evaluate to `[[origin, text], ...]`, for an action that treats the author's text differently from
     substituted text. The origin is `author`, `value`, `member` for a declared member or agent, or
-    `secret`, whose text is the secret's name."""
+    `secret`, whose text is the secret's name. Where a value's `escape` makes a difference, that stands
+    for its origin."""
 
 
 class ListValue(Frozen, frozen=True, tag="list"):

@@ -4,10 +4,10 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from threadwork.skills.base import PermanentError, SettingError, SkillError
-from threadwork.skills.templates import SettingTemplate
+from threadwork.skills.templates import SettingTemplate, UrlTemplate
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NOT_IN_HEADER = re.compile(r"[^\t -~]")
@@ -29,14 +29,14 @@ class Endpoint:
         for name in headers:
             if not _HEADER_NAME.fullmatch(name):
                 raise SettingError("headers", f"{name!r} cannot name a header")
-        self._url = SettingTemplate(url, "url", "url", arguments=arguments)
+        self._url = UrlTemplate(url, arguments=arguments)
         self._headers = {
             name: SettingTemplate(text, "headers", f"the header {name}", arguments=arguments)
             for name, text in headers.items()
         }
 
     def fill(self, arguments: dict[str, Any], secret: Callable[[str], str]) -> Address:
-        url = self._url.fill(arguments, secret, _in_url).strip()
+        url = self._url.fill(arguments, secret).strip()
         if not is_url(url):
             raise PermanentError("url does not come out as a URL that starts with http:// or https://")
         headers = {name: each.fill(arguments, secret).strip() for name, each in self._headers.items()}
@@ -74,9 +74,3 @@ def refusal(status: int, message: str, retry_after: str | None) -> Exception:
         delivery="unknown" if status in (502, 504) else "answered",
         retry_after_ms=retry_after_ms(retry_after or "", time.time_ns() // 1_000_000),
     )
-
-
-def _in_url(value: str) -> str:
-    if value in (".", ".."):
-        raise PermanentError(f"url cannot take the value {value!r}, which would lead to another path")
-    return quote(value, safe="")

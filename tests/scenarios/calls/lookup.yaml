@@ -3,7 +3,7 @@ output: {status: "{{ steps.find.output.status }}", json: "{{ steps.find.output.j
 steps:
   - id: find
     action: call_webhook
-    url: "https://api.test/items/{{ input.name }}?q={{ input.name }}"
+    url: "https://api.test/items/{{ input.name | path }}?q={{ input.name }}"
     headers: {Authorization: "Bearer {{ secrets.token }}"}
     body: '{"name": "{{ input.name }}"}'
     accept: [404]

@@ -99,7 +99,7 @@ def _readable(action: str, arguments: Any) -> Any:
         return arguments
     if arguments.keys() == {"with"}:
         return arguments["with"]
-    pieced = {name for name, key in signature.keys.items() if key.form in ("pieces", "url", "prefix")}
+    pieced = {name for name, key in signature.keys.items() if key.form in ("pieces", "url", "prefix", "body")}
     return {
         name: "".join(str(piece[-1]) for piece in value) if name in pieced and value else value
         for name, value in arguments.items()
