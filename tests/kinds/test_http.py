@@ -32,7 +32,7 @@ async def test_the_arguments_are_posted_and_the_answer_is_the_output(http, servi
     ("spelling", "item", "path"),
     [
         ("", "a b", "/items/a%20b/x?q=a%20b"),
-        (" | path", "a/b", "/items/a/b/x?q=a%2Fb"),
+        (" | path", "a/b", "/items/a/b/x?q=a/b"),
         ("", "a/b", None),
         ("", "", None),
         (" | segment", ".", None),
