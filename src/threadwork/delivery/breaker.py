@@ -44,6 +44,13 @@ class Breaker(msgspec.Struct, omit_defaults=True):
         else:
             self._pause(min(2 * self.pause_ms, LONGEST_PAUSE_MS), now_ms)
 
+    def rewind(self, now_ms: int) -> None:
+        """After the clock was set back. An open breaker begins its pause again."""
+        self.seconds = [each for each in self.seconds if each[0] <= now_ms // 1000]
+        if self.opened_at_ms is not None:
+            self.opened_at_ms = min(self.opened_at_ms, now_ms)
+            self._pause(self.pause_ms, now_ms)
+
     def recent(self, now_ms: int) -> tuple[int, int]:
         """The calls and the failures of the last minute."""
         within = self._within_window(now_ms)

@@ -75,6 +75,12 @@ class Endpoints:
         self._save(endpoint, now_ms)
         return endpoint.breaker.probe_at_ms != before
 
+    def rewind(self, now_ms: int) -> None:
+        for row in self._db.all(f"{_SELECT} WHERE used_at_ms > ?", (now_ms,)):
+            endpoint = _endpoint(row)
+            endpoint.breaker.rewind(now_ms)
+            self._save(endpoint, now_ms)
+
     def _save(self, endpoint: Endpoint, now_ms: int) -> None:
         breaker = endpoint.breaker
         self._db.execute(

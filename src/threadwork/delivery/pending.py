@@ -87,6 +87,13 @@ class Pending:
             )
         )
 
+    def rewind(self, reached_ms: int, now_ms: int) -> None:
+        self._db.execute(
+            "UPDATE deliveries SET due_at_ms = CASE WHEN due_at_ms > ? THEN due_at_ms - ? ELSE ? END"
+            " WHERE due_at_ms > ?",
+            (reached_ms, reached_ms - now_ms, now_ms, now_ms),
+        )
+
     def withdraw(self, kind: str, target: str) -> None:
         self._db.execute("DELETE FROM deliveries WHERE kind = ? AND target = ?", (kind, target))
 

@@ -65,6 +65,8 @@ class CommitLoop:
         """Run inside each transaction, ahead of its jobs."""
         self.now = clock.now()
         """The time of the job that is running."""
+        self.failures = 0
+        """How often the store has failed a job."""
         self.epoch = 0
         """What was read in an earlier epoch may be out of date: another process wrote, or a job failed."""
 
@@ -268,6 +270,7 @@ class CommitLoop:
             self._loop.call_later(self.retry_seconds, self._unless_closed, partial(self._follow_up, callback))
 
     def _fail(self, jobs: list[_Job], error: Exception) -> None:
+        self.failures += isinstance(error, StoreError)
         own = [job.work for job in jobs if job.answer is None]
         for job in jobs:
             if job.answer is not None and not job.answer.done():

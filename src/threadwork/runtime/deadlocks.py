@@ -63,6 +63,8 @@ class Deadlocks:
             self.suspect(delay_ms)
 
     def next_at(self) -> int | None:
+        if self._due_at is not None:  # The clock may have been set back.
+            self._due_at = min(self._due_at, self._runtime.clock.now() + DELAY_MS)
         return self._due_at
 
     def fire(self) -> None:

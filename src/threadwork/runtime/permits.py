@@ -90,6 +90,13 @@ class Permits:
         )
         self._serve((name, _EVERYONE) for name in names)
 
+    def rewind(self, reached_ms: int, now_ms: int) -> None:
+        """After the clock was set back, each bucket is as full as it was."""
+        self._db.execute(
+            "UPDATE resources SET full_at_ms = full_at_ms - ?, wake_at_ms = ? WHERE full_at_ms > ?",
+            (reached_ms - now_ms, now_ms, now_ms),
+        )
+
     def _attempt_ended(
         self, run: LiveRun, record: r.AttemptFailed | r.StepUncertain | r.StepFinished
     ) -> None:

@@ -60,6 +60,8 @@ class Retention:
         self._due_at = runtime.clock.now()
 
     def next_at(self) -> int:
+        if self._due_at > (now := self._runtime.clock.now()) + _LONGEST_PERIOD_MS:  # It was set back.
+            self._due_at = now
         return self._due_at
 
     def fire(self) -> None:

@@ -6,7 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from threadwork.errors import StoreError
+from threadwork.runtime import shared_rates
 from threadwork.runtime.agents.agents import Agents
+from threadwork.runtime.agents.leases import Leases
 from threadwork.runtime.announcer import Announcer
 from threadwork.runtime.authority import Authority
 from threadwork.runtime.backlog import Backlog
@@ -18,6 +20,7 @@ from threadwork.runtime.changes import Changes
 from threadwork.runtime.children import Children
 from threadwork.runtime.claims import Claims
 from threadwork.runtime.clock import Clock
+from threadwork.runtime.clock_watch import ClockWatch
 from threadwork.runtime.commits import CommitLoop, log
 from threadwork.runtime.effects import MAX_PER_JOB, Effects
 from threadwork.runtime.flow import Flow
@@ -63,6 +66,7 @@ class Runtime:
         self.changes = Changes()
         self.observer = Observer()
         self.commits = CommitLoop(db, clock, self.changes, self._finish_job)
+        self.clock_watch = ClockWatch(db, clock, self.commits, self._follow_clock_back)
         self.workspaces = Workspaces(db, folder / "keys")
         self.blobs = blobs
         self.journal = Journal(db, self.blobs)
@@ -111,6 +115,7 @@ class Runtime:
     def begin_work(self, limits: dict[str, Limit]) -> None:
         """A job: this process becomes a worker. Calls that died are settled before any timer can fire."""
         self.workers.enlist()
+        self.clock_watch.recover()
         self.workers.reap()
         self.authority.record_skills()
         self.permits.configure(limits)
@@ -174,6 +179,16 @@ class Runtime:
             self.backlog.sweep_soon()
         self.changes.announce_all()
 
+    def _follow_clock_back(self, reached_ms: int, now_ms: int) -> None:
+        """Only what does no harm by coming early, for it may be the new time that is wrong."""
+        self.workers.rewind(now_ms)
+        self.schedules.rewind(now_ms)
+        self.permits.rewind(reached_ms, now_ms)
+        self.outbound.outbox.rewind(reached_ms, now_ms)
+        Leases(self.db).rewind(reached_ms, now_ms)
+        shared_rates.refill(self.db)
+        self.timers.rearm()
+
     async def _poll(self) -> None:
         pause = _CLUSTER_POLL_SECONDS if self.db.spans_machines else _POLL_SECONDS
         while True:
@@ -182,6 +197,8 @@ class Runtime:
                 for _ in range(round(_PATROL_SECONDS / pause)):
                     await asyncio.sleep(pause)
                     self.commits.look_for_foreign_commits()
+                if self.workers.accepting and self.clock_watch.was_set_back():
+                    await self.commits.submit(self.clock_watch.recover)
                 if self.workers.renewal_is_due:
                     await self.commits.submit(self.workers.renew)
                 if self.workers.accepting and self.workers.gone():

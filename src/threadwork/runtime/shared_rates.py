@@ -10,11 +10,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from threadwork.errors import StoreError
+from threadwork.store.database import Database
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
 
 EXCHANGE_MS = 250
+
+
+def refill(db: Database) -> None:
+    """After the clock was set back, when every bucket would seem to be deep in debt."""
+    db.execute("DELETE FROM rate_buckets")
 
 
 class SharedRates:
@@ -34,6 +40,7 @@ class SharedRates:
                 select = "SELECT name, full_at_us FROM rate_buckets WHERE full_at_us > ?"
                 self._stored = dict(self._db.all(select, (now_ms * 1000,)))
         since_us, spent_us = self._unsent.get(bucket, (0, 0))
+        since_us = min(since_us, now_ms * 1000)
         return max(self._stored.get(bucket, 0), since_us) + spent_us - now_ms * 1000
 
     def spend(self, bucket: str, cost_us: int) -> None:
@@ -44,7 +51,8 @@ class SharedRates:
 
     def _send(self) -> None:
         commits = self._runtime.commits
-        for bucket, (since_us, spent_us) in self._unsent.items():
+        for bucket, (began_us, spent_us) in self._unsent.items():
+            since_us = min(began_us, commits.now * 1000)
             self._db.write(
                 "INSERT INTO rate_buckets (name, full_at_us) VALUES (?, ?) ON CONFLICT (name) DO UPDATE"
                 " SET full_at_us = CASE WHEN rate_buckets.full_at_us > ? THEN rate_buckets.full_at_us + ?"

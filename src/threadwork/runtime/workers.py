@@ -60,8 +60,8 @@ class Workers:
 
     @property
     def renewal_is_due(self) -> bool:
-        due_at = self._renewed_at + self._lease_ms // _RENEWALS_PER_LEASE
-        return self._presence.is_held and self._runtime.clock.now() >= due_at
+        apart_ms = abs(self._runtime.clock.now() - self._renewed_at)
+        return self._presence.is_held and apart_ms >= self._lease_ms // _RENEWALS_PER_LEASE
 
     def renew(self) -> None:
         if not self._presence.is_held:
@@ -77,6 +77,11 @@ class Workers:
             "INSERT INTO worker_skills (skill, worker) VALUES (?, ?) ON CONFLICT DO NOTHING",
             ((skill, self.id) for skill in self._runtime.calls.skills),
         )
+
+    def rewind(self, now_ms: int) -> None:
+        """After the clock was set back, no lease has more than its whole length left."""
+        until_ms = now_ms + self._lease_ms
+        self._db.execute("UPDATE workers SET expires_at_ms = ? WHERE expires_at_ms > ?", (until_ms, until_ms))
 
     def gone(self) -> list[str]:
         rows = self._db.all("SELECT id, expires_at_ms FROM workers WHERE id <> ?", (self.id,))
@@ -108,7 +113,7 @@ class Workers:
         return now > self._renewed_at + self._lease_ms // 2
 
     def _renewed(self, at_ms: int) -> None:
-        if self._has_lapsed(at_ms):
+        if self._has_lapsed(at_ms) or at_ms < self._steady_since:
             self._steady_since = at_ms
         self._renewed_at = at_ms
 

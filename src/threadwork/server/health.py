@@ -18,12 +18,13 @@ async def healthz() -> Health:
     return Health()
 
 
-@get("/readyz", summary="Whether the server can read its store, and is not stopping")
+@get("/readyz", summary="Whether the server can write to its store, and is not stopping")
 async def readyz(request: Request[Any, Any, Any]) -> Health:
     service = service_of(request)
     if service.draining.is_set():
         raise ServiceUnavailableException("the server is stopping")
-    service.host.operator()
+    if not await service.write_probe.succeeds():
+        raise ServiceUnavailableException("the server cannot write to its store; its log has the cause")
     return Health()
 
 

@@ -11,6 +11,7 @@ from threadwork.engine.host import Host
 from threadwork.plan.signatures import Callee
 from threadwork.runtime.hooks.intake import Intake
 from threadwork.runtime.shared_rates import SharedRates
+from threadwork.runtime.write_probe import WriteProbe
 from threadwork.server.limits import Limits
 from threadwork.server.metrics import Metrics
 
@@ -26,6 +27,7 @@ class Service:
         shared = SharedRates(host.runtime) if host.runtime.db.spans_machines else None
         self.limits = Limits(self.settings, shared=shared)
         self.intake = Intake(host.runtime, self.settings.max_hook_backlog)
+        self.write_probe = WriteProbe(host.runtime.db, host.runtime.commits)
         self.metrics = Metrics(host)
         self.long_polls: Counter[str] = Counter()
         """By member id."""

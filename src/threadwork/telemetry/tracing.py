@@ -90,8 +90,9 @@ class Tracing:
         now = self._runtime.commits.now
         return self._db.execute(
             "UPDATE trace_cursor SET holder = ?, held_until_ms = ?"
-            " WHERE event = ? AND (holder = ? OR held_until_ms <= ?)",
-            (self._holder, now + _HOLD_MS, after, self._holder, now),
+            " WHERE event = ? AND (holder = ? OR held_until_ms NOT BETWEEN ? AND ?)",
+            # One that ends later than any could was taken before the clock was set back.
+            (self._holder, now + _HOLD_MS, after, self._holder, now + 1, now + 2 * _HOLD_MS),
         )
 
     async def _send(self, run_ids: list[str]) -> bool:

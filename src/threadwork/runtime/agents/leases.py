@@ -9,6 +9,8 @@ _PENDING = (
     " LEFT JOIN task_leases USING (task, member)"
     " WHERE member = ? AND pending = 1 AND kind = 'task'"
 )
+_GRACE_MS = 10_000
+"""For a holder to renew its lease, after the clock was set back."""
 
 
 class Leases:
@@ -44,4 +46,14 @@ class Leases:
             " ON CONFLICT (task, member) DO UPDATE"
             " SET holder = excluded.holder, expires_at_ms = excluded.expires_at_ms",
             (task.number, member.id, holder, until_ms),
+        )
+
+    def rewind(self, reached_ms: int, now_ms: int) -> None:
+        """After the clock was set back, each lease has the time left that it had."""
+        rows = self._db.all(
+            "SELECT task, member, expires_at_ms FROM task_leases WHERE expires_at_ms > ?", (now_ms,)
+        )
+        self._db.execute_many(
+            "UPDATE task_leases SET expires_at_ms = ? WHERE task = ? AND member = ?",
+            ((min(at_ms, now_ms + max(at_ms - reached_ms, _GRACE_MS)), *lease) for *lease, at_ms in rows),
         )

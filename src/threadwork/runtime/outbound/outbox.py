@@ -75,6 +75,11 @@ class Outbox:
         """Inside a job. What waits for this target is dropped."""
         self._pending.withdraw(kind, target)
 
+    def rewind(self, reached_ms: int, now_ms: int) -> None:
+        """After the clock was set back, no delivery and no breaker waits longer than it had left."""
+        self._pending.rewind(reached_ms, now_ms)
+        self._endpoints.rewind(now_ms)
+
     def next_at(self) -> int | None:
         times = [self._pending.first_expiry(kind) for kind in self._kinds()]
         for kind in self._kinds():

@@ -27,7 +27,7 @@ class Misses:
         latest = "FROM trigger_misses WHERE binding = ? AND reason = ? ORDER BY number DESC LIMIT 1"
         told_at = self._db.value(f"SELECT told_at_ms {latest}", kind)
         source, message = _storable(source), _storable(message)
-        if reason in _TOLD and (told_at is None or now >= told_at + QUIET_MS):
+        if reason in _TOLD and (told_at is None or abs(now - told_at) >= QUIET_MS):
             told_at = now
             self._tell(binding, reason, message)
         self._db.execute(

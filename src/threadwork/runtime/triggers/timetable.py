@@ -22,6 +22,10 @@ class Timetable(msgspec.Struct, frozen=True):
 
         return next_firing(self.trigger.cron, self.trigger.timezone, at_ms)
 
+    def without_start(self) -> "Timetable":
+        """With the instants from before it took over, too."""
+        return Timetable(self.trigger, self.anchor_ms, 0)
+
     def latest(self, due_ms: int, now_ms: int) -> int:
         """The last instant up to now, given one that is due. Bisects, as there may be millions between."""
 
