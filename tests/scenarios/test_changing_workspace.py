@@ -34,14 +34,15 @@ async def approve(world, run, member):
     return await world.session().runs.get(run)
 
 
-async def test_the_approvers_are_frozen_when_the_request_is_made(world):
+async def test_an_approver_was_in_the_group_when_the_request_was_made_and_still_is(world):
     run = await start(world, "gate")
     await world.session().groups.add("leads", ["ed"])
     await world.session().groups.remove("leads", ["bo"])
-    with pytest.raises(ForbiddenError):
-        await approve(world, run, "ed")
-    await approve(world, run, "bo")
-    assert (await approve(world, run, "cy")).output == {"by": ["bo", "cy"]}
+    for member in ("ed", "bo"):
+        with pytest.raises(ForbiddenError):
+            await approve(world, run, member)
+    await approve(world, run, "di")
+    assert (await approve(world, run, "cy")).output == {"by": ["di", "cy"]}
 
 
 async def test_the_approval_of_someone_who_was_since_removed_no_longer_counts(world):

@@ -64,7 +64,7 @@ class Asking(Action):
         workspace = effect.workspace
         task = workspace.tasks.get(effect.attempt_id)
         try:
-            added = self.reserves(effect)
+            added = [each for each in self.reserves(effect) if _may_be_added(effect, task, each)]
             listed = ", ".join(member.name for member in added) or "nobody"
             text = f"Still waiting for an answer. Now also asked: {listed}."
         except (InvalidError, NotFoundError) as error:
@@ -82,6 +82,13 @@ class Asking(Action):
         )
         effect.note("escalated", {"members": [member.id for member in added]})
         return Wait()
+
+
+def _may_be_added(effect: Effect, task: Task, member: Member) -> bool:
+    frozen, members = task.terms.reserves, effect.workspace.members
+    return (frozen is None or member.id in frozen) and not members.was_reset_since(
+        member, task.terms.asked_at_ms
+    )
 
 
 def names(value: Any) -> list[str]:

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from threadwork.actions.asking import ESCALATE, Asking, declared
+from threadwork.actions.asking import ESCALATE, Asking, declared, names
 from threadwork.actions.base import Done, Effect, Failure, Outcome
-from threadwork.errors import InvalidError
+from threadwork.errors import ForbiddenError, InvalidError
 from threadwork.plan.graph import REJECTED
 from threadwork.plan.signatures import Key, Signature
 from threadwork.plan.types import (
@@ -56,12 +56,19 @@ class RequestApproval(Asking):
             raise InvalidError(
                 f"the quorum must be {'1 with fields' if fields else '1 or more'}, not {quorum}"
             )
-        possible = len({*approvers, *self.reserves(effect)})
+        reserves = self.reserves(effect)
+        possible = len({*approvers, *reserves})
         if possible < quorum:
             message = f"it needs the approval of {quorum}, and only {possible} may give it"
             return Failure("delivery_failed", f"{message} (only people approve)", "too_few_approvers")
         return self.ask(
-            effect, effect.channel(), arguments["message"], approvers, fields=fields, quorum=quorum
+            effect,
+            effect.channel(),
+            arguments["message"],
+            approvers,
+            fields=fields,
+            quorum=quorum,
+            reserves=tuple(member.id for member in reserves),
         )
 
     def eligible(self, effect: Effect, references: Any) -> list[Member]:
@@ -72,6 +79,11 @@ class RequestApproval(Asking):
     def judge(self, effect: Effect, task: Task, answer: Answer) -> Outcome | None:
         workspace, approved, comment = effect.workspace, answer.body["approved"], answer.body["comment"]
         member = workspace.members.get(answer.member)
+        if not _still_counts(effect, member):
+            raise ForbiddenError(
+                f"{member.name} has lost the role or the group for which they were asked"
+                f" to decide '{task.terms.step}'"
+            )
         fields = conform_fields(task.terms.fields or {}, answer.body["fields"], "fields") if approved else {}
         # The request's id is the hash of the message that was shown, so the signature covers that too.
         workspace.timeline.announce(
@@ -95,11 +107,19 @@ class RequestApproval(Asking):
         given = [
             (workspace.members.get(each.member), each) for each in (*workspace.tasks.answers(task), answer)
         ]
-        standing = {approver: each.body["comment"] for approver, each in given if not approver.removed}
+        standing = {
+            approver: each.body["comment"] for approver, each in given if _still_counts(effect, approver)
+        }
         if len(standing) < task.terms.quorum:
             return None
         by, comments = [approver.name for approver in standing], "\n".join(filter(None, standing.values()))
         return Done({"approved": True, "by": by, "comment": comments, "fields": fields})
+
+
+def _still_counts(effect: Effect, approver: Member) -> bool:
+    escalate = effect.arguments.get("escalate") or {}
+    references = [*names(effect.arguments["from"]), *names(escalate.get("to"))]
+    return effect.workspace.groups.includes(references, approver)
 
 
 ACTION = RequestApproval()

@@ -19,6 +19,10 @@ class Actor(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     member: str
     operator: bool = False
     """Whoever holds the data folder acted in this member's name."""
+    issued_by: str = ""
+    """Who issued the credential that was used: a member's id, or `operator`."""
+    vouched_by: str = ""
+    """Who let the member in, if they made that credential themselves."""
 
 
 class Cause(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

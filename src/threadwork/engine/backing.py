@@ -62,7 +62,7 @@ def _back(runtime: Runtime, name: str, settings: Agent, origin: str) -> None:
 
 def _member(workspace: Workspace, name: str, now_ms: int) -> Member:
     if not workspace.members.matching(name):
-        return workspace.members.add(name, kind="agent", now_ms=now_ms)
+        return workspace.add_by_operator(name, kind="agent", now_ms=now_ms)
     if (member := workspace.members.find(name)).kind != "agent":
         raise InvalidError(f"{member.name} is a person, and only an agent can be backed by a skill")
     return member

@@ -24,6 +24,10 @@ def answer(runtime: "Runtime", workspace: Workspace, task: Task, by: Actor, body
     runtime.flow.catch_up(run)
     task, member = tasks.get(task.id), workspace.members.get(by.member)
     if member.removed or member.id not in (responders := tasks.members(task)):
+        if workspace.members.was_reset_since(member, task.terms.asked_at_ms):
+            raise ForbiddenError(
+                f"{member.name} was reset after '{task.terms.step}' asked, so may not answer it"
+            )
         raise ForbiddenError(f"{member.name} may not answer '{task.terms.step}'{_only(workspace, task)}")
     for earlier in tasks.answers(task):
         # Each approver decides for themselves. A task has one answer, whoever of several gave it.

@@ -53,7 +53,7 @@ class Channels:
 
     def direct(self, one: Member, other: Member, now_ms: int) -> Channel:
         """The closed channel of these two, which is made on first use."""
-        pair = " ".join(sorted((one.id, other.id)))
+        pair = _pair(one, other)
         if found := self._where("pair = ?", pair):
             return found[0]
         name = one.name if one.id == other.id else f"{one.name} and {other.name}"
@@ -81,8 +81,31 @@ class Channels:
         return self._where(_READABLE, member.id, member.id)
 
     def join(self, channel: Channel, member: Member) -> None:
-        self._refuse_direct(channel)
+        """A direct channel takes back one of its two whom a reset has shut out."""
+        pair = self._db.value("SELECT pair FROM channels WHERE id = ?", (channel.id,))
+        if member.id not in (pair or "").split() or self.has_member(channel, member):
+            self._refuse_direct(channel)
         self._enter(channel.id, [self._members.find(member.id)])
+
+    def shut_out(self, member: Member) -> list[Channel]:
+        """Takes the member out of every closed and direct channel, and returns those.
+
+        Nobody could bring them back to their direct channel with themselves, so a new one takes its place.
+        """
+        closed = self._where(f"open = 0 AND {_JOINED}", member.id)
+        self._db.execute_many(
+            "DELETE FROM channel_members WHERE workspace = ? AND channel = ? AND member = ?",
+            ((self._workspace, channel.id, member.id) for channel in closed),
+        )
+        self._db.execute(
+            "UPDATE channels SET pair = pair || ' ' || id WHERE workspace = ? AND pair = ?",
+            (self._workspace, _pair(member, member)),
+        )
+        return closed
+
+    def is_own(self, channel_id: str, member: Member) -> bool:
+        """Whether it is the member's direct channel with themselves."""
+        return bool(self._where("id = ? AND pair = ?", channel_id, _pair(member, member)))
 
     def leave(self, channel: Channel, member: Member) -> None:
         self._refuse_direct(channel)
@@ -169,3 +192,7 @@ class Channels:
             Channel(channel_id, name, bool(is_open), bool(archived), pair is not None, topic)
             for channel_id, name, is_open, archived, pair, topic in rows
         ]
+
+
+def _pair(one: Member, other: Member) -> str:
+    return " ".join(sorted((one.id, other.id)))

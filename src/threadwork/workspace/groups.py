@@ -1,6 +1,7 @@
 """Named sets of members, and the references that stand for several members at once."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, did_you_mean
 from threadwork.store.database import Database
@@ -58,6 +59,16 @@ class Groups:
         """The live members that these members, groups, roles and `any` stand for, each once."""
         found = {member.id: member for reference in references for member in self._expand(reference)}
         return list(found.values())
+
+    def includes(self, references: Iterable[str], member: Member) -> bool:
+        """Whether any of them stands for the member. One that is gone, or ambiguous, is no error."""
+        for reference in references:
+            if name_key(reference) not in _ROLE_WORDS and member in self._members.matching(reference):
+                return True
+            with suppress(InvalidError, NotFoundError):
+                if member in self._expand(reference):
+                    return True
+        return False
 
     def _expand(self, reference: str) -> list[Member]:
         # A bare `admin` is always the role, so that nobody gains its approvals by taking it as a name.

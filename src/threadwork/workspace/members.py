@@ -1,13 +1,14 @@
 """The people and agents of a workspace."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from uuid import uuid4
 
 import msgspec
 
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, did_you_mean
 from threadwork.store.database import Database, Row
+from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.keys import checked_pubkey, fresh_pubkey, hex_pubkey
 from threadwork.workspace.names import checked_name, first_word, is_identifier, name_key
 
@@ -37,13 +38,25 @@ class Member(msgspec.Struct, frozen=True, gc=False):
         return self.role in ("owner", "admin")
 
 
+class KeyTerms(NamedTuple):
+    issued_by: str
+    state: Literal["unused", "used", "ended"]
+
+
 class Members:
     def __init__(self, db: Database, workspace_id: str) -> None:
         self._db = db
         self._workspace = workspace_id
 
     def add(
-        self, name: str, *, kind: str = "person", role: str = "member", pubkey: str | None = None, now_ms: int
+        self,
+        name: str,
+        *,
+        kind: str = "person",
+        role: str = "member",
+        pubkey: str | None = None,
+        added_by: str = OPERATOR,
+        now_ms: int,
     ) -> Member:
         """Adds a member. Only a key of their own tells a namesake from the same member added twice."""
         name = checked_name(name, "member", "@")
@@ -57,6 +70,7 @@ class Members:
             raise ConflictError(
                 f"'{namesakes[0].name}' is already a member; a namesake needs a public key of their own"
             )
+        key_terms = ("", "ended") if pubkey is None else (added_by, "unused")
         pubkey = fresh_pubkey() if pubkey is None else checked_pubkey(pubkey)
         if holders := self.matching(pubkey):
             raise ConflictError(f"that public key belongs to the member '{holders[0].name}'")
@@ -65,9 +79,9 @@ class Members:
         member_id = str(uuid4())
         self._db.execute(
             "INSERT INTO members"
-            " (id, workspace, name, name_key, first_word, kind, role, pubkey, created_at_ms)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (member_id, self._workspace, name, key, first_word(key), kind, role, pubkey, now_ms),
+            " (id, workspace, name, name_key, first_word, kind, role, pubkey, created_at_ms,"
+            " key_issued_by, key_state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (member_id, self._workspace, name, key, first_word(key), kind, role, pubkey, now_ms, *key_terms),
         )
         self._db.execute(
             "INSERT INTO channel_members (workspace, channel, member)"
@@ -131,6 +145,47 @@ class Members:
             "UPDATE members SET removed = 1 WHERE workspace = ? AND id = ?", (self._workspace, member.id)
         )
         return self.get(member.id)
+
+    def has_used(self, member: Member) -> bool:
+        """Whether anyone has come in as this member."""
+        return bool(self._db.value("SELECT used FROM members WHERE id = ?", (member.id,)))
+
+    def mark_used(self, member: Member) -> bool:
+        """False if they had come in before."""
+        return bool(self._db.execute("UPDATE members SET used = 1 WHERE id = ? AND used = 0", (member.id,)))
+
+    def mark_reset(self, member: Member, now_ms: int) -> None:
+        self._db.execute("UPDATE members SET reset_at_ms = ? WHERE id = ?", (now_ms, member.id))
+
+    def was_reset_since(self, member: Member, at_ms: int) -> bool:
+        return bool(self.where("id = ? AND reset_at_ms >= ?", member.id, at_ms))
+
+    def key_of(self, member: Member) -> KeyTerms:
+        sql = "SELECT key_issued_by, key_state FROM members WHERE id = ?"
+        return KeyTerms(*self._db.all(sql, (member.id,))[0])
+
+    def mark_key_used(self, member: Member) -> None:
+        self._db.execute("UPDATE members SET key_state = 'used' WHERE id = ?", (member.id,))
+
+    def end_key(self, member: Member) -> None:
+        self._db.execute("UPDATE members SET key_state = 'ended' WHERE id = ?", (member.id,))
+
+    def end_unused_keys(self, issuer: Member) -> list[Member]:
+        for member in (found := self.where("key_issued_by = ? AND key_state = 'unused'", issuer.id)):
+            self.end_key(member)
+        return found
+
+    def issuer_name(self, issuer: str) -> str | None:
+        return self.get(issuer).name if issuer not in ("", OPERATOR) else issuer or None
+
+    def has_had_namesake(self, member: Member) -> bool:
+        """Another person, here or removed."""
+        return bool(
+            self._db.one(
+                "SELECT 1 FROM members WHERE workspace = ? AND name_key = ? AND id <> ? AND kind = 'person'",
+                (self._workspace, name_key(member.name), member.id),
+            )
+        )
 
     def where(self, condition: str, *parameters: Any) -> list[Member]:
         """The live members that meet a condition in SQL, oldest first. For this package's own use."""

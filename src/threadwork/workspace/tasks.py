@@ -27,6 +27,8 @@ class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     quorum: int = 1
     work_scope: str = ""
     related_scopes: tuple[str, ...] = ()
+    reserves: tuple[str, ...] | None = None
+    """The ids of those whom escalation may add. None is whomever it names when its time comes."""
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -66,6 +68,28 @@ class Tasks:
         self._db.execute_many(
             "INSERT INTO task_members (task, member) VALUES (?, ?) ON CONFLICT DO NOTHING",
             ((task.number, member.id) for member in members),
+        )
+
+    def dismiss(self, member: Member) -> None:
+        """The member can no longer answer or see any task that they were given. Their answers stay."""
+        self._db.execute("DELETE FROM task_members WHERE member = ?", (member.id,))
+
+    def awaits_approval_of(self, member: Member) -> bool:
+        return any(task.kind == "approval" for task in self._pending(member))
+
+    def channels_seen_by(self, member: Member) -> set[str]:
+        """Those of which a task shows the member something."""
+        of_runs = self._db.column(
+            "SELECT DISTINCT channel FROM task_members JOIN tasks ON tasks.number = task"
+            " JOIN runs ON runs.id = tasks.run WHERE member = ?",
+            (member.id,),
+        )
+        terms = [task.terms for task in self._pending(member)]
+        return {*of_runs, *(channel for each in terms for channel in (each.channel, *each.related_scopes))}
+
+    def _pending(self, member: Member) -> list[Task]:
+        return self._where(
+            "number IN (SELECT task FROM task_members WHERE member = ? AND pending = 1)", member.id
         )
 
     def close(self, run_id: str, step: int, state: Literal["answered", "withdrawn"]) -> None:

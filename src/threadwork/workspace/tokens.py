@@ -8,7 +8,8 @@ from uuid import uuid4
 import msgspec
 
 from threadwork.errors import InvalidError, NotFoundError
-from threadwork.store.database import Database, Row
+from threadwork.store.database import Database, Row, insertion
+from threadwork.workspace.issuers import BY_ANOTHER_MEMBER, THE_OPERATOR, Issuer
 from threadwork.workspace.members import Member, Members
 from threadwork.workspace.names import checked_name, name_key
 
@@ -17,7 +18,7 @@ SCOPES = ("read", "write", "admin")
 _PREFIX = "tw_"
 """Lets a secret scanner, or a person, see what the text is."""
 
-_COLUMNS = "id, member, scopes, label, created_at_ms, expires_at_ms, revoked"
+_COLUMNS = "id, member, scopes, label, created_at_ms, expires_at_ms, revoked, used, issued_by, vouched_by"
 
 
 class Token(msgspec.Struct, frozen=True, gc=False):
@@ -29,6 +30,8 @@ class Token(msgspec.Struct, frozen=True, gc=False):
     created_at_ms: int
     expires_at_ms: int | None
     revoked: bool
+    used: bool
+    issuer: Issuer
 
 
 class Tokens:
@@ -45,6 +48,7 @@ class Tokens:
         scopes: Iterable[str] = SCOPES,
         expires_at_ms: int | None = None,
         label: str = "",
+        issuer: Issuer = THE_OPERATOR,
     ) -> tuple[Token, str]:
         """The token, and its secret, which cannot be had again."""
         self._members.find(member.id)
@@ -56,9 +60,19 @@ class Tokens:
             raise InvalidError("a token must expire in the future")
         label = checked_name(label, "token") if label.strip() else ""
         secret = _PREFIX + secrets.token_hex(32)
-        row = (str(uuid4()), member.id, " ".join(sorted(granted)), label, now_ms, expires_at_ms, 0)
+        row = (
+            str(uuid4()),
+            member.id,
+            " ".join(sorted(granted)),
+            label,
+            now_ms,
+            expires_at_ms,
+            0,
+            0,
+            *issuer,
+        )
         self._db.execute(
-            f"INSERT INTO tokens (workspace, secret_digest, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            insertion("tokens", f"workspace, secret_digest, {_COLUMNS}"),
             (self._workspace, secret_digest(secret), *row),
         )
         return _token(row), secret
@@ -72,6 +86,28 @@ class Tokens:
             # What was given is not repeated: it may be the secret.
             raise NotFoundError("there is no token with that id")
         return _token(row)
+
+    def mark_used(self, token: Token) -> None:
+        self._db.execute("UPDATE tokens SET used = 1 WHERE id = ?", (token.id,))
+
+    def revoke_all(self, member: Member) -> list[Token]:
+        return self._revoke_where("member = ?", member.id)
+
+    def revoke_invitations_of(self, member: Member, *, unless_by: str = "") -> list[Token]:
+        """This and the next revoke unused tokens that one member made for another."""
+        condition = f"member = ? AND used = 0 AND {BY_ANOTHER_MEMBER} AND issued_by <> ?"
+        return self._revoke_where(condition, member.id, unless_by)
+
+    def revoke_invitations_by(self, issuer: Member) -> list[Token]:
+        return self._revoke_where(f"issued_by = ? AND used = 0 AND {BY_ANOTHER_MEMBER}", issuer.id)
+
+    def _revoke_where(self, condition: str, *parameters: str) -> list[Token]:
+        rows = self._db.all(
+            f"UPDATE tokens SET revoked = 1 WHERE workspace = ? AND revoked = 0 AND {condition}"
+            f" RETURNING {_COLUMNS}",
+            (self._workspace, *parameters),
+        )
+        return [_token(row) for row in rows]
 
     def list(self, member: Member | None = None) -> list[Token]:
         """The workspace's tokens or one member's, oldest first, with the expired and the revoked."""
@@ -99,7 +135,15 @@ def secret_digest(secret: str) -> str:
 
 
 def _token(row: Row) -> Token:
-    token_id, member, scopes, label, created_at_ms, expires_at_ms, revoked = row
+    token_id, member, scopes, label, created_at_ms, expires_at_ms, revoked, used, *issuer = row
     return Token(
-        token_id, member, frozenset(scopes.split()), label, created_at_ms, expires_at_ms, bool(revoked)
+        token_id,
+        member,
+        frozenset(scopes.split()),
+        label,
+        created_at_ms,
+        expires_at_ms,
+        bool(revoked),
+        bool(used),
+        Issuer(*issuer),
     )

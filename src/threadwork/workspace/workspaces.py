@@ -3,14 +3,18 @@
 from pathlib import Path
 from uuid import uuid4
 
+from threadwork.core.records import Actor
 from threadwork.errors import ConflictError, NotFoundError, did_you_mean
 from threadwork.store.database import Database
 from threadwork.workspace import key_files
+from threadwork.workspace.admin_log import AdminLog, Change
 from threadwork.workspace.channels import Channels
 from threadwork.workspace.groups import Groups
+from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.keys import SigningKey
 from threadwork.workspace.members import GENERAL, Member, Members
 from threadwork.workspace.names import checked_name, is_identifier, name_key
+from threadwork.workspace.sign_ins import SignIns
 from threadwork.workspace.tasks import Tasks
 from threadwork.workspace.timeline import Listener, OnWake, Timeline
 from threadwork.workspace.tokens import Token, Tokens, live_token
@@ -37,7 +41,20 @@ class Workspace:
         self.channels = Channels(db, workspace_id, self.members)
         self.timeline = Timeline(db, workspace_id, key, self.members, self.channels, on_wake, listeners)
         self.tokens = Tokens(db, workspace_id, self.members)
+        self.sign_ins = SignIns(db, workspace_id)
         self.tasks = Tasks(db, workspace_id)
+        self.admin_log = AdminLog(db, workspace_id)
+
+    def add_by_operator(
+        self, name: str, *, kind: str = "person", role: str = "member", now_ms: int
+    ) -> Member:
+        """For a member whom no session adds: a workspace's first, or one that the configuration names."""
+        added = self.members.add(name, kind=kind, role=role, now_ms=now_ms)
+        by = Actor(self.members.first_owner().id, True, OPERATOR)
+        self.admin_log.add(
+            Change(now_ms, by, "member.added", added.name, None, {"id": added.id, "kind": kind, "role": role})
+        )
+        return added
 
 
 class Workspaces:
@@ -68,7 +85,7 @@ class Workspaces:
         )
         workspace = self.get(workspace_id)
         workspace.channels.add(GENERAL, now_ms=now_ms)
-        workspace.members.add(owner_name, role="owner", now_ms=now_ms)
+        workspace.add_by_operator(owner_name, role="owner", now_ms=now_ms)
         return workspace
 
     def get(self, name_or_id: str) -> Workspace:

@@ -9,6 +9,7 @@ from threadwork.bridges.addresses import Conversation
 from threadwork.bridges.platform import Platform, Setting
 from threadwork.errors import NotFoundError, did_you_mean
 from threadwork.store.database import Database
+from threadwork.workspace.issuers import OPERATOR
 
 WEBHOOKS = "/hooks/bridges"
 
@@ -48,6 +49,8 @@ class Link(NamedTuple):
     conversation: Conversation
     channel: str
     guests: str | None
+    issued_by: str = ""
+    """Who let guests speak as that member."""
 
 
 class Directory:
@@ -101,11 +104,26 @@ class Directory:
 
     def link(self, link: Link) -> None:
         self._db.execute(
-            "INSERT INTO bridge_links (bridge, conversation, channel, guests) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (bridge, conversation) DO UPDATE"
-            " SET channel = excluded.channel, guests = excluded.guests",
-            (link.bridge, link.conversation.key, link.channel, link.guests),
+            "INSERT INTO bridge_links (bridge, conversation, channel, guests, issued_by)"
+            " VALUES (?, ?, ?, ?, ?) ON CONFLICT (bridge, conversation) DO UPDATE"
+            " SET channel = excluded.channel, guests = excluded.guests, issued_by = excluded.issued_by",
+            (link.bridge, link.conversation.key, link.channel, link.guests, link.issued_by),
         )
+
+    def end_guests_of(self, member_id: str, *, unless_the_operators: bool) -> list[tuple[str, str]]:
+        """Guests stop speaking as a member. This and the next return each link's bridge and that member."""
+        spared = f" AND issued_by <> '{OPERATOR}'" if unless_the_operators else ""
+        return self._end_guests(f"guests = ?{spared}", member_id)
+
+    def end_guests_by(self, issuer_id: str) -> list[tuple[str, str]]:
+        """Unless they have spoken."""
+        spoken = "SELECT 1 FROM events WHERE channel = bridge_links.channel AND author = guests"
+        return self._end_guests(f"issued_by = ? AND guests IS NOT NULL AND NOT EXISTS ({spoken})", issuer_id)
+
+    def _end_guests(self, condition: str, value: str) -> list[tuple[str, str]]:
+        ended = self._db.all(f"SELECT bridge, guests FROM bridge_links WHERE {condition}", (value,))
+        self._db.execute(f"UPDATE bridge_links SET guests = NULL WHERE {condition}", (value,))
+        return ended
 
     def unlink(self, bridge_id: str, conversation: Conversation) -> bool:
         sql = "DELETE FROM bridge_links WHERE bridge = ? AND conversation = ?"
@@ -122,9 +140,10 @@ class Directory:
 
     def _links(self, condition: str, *parameters: str) -> list[Link]:
         rows = self._db.all(
-            f"SELECT bridge, conversation, channel, guests FROM bridge_links WHERE {condition}", parameters
+            f"SELECT bridge, conversation, channel, guests, issued_by FROM bridge_links WHERE {condition}",
+            parameters,
         )
-        return [Link(row[0], Conversation.parse(row[1]), row[2], row[3]) for row in rows]
+        return [Link(row[0], Conversation.parse(row[1]), *row[2:]) for row in rows]
 
     def _where(self, condition: str, *parameters: Any) -> list[BridgeRecord]:
         rows = self._db.all(

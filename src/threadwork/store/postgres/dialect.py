@@ -14,6 +14,12 @@ _SCHEMA = (
     # Text sorts by its bytes, whatever the database's locale.
     (r"\bTEXT\b", 'TEXT COLLATE "C"'),
     (r" WITHOUT ROWID\b", ""),
+    # A table that refuses DELETE refuses TRUNCATE too, which fires no trigger of a row.
+    (
+        r"CREATE TRIGGER (\w+) AFTER DELETE ON (\w+) BEGIN\s*SELECT RAISE\(.*\);\s*END;",
+        r"\g<0> CREATE TRIGGER \1_whole BEFORE TRUNCATE ON \2 EXECUTE FUNCTION \1();",
+    ),
+    (r"SELECT RAISE\(ABORT, ('[^']*')\)", r"RAISE EXCEPTION \1"),
     (
         r"(?s)CREATE TRIGGER (\w+) (AFTER \w+ ON \w+) BEGIN(.*?)END;",
         r"CREATE FUNCTION \1() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN \3 RETURN NULL; END $$;"
