@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from threadwork.skills.argv import Argv
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
 from threadwork.skills.environment import harmless_variables
 from threadwork.skills.processes import Finished, run_process
@@ -50,11 +51,13 @@ class CommandSkill(Skill):
         self._cwd = cwd
         self._program = settings.argv[0]
         self._argv = [SettingTemplate(text, "argv", f"argv[{at}]") for at, text in enumerate(settings.argv)]
+        self._rules = Argv(settings.argv)
         self._env = {key: SettingTemplate(text, "env", f"env.{key}") for key, text in settings.env.items()}
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
         secrets = context.secrets
-        argv = self._fill_argv(arguments, secrets)
+        argv = [_fill(template, arguments, secrets) for template in self._argv]
+        self._rules.require_no_option(argv)
         env = harmless_variables()
         env |= {key: _fill(template, arguments, secrets) for key, template in self._env.items()}
         env |= {
@@ -71,19 +74,6 @@ class CommandSkill(Skill):
             raise failure(f"cannot run {self._program}{where}: {error.strerror}") from None
         # Reading many megabytes would hold up every other run.
         return await in_thread(lambda: self._read(finished, secrets), f"result of {self.name}")
-
-    def _fill_argv(self, arguments: dict[str, Any], secrets: Secrets) -> list[str]:
-        argv, reads_options = [], True
-        for written, template in zip(self._settings.argv, self._argv, strict=True):
-            entry = _fill(template, arguments, secrets)
-            if reads_options and entry.startswith("-") and not written.startswith("-"):
-                raise PermanentError(
-                    f"{template.place} would start with '-', and {self._program} could take it for an option;"
-                    ' put "--" before it in argv, or write it as "--option={{ value }}"'
-                )
-            reads_options = reads_options and written != "--"
-            argv.append(entry)
-        return argv
 
     def _read(self, finished: Finished, secrets: Secrets) -> dict[str, Any]:
         # Scrubbed before it is cut, because the end of a secret would not be recognised afterwards.

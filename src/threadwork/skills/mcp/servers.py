@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
+from threadwork.skills.argv import Argv
 from threadwork.skills.endpoints import Address, Endpoint
 from threadwork.skills.templates import SettingTemplate
 
@@ -32,6 +33,7 @@ class Server:
         self._argv = [
             SettingTemplate(text, "argv", f"argv[{at}]", arguments=False) for at, text in enumerate(argv)
         ]
+        Argv(argv)  # Refuses a secret inside a script.
         self._env = {
             key: SettingTemplate(text, "env", f"env.{key}", arguments=False) for key, text in env.items()
         }
