@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import hmac
+import zlib
 
 import pytest
 from cloudevents.core.bindings.http import to_binary_event, to_structured_event
@@ -23,6 +24,10 @@ async def test_what_each_kind_of_body_means(publish):
         ("text/plain", b'{"n": 1}', {"n": 1}),
         ("text/plain", b"[alert] disk", "[alert] disk"),
         ("text/plain; charset=ISO-8859-1", b"caf\xe9", "café"),
+        ('text/plain; a="; charset=koi8-r"; Charset="GBK"', "小毛".encode("gbk"), "小毛"),
+        ("text/plain; charset=utf-16le", '{"n": "é"}'.encode("utf-16le"), {"n": "é"}),
+        (f"{JSON}; charset=iso-2022-jp", '["障害"]'.encode("iso-2022-jp"), ["障害"]),
+        (f"{FORM}; charset=iso-8859-15", b"price=5+%A4", {"price": "5 €"}),
     ]:
         assert (await hook.trigger_of(await hook.send(body, {"Content-Type": content_type})))[
             "payload"
@@ -40,7 +45,14 @@ async def test_a_body_that_cannot_be_read_is_refused_with_the_cause(publish):
         ({"Content-Type": FORM}, b"a=%ff", "not text"),
         ({"Content-Type": FORM}, b"a&" * 10_000, "10,000 fields"),
         ({"Content-Type": "multipart/form-data; boundary=b"}, b"--b--", "multipart"),
-        ({"Content-Encoding": "gzip"}, gzip.compress(b"{}"), "compressed"),
+        ({"Content-Encoding": "gzip"}, gzip.compress(b"{}")[:-1], "not whole gzip"),
+        ({"Content-Encoding": "br"}, b"{}", "'br' is not read"),
+        ({"Content-Type": "text/plain; charset=ascii"}, b"\xe9", "not text in ascii"),
+        ({"Content-Type": "text/plain; charset=utf-7"}, b"+2AA-", "not text in utf-7"),
+        *(
+            ({"Content-Type": f"text/plain; charset={name}"}, b"ab", "is not known")
+            for name in ("klingon", "zlib", "hex", "rot13", "unicode_escape", "punycode", "undefined")
+        ),
         ({"Content-Type": "application/cloudevents+json"}, b"[]", "no 'specversion'"),
         ({"Content-Type": "application/cloudevents-batch+json"}, b"[]", "one CloudEvent"),
         ({"ce-specversion": "1.0"}, b"{}", "no 'id'"),
@@ -87,6 +99,28 @@ async def test_the_limit_of_a_body(publish, trigger, limit):
     answer = await hook.send(b"x" * (limit + 1))
     assert (answer.status, answer.value["code"]) == (413, "too_large")
     assert f"{limit:,} bytes" in answer.value["detail"]
+
+
+async def test_a_compressed_body_is_read_within_the_limit(publish):
+    hook = await publish("max_body: 1000")
+    for coding, body in [
+        ("GZIP", gzip.compress(b"[1]".ljust(1000))),
+        ("x-gzip", gzip.compress(b"[1") + gzip.compress(b"]")),
+        ("deflate, gzip", gzip.compress(zlib.compress(b"[1]"))),
+    ]:
+        assert (await hook.trigger_of(await hook.send(body, {"Content-Encoding": coding})))["payload"] == [1]
+    answer = await hook.send(gzip.compress(b" " * 1001), {"Content-Encoding": "gzip"})
+    assert (answer.status, answer.value["code"]) == (413, "too_large")
+
+
+async def test_a_signature_covers_the_bytes_as_they_were_sent(publish):
+    hook, body = await publish("verify: github"), gzip.compress(b"[1]")
+    for signed, status in ((b"[1]", 401), (body, 202)):
+        signature = hmac.digest(hook.secret.encode(), signed, "sha256").hex()
+        headers = f"X-Hub-Signature-256: sha256={signature}\r\nContent-Encoding: gzip"
+        assert (
+            await status_of(*await begin(hook, f"{headers}\r\nContent-Length: {len(body)}", body)) == status
+        )
 
 
 async def begin(hook, headers, data=b""):

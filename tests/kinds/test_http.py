@@ -55,6 +55,16 @@ async def test_any_json_is_a_result(http, service, body, output):
     assert (await http.call()).output == output
 
 
+async def test_an_answer_is_read_in_its_charset(http, service):
+    async def answer(request):
+        response = web.Response(text='{"price": "5 €"}', charset="iso-8859-15")
+        response.enable_compression(web.ContentCoding.gzip)
+        return response
+
+    service.answers = [answer]
+    assert (await http.call()).output == {"price": "5 €"}
+
+
 async def test_a_passing_failure_is_retried_under_one_key(http, service):
     service.answers = [service.reply(503), hang_up, service.reply(200, "<html>"), {"ok": True}]
     step = await http.call(attempts=4)

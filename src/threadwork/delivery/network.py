@@ -15,6 +15,7 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
+from threadwork.delivery.content import decode_loosely
 from threadwork.delivery.failures import DeliveryError, refusal
 from threadwork.delivery.guard import Guard
 from threadwork.delivery.transport import MAX_ANSWER_BYTES, Answer, Request
@@ -161,11 +162,7 @@ async def _read(response: aiohttp.ClientResponse) -> Answer:
     for raw_name, raw_value in response.raw_headers:
         name, value = raw_name.decode(errors="replace").lower(), raw_value.decode(errors="replace")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    try:
-        text = body.decode(response.charset or "utf-8", "replace").encode(errors="replace").decode()
-    except (LookupError, ValueError):
-        text = body.decode(errors="replace")
-    return Answer(response.status, headers, text.removeprefix("\ufeff"))
+    return Answer(response.status, headers, decode_loosely(body, headers.get("content-type")))
 
 
 def _failure(error: aiohttp.ClientError) -> DeliveryError:

@@ -12,7 +12,7 @@ def signing_key(raw: bytes | None = None) -> str:
     return "whsec_" + b64encode(raw or os.urandom(32)).decode()
 
 
-def signed_headers(keys: str, message_id: str, body: str, now_ms: int) -> dict[str, str]:
+def signed_headers(keys: str, message_id: str, body: bytes, now_ms: int) -> dict[str, str]:
     """`keys` may hold several, apart by spaces, while a receiver changes from one to the next."""
     from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 

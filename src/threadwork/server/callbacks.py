@@ -8,6 +8,7 @@ from litestar.params import FromPath
 from threadwork.errors import InvalidError
 from threadwork.runtime import callbacks
 from threadwork.server.api.tasks import Answered
+from threadwork.server.bodies import read_json
 from threadwork.server.service import service_of
 from threadwork.skills.base import Report
 from threadwork.skills.results import to_json
@@ -18,12 +19,7 @@ async def report_on_call(request: Request[None, None, State], token: FromPath[st
     runtime = service_of(request).host.runtime
     with runtime.reading():
         callbacks.require(runtime, token)
-    try:
-        report = msgspec.json.decode((await request.body()).decode("utf-8-sig"), type=Report)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InvalidError(f"the body: {str(error)[:500]}") from None
-    except RecursionError:
-        raise InvalidError("the body is nested too deeply") from None
+    report: Report = await read_json(request, Report)
     to_json(report.output, "output")  # Refused now, while the service can still mend it.
     return Answered(await runtime.commits.submit(lambda: callbacks.receive(runtime, token, report)))
 

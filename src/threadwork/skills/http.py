@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from threadwork.delivery.content import decode, decode_loosely
+from threadwork.errors import InvalidError
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
 from threadwork.skills.endpoints import Address, Endpoint, is_url, refusal
 from threadwork.skills.extras import preload
@@ -26,6 +28,7 @@ class Answer(NamedTuple):
     status: int
     body: bytearray
     retry_after: str | None
+    content_type: str | None
 
 
 class HttpSettings(Settings, frozen=True, kw_only=True):
@@ -74,7 +77,7 @@ class HttpSkill(Skill):
         await preload("threadwork.skills.posting")
         from threadwork.skills.posting import Poster
 
-        body = msgspec.json.encode(self.request(arguments))
+        body = msgspec.json.encode(self.request(arguments)).decode()
         self._poster = self._poster or Poster()
         ours = {
             "Accept": "application/json",
@@ -97,9 +100,11 @@ class HttpSkill(Skill):
             message = f"the service answered {answer.status}{_excerpt(answer, secrets)}"
             raise refusal(answer.status, message, answer.retry_after)
         try:
-            value = msgspec.json.decode(answer.body.decode("utf-8-sig").strip() or "null")
+            value = msgspec.json.decode(decode(answer.body, answer.content_type).strip() or "null")
         except RecursionError:
             raise PermanentError(f"result is nested more than {MAX_DEPTH} deep") from None
+        except InvalidError as error:
+            raise SkillError(f"the service's answer cannot be read: {error}") from None
         except ValueError:
             raise SkillError(f"the service's answer is not JSON{_excerpt(answer, secrets)}") from None
         try:
@@ -136,5 +141,5 @@ class CallbackSkill(HttpSkill):
 
 def _excerpt(answer: Answer, secrets: Secrets) -> str:
     # Scrubbed before it is cut, because the start of a secret would not be recognised afterwards.
-    text: str = secrets.scrub(answer.body.decode(errors="replace")).strip()[:_CHARACTERS_IN_ERROR]
+    text: str = secrets.scrub(decode_loosely(answer.body, answer.content_type)).strip()[:_CHARACTERS_IN_ERROR]
     return text and f": {text}"

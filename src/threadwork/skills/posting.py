@@ -4,6 +4,8 @@ import os
 
 import aiohttp
 
+from threadwork.delivery.content import encode
+from threadwork.errors import InvalidError
 from threadwork.skills.base import PermanentError, SkillError
 from threadwork.skills.endpoints import Address
 from threadwork.skills.http import Answer
@@ -21,23 +23,29 @@ class Poster:
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    async def post(self, address: Address, body: bytes, headers: dict[str, str]) -> Answer:
+    async def post(self, address: Address, text: str, headers: dict[str, str]) -> Answer:
         """Follows no redirect, which would hand the headers to another service.
 
         aiohttp's own messages quote the URL, so none is passed on.
         """
         taken = {name.lower() for name, _ in address.headers}
         sent = {name: value for name, value in headers.items() if name.lower() not in taken}
+        sent |= dict(address.headers)
+        content_type = next((value for name, value in sent.items() if name.lower() == "content-type"), None)
+        try:
+            body = encode(text, content_type)
+        except InvalidError as error:
+            raise PermanentError(str(error)) from None
         try:
             async with self._session.post(
-                address.url, data=body, headers=sent | dict(address.headers), allow_redirects=False
+                address.url, data=body, headers=sent, allow_redirects=False
             ) as response:
                 received = bytearray()
                 async for chunk in response.content.iter_any():
                     received += chunk
                     if len(received) > MAX_BYTES:
                         raise PermanentError(f"the answer is larger than {MAX_BYTES >> 20} MiB")
-                return Answer(response.status, received, response.headers.get("Retry-After"))
+                return Answer(response.status, received, response.headers.get("Retry-After"), response.headers.get("Content-Type"))
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise SkillError(f"cannot connect to the service: {_why(error)}", delivery="unsent") from None
         except aiohttp.ClientError as error:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from threadwork.delivery.content import decode
 from threadwork.delivery.transport import Request
 from threadwork.engine.views import RunView, instant
 from threadwork.plan.durations import format_duration
@@ -75,13 +76,17 @@ def _request_part(requests: list[Request], part: list[str]) -> Any:
             headers = {key.lower(): value for key, value in requests[-1].headers.items()}
             return headers.get(name, _Nothing(f"its headers were: {', '.join(headers)}"))
         case ["body"]:
-            return requests[-1].body.decode()
+            return _text(requests[-1])
         case ["json"]:
             try:
-                return msgspec.json.decode(requests[-1].body)
+                return msgspec.json.decode(_text(requests[-1]))
             except msgspec.DecodeError:
                 return _Nothing("its body is not JSON")
     return getattr(requests[-1], part[0])
+
+
+def _text(request: Request) -> str:
+    return decode(request.body, request.headers.get("content-type"))
 
 
 def _step_status(run: RunView, name: str) -> Any:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, unquote
 
 import msgspec
 
+from threadwork.delivery import content
 from threadwork.errors import InvalidError
 
 MAX_FORM_FIELDS = 10_000
@@ -16,15 +17,14 @@ MAX_FORM_FIELDS = 10_000
 _FORM = "application/x-www-form-urlencoded"
 _STRUCTURED = "application/cloudevents+json"
 _REQUIRED_ATTRIBUTES = ("specversion", "id", "source", "type")
-_CHARSET = re.compile(r';\s*charset="?([\w-]+)', re.ASCII | re.IGNORECASE)
-_CHARSETS = {"utf-16": "utf-16", "iso-8859-1": "latin-1", "windows-1252": "cp1252"}
-_OPENS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
+_OPENS_JSON = re.compile(r"\s*[{\[]", re.ASCII)
 
 
 def read(headers: Mapping[str, str], body: bytes) -> Any:
-    """Raises `InvalidError`. A CloudEvent has the shape of its JSON format, whichever way it came."""
-    if headers.get("content-encoding", "identity").lower() != "identity":
-        raise InvalidError("the body is compressed; send it without a Content-Encoding")
+    """Of a body that is not compressed. Raises `InvalidError`.
+
+    A CloudEvent has the shape of its JSON format, whichever way it came.
+    """
     media_type = _media_type(headers)
     if media_type == _STRUCTURED:
         return _checked_event(_data(headers, body))
@@ -41,7 +41,9 @@ def is_cloud_event(headers: Mapping[str, str]) -> bool:
 
 def is_form(headers: Mapping[str, str], body: bytes) -> bool:
     """`curl -d` calls everything a form, JSON too."""
-    return _media_type(headers) == _FORM and not _OPENS_JSON.match(body)
+    if _media_type(headers) != _FORM:
+        return False
+    return not _OPENS_JSON.match(content.decode_loosely(body, headers["content-type"]))
 
 
 def parse_json(text: str, what: str) -> Any:
@@ -61,17 +63,12 @@ def _data(headers: Mapping[str, str], body: bytes) -> Any:
     media_type = _media_type(headers)
     if media_type.startswith("multipart/"):
         raise InvalidError(f"a multipart body is not read; send JSON, or a form as {_FORM}")
-    declared = _CHARSET.search(headers.get("content-type", ""))
-    encoding = _CHARSETS.get(declared[1].lower() if declared else "", "utf-8")
-    try:
-        text = body.decode(encoding).removeprefix("\ufeff")
-        if is_form(headers, body):
-            return _form(text, encoding)
-    except UnicodeDecodeError:
-        raise InvalidError(f"the body is not text in {encoding}") from None
+    text = content.decode(body, headers.get("content-type"))
+    if media_type == _FORM and not _OPENS_JSON.match(text):
+        return _form(text, content.charset(headers["content-type"]))
     if media_type.endswith(("/json", "+json")) or media_type == _FORM:
         return parse_json(text, "the body")
-    if _OPENS_JSON.match(body):
+    if _OPENS_JSON.match(text):
         with suppress(InvalidError):
             return parse_json(text, "the body")
     return text
@@ -80,7 +77,10 @@ def _data(headers: Mapping[str, str], body: bytes) -> Any:
 def _form(text: str, encoding: str) -> dict[str, Any]:
     if text.count("&") >= MAX_FORM_FIELDS:
         raise InvalidError(f"a form has at most {MAX_FORM_FIELDS:,} fields")
-    fields = parse_qs(text, keep_blank_values=True, encoding=encoding, errors="strict")
+    try:
+        fields = parse_qs(text, keep_blank_values=True, encoding=encoding, errors="strict")
+    except UnicodeError:
+        raise InvalidError(f"the body is not text in {encoding}") from None
     return {name: values if len(values) > 1 else values[0] for name, values in fields.items()}
 
 

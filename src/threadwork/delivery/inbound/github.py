@@ -21,7 +21,7 @@ class GitHub(Scheme):
 
     def delivery_ids(self, request: Request) -> list[str]:
         """A replay under a new id would verify, so the body is an id too."""
-        body = f"sha256:{sha256(request.body).hexdigest()}"
+        body = f"sha256:{sha256(request.decompressed).hexdigest()}"
         return [own, body] if (own := request.headers.get("x-github-delivery")) else [body]
 
     def payload(self, request: Request) -> Any:

@@ -5,14 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from threadwork.delivery.content import decompress
 from threadwork.delivery.inbound import bodies
-from threadwork.errors import ThreadworkError
-
-
-class TooLargeError(ThreadworkError):
-    """The body is past the limit."""
-
-    code = "too_large"
 
 
 @dataclass(repr=False)
@@ -20,16 +14,23 @@ class Request:
     headers: Mapping[str, str]
     """By lower-case name, read as Latin-1, so that each character is one byte that was sent."""
     body: bytes
-    query: bytes = b""
+    """As it was sent, which is what a signature covers."""
+    query: bytes
+    max_body_bytes: int
+
+    @cached_property
+    def decompressed(self) -> bytes:
+        """Raises `InvalidError` or `TooLargeError`. Not to be read before the request is verified."""
+        return decompress(self.body, self.headers.get("content-encoding", ""), self.max_body_bytes)
 
     @cached_property
     def content(self) -> Any:
         """Raises `InvalidError`. Not to be read before the request is verified."""
-        return bodies.read(self.headers, self.body)
+        return bodies.read(self.headers, self.decompressed)
 
     @property
     def is_form(self) -> bool:
-        return bodies.is_form(self.headers, self.body)
+        return bodies.is_form(self.headers, self.decompressed)
 
     def text_field(self, name: str) -> str:
         """Empty unless the content has text under this name."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from threadwork.delivery.inbound import bodies
 from threadwork.delivery.inbound.requests import Answer, Request
 from threadwork.delivery.inbound.scheme import (
     Scheme,
@@ -24,7 +25,8 @@ class Slack(Scheme):
 
     def probe(self, request: Request, secrets: Sequence[str]) -> Answer | None:
         """Slack's look at the certificate of a command's URL."""
-        return Answer(200) if request.is_form and b"&ssl_check=1&" in b"&%b&" % request.body else None
+        asks = b"&ssl_check=1&" in b"&%b&" % request.body and bodies.is_form(request.headers, request.body)
+        return Answer(200) if asks else None
 
     def handshake(self, request: Request) -> Answer | None:
         if request.text_field("type") != "url_verification":

@@ -5,7 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from threadwork.delivery.inbound.requests import Answer, Request, TooLargeError
+from threadwork.delivery.content import TooLargeError
+from threadwork.delivery.inbound.requests import Answer, Request
 from threadwork.errors import (
     ForbiddenError,
     InvalidError,
@@ -61,10 +62,9 @@ class Intake:
                 size += len(chunk)
                 self._held_bytes += len(chunk)
                 _require_within(limit, size)
-                if self._held_bytes > MAX_HELD_BYTES:
-                    raise _busy("the server is reading too many large bodies")
+                self._require_room(0)
                 parts.append(chunk)
-            request = Request(headers, b"".join(parts), query)
+            request = Request(headers, b"".join(parts), query, limit)
             parts.clear()
             # Read again: a sender who is slow on purpose must not outlast a rotation.
             return await self._answer(self.active(hook_id), request)
@@ -86,17 +86,25 @@ class Intake:
         if run := self._taken_by(hook, ids):
             self._runtime.observer.repeated("trigger")
             return scheme.receipt(request, {"run_id": run})
+        growth = max(len(request.decompressed) - len(request.body), 0)
+        self._require_room(growth)
         payload = to_json(scheme.payload(request), "payload")
         if self._uncommitted >= MAX_UNCOMMITTED:
             raise _busy("too many deliveries are waiting to be stored")
         if not self._pressure.admits(hook.workflow):
             raise _busy("the workflow's backlog of runs is full")
         self._uncommitted += 1
+        self._held_bytes += growth
         try:
             job = partial(self._deliver, hook, payload, _without(secrets, request.headers), ids)
             return scheme.receipt(request, _told(await self._runtime.commits.submit(job, seldom_fails=True)))
         finally:
             self._uncommitted -= 1
+            self._held_bytes -= growth
+
+    def _require_room(self, more_bytes: int) -> None:
+        if self._held_bytes + more_bytes > MAX_HELD_BYTES:
+            raise _busy("the server is reading too many large bodies")
 
     def _taken_by(self, hook: Hook, ids: Sequence[str]) -> str | None:
         """Only a short cut, which spares a duplicate the wait and the limits. The job looks again."""

@@ -118,7 +118,7 @@ class Subscriptions(Sender):
         except StoreError as error:
             raise refusal("invalid_key", str(error)) from None
         body = msgspec.json.encode(delivery.payload)
-        headers = signed_headers(key, delivery.id, body.decode(), runtime.clock.now())
+        headers = signed_headers(key, delivery.id, body, runtime.clock.now())
         headers["content-type"] = "application/cloudevents+json; charset=utf-8"
         answer = await runtime.outbound.send(
             Request(

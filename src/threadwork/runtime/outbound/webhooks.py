@@ -8,6 +8,7 @@ import msgspec
 
 from threadwork.actions.call_webhook import METHODS, SKILL
 from threadwork.delivery.bodies import fill_body, fill_document, fill_headers
+from threadwork.delivery.content import encode
 from threadwork.delivery.failures import DeliveryError, refusal
 from threadwork.delivery.retries import rejection
 from threadwork.delivery.signing import signed_headers
@@ -81,14 +82,18 @@ class WebhookSkill(Skill):
             body, headers["content-type"] = fill_body(
                 arguments["body"], headers.get("content-type"), secrets.get
             )
-        signed = signed_headers(secrets.get(SIGNING_KEY), context.effect_id, body, self._runtime.clock.now())
+        try:
+            sent = encode(body, headers.get("content-type"))
+        except InvalidError as error:
+            raise refusal("invalid_body", str(error)) from None
+        signed = signed_headers(secrets.get(SIGNING_KEY), context.effect_id, sent, self._runtime.clock.now())
         if context.traceparent is not None:
             headers.setdefault("traceparent", context.traceparent)
         return Request(
             method=method,
             url=url,
             headers=signed | headers,
-            body=body.encode(),
+            body=sent,
             timeout_seconds=None,
             id=context.effect_id,
             attempt=context.attempt,
