@@ -52,6 +52,21 @@ class Announcer:
             for member in members
         ]
 
+    def may_quote(self, workspace: Workspace, members: Iterable[Member], channel_id: str | None) -> bool:
+        """Whether a notice to these members may hold what is from this channel."""
+        channels = workspace.channels
+        return channel_id is None or all(
+            channels.can_read(channels.get(channel_id), each) for each in members
+        )
+
+    def _cause(self, run: LiveRun, data: object) -> str:
+        """An owner may have left the run's channel, and the admins who stand in may never have been in it."""
+        return (
+            f": {data}"
+            if self.may_quote(self._workspace(run), self._responsible(run), run.origin.channel)
+            else ""
+        )
+
     def _created(self, run: LiveRun, _: r.RunCreated) -> None:
         self._announce(run, events.RUN_STARTED, "started", [("threadwork:digest", run.version.digest)])
 
@@ -64,7 +79,7 @@ class Announcer:
         news = f"{record.status}: {record.data}" if record.data else record.status
         self._announce(run, _END_KINDS[record.status], news, tags)
         if record.code == "undo_failed":
-            text = f"Run {run.id} of '{run.version.name}' could not undo all its work: {record.data}"
+            text = f"Run {run.id} of '{run.version.name}' could not undo all its work{self._cause(run, record.data)}"
             self.notify(self._workspace(run), self._responsible(run), "undo_failed", text, run.id)
         runtime.commits.after_commit(lambda: runtime.changes.announce(run.id))
 
@@ -85,8 +100,8 @@ class Announcer:
         workspace, responsible = self._workspace(run), self._responsible(run)
         name = step_name(run.core, run.state.steps[record.step])
         text = (
-            f"Step '{name}' of run {run.id} ('{run.version.name}') may or may not have done its work:"
-            f" {record.data}. Resolve it as done, retry or fail."
+            f"Step '{name}' of run {run.id} ('{run.version.name}') may or may not have done its work"
+            f"{self._cause(run, record.data)}. Resolve it as done, retry or fail."
         )
         notice = self.notify(workspace, responsible, "uncertain", text, run.id)[0]
         terms = Terms(name, text, notice.channel, notice.event.id, record.at)

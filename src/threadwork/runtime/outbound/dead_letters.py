@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from threadwork.delivery.letters import STEP, Attempt, Delivery, Letters
 from threadwork.runtime.observer import Receiver
 from threadwork.runtime.outbound.step_letters import StepLetters
+from threadwork.workspace.members import Member
+from threadwork.workspace.workspaces import Workspace
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
@@ -28,14 +30,20 @@ class DeadLetters:
             self.of_steps.added(number, delivery)
         self._runtime.observer.gave_up(Receiver(delivery.workspace, delivery.kind, delivery.endpoint))
         if not earlier:
+            workspace = self._runtime.workspaces.known(delivery.workspace)
+            named = self._runtime.announcer.may_quote(workspace, _told(workspace, delivery), delivery.channel)
+            subject = f"for {delivery.endpoint}" if named else "from a closed channel"
             text = (
-                f"A delivery for {delivery.endpoint} failed ({reason}), and is kept as dead letter {number}."
+                f"A delivery {subject} failed ({reason}), and is kept as dead letter {number}."
                 " `threadwork dlq list` shows it, and any that follow."
             )
             self.tell(delivery, "dead_letter", text)
 
     def tell(self, delivery: Delivery, topic: str, text: str) -> None:
         workspace = self._runtime.workspaces.known(delivery.workspace)
-        owner = workspace.members.get(delivery.owner) if delivery.owner else None
-        told = workspace.members.with_role("admin") if owner is None or owner.removed else [owner]
-        self._runtime.announcer.notify(workspace, told, topic, text, delivery.run or "")
+        self._runtime.announcer.notify(workspace, _told(workspace, delivery), topic, text, delivery.run or "")
+
+
+def _told(workspace: Workspace, delivery: Delivery) -> list[Member]:
+    owner = workspace.members.get(delivery.owner) if delivery.owner else None
+    return workspace.members.with_role("admin") if owner is None or owner.removed else [owner]

@@ -112,6 +112,8 @@ class Subscriptions(Sender):
         subscription = self.all(delivery.workspace).get(delivery.target)
         if subscription is None or not subscription.enabled:
             raise refusal("disabled", "the subscription is disabled")
+        if not self._owner_reads(subscription, delivery):
+            raise refusal("channel_closed", "the subscription's owner may not read the event's channel")
         sealer = runtime.secrets.sealer(delivery.workspace)
         try:
             key, url = sealer.unseal(subscription.sealed, f"subscription/{subscription.id}").split(" ", 1)
@@ -141,6 +143,14 @@ class Subscriptions(Sender):
     def check_replay(self, delivery: Delivery) -> None:
         if not self.get(delivery.workspace, delivery.target).enabled:
             raise ConflictError(f"subscription {delivery.target} is disabled; enable it first")
+
+    def _owner_reads(self, subscription: Subscription, delivery: Delivery) -> bool:
+        """An event may wait for a day, and its dead letter for longer."""
+        workspace = self._runtime.workspaces.known(delivery.workspace)
+        owner = workspace.members.get(subscription.owner)
+        return delivery.channel is None or workspace.channels.can_read(
+            workspace.channels.get(delivery.channel), owner
+        )
 
     def _delivery(self, workspace: Workspace, entry: Entry, subscription: Subscription) -> Delivery:
         return Delivery(
