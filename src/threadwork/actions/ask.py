@@ -39,7 +39,7 @@ class Ask(Asking):
             publisher = effect.workspace.members.get(effect.publisher)
             if not (publisher.removed or channels.can_read(lent, publisher)):
                 raise ForbiddenError(
-                    f"{publisher.name}, who published this version, may not read {lent.label}, so cannot lend it"
+                    f"{publisher.name}, who published this version, may not read {lent.label} to lend it"
                 )
         return self.ask(
             effect,

@@ -79,7 +79,8 @@ class Announcer:
         news = f"{record.status}: {record.data}" if record.data else record.status
         self._announce(run, _END_KINDS[record.status], news, tags)
         if record.code == "undo_failed":
-            text = f"Run {run.id} of '{run.version.name}' could not undo all its work{self._cause(run, record.data)}"
+            cause = self._cause(run, record.data)
+            text = f"Run {run.id} of '{run.version.name}' could not undo all its work{cause}"
             self.notify(self._workspace(run), self._responsible(run), "undo_failed", text, run.id)
         runtime.commits.after_commit(lambda: runtime.changes.announce(run.id))
 

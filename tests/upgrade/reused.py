@@ -1,0 +1,71 @@
+"""Run by the released code. It leaves keys, cached outputs, retries and dead letters in a store."""
+
+import asyncio
+import json
+import sys
+from pathlib import Path
+
+from threadwork import skill
+from threadwork.delivery.transport import Answer
+from threadwork.engine.host import Host, Options
+from threadwork.skills.function import as_skill
+
+PAY = {"action": "run_skill", "skill": "pay", "with": {"to": "{{ input.to }}"}}
+KEY = {"idempotency_key": "{{ input.key }}"}
+WORKFLOWS = {
+    "keyed": ("hr", PAY | KEY),
+    "grouped": ("hr", {"steps": [PAY | {"id": "inner"}]} | KEY),
+    "pruned": ("hr", PAY | KEY),
+    "cached": ("hr", PAY | {"on_failure": "fallback-to-cache"}),
+    "calling": ("general", {"action": "call_webhook", "url": "https://api.test/"}),
+}
+
+
+class Outside:
+    """The transport and the skill, which count their calls."""
+
+    def __init__(self):
+        self.status, self.calls = 200, 0
+
+    async def send(self, _):
+        self.calls += 1
+        return Answer(self.status)
+
+    async def close(self):
+        pass
+
+    async def open(self, folder):
+        @skill
+        async def pay(to: str) -> dict:
+            assert self.status == 200
+            self.calls += 1
+            return {"paid": to}
+
+        options = {"role": "service", "first_owner": "ana", "skills": (as_skill(pay),), "transport": self}
+        return await Host.open(Options(folder=Path(folder), **options))
+
+
+async def ended(ana, starting):
+    return await ana.runs.get((await starting).id, wait=30)
+
+
+async def main(folder):
+    outside = Outside()
+    host = await outside.open(folder)
+    ana = host.operator()
+    await ana.channels.add("hr", open=False)
+    for name, (channel, step) in WORKFLOWS.items():
+        source = {"name": name, "input": {"to": "string", "key": "string"}, "steps": [{"id": "a", **step}]}
+        await ana.workflows.publish(json.dumps(source), channel=channel)
+        outside.status = 404 if name == "calling" else 200
+        run = await ended(ana, ana.runs.start(name, {"to": "bo", "key": name}))
+    await ana.workflows.prune(0, workflow="pruned")
+    runs = [run.id]
+    for outside.status in (404, 200):
+        runs.append((await ended(ana, ana.runs.retry(run.id))).id)
+    await host.close()
+    print(json.dumps(runs))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(sys.argv[1]))
