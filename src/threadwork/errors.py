@@ -51,6 +51,12 @@ class ConflictError(ThreadworkError):
     code = "conflict"
 
 
+class StaleError(ConflictError):
+    """The act named a revision, and the thing has changed since. Nothing was done."""
+
+    code = "stale"
+
+
 class ClosedError(ThreadworkError):
     """It is too late: the task or the run has ended."""
 

@@ -1,5 +1,6 @@
 """A member's session, on a server."""
 
+from copy import copy
 from typing import Self
 
 from threadwork.client.bridges import Bridges
@@ -23,7 +24,16 @@ class Client:
     """
 
     def __init__(self, url: str, token: str, *, retries: int = 3) -> None:
-        self._transport = transport = Transport(url, token, retries)
+        self._use(Transport(url, token, retries))
+
+    def if_match(self, revision: str) -> Self:
+        """For one act, which raises `StaleError` if what the `revision` was read from has changed."""
+        conditional = copy(self)
+        conditional._use(self._transport.if_match(revision))
+        return conditional
+
+    def _use(self, transport: Transport) -> None:
+        self._transport = transport
         self.runs = Runs(transport)
         self.tasks = Tasks(transport)
         self.leases = Leases(transport)

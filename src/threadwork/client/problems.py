@@ -29,6 +29,7 @@ _ERRORS: dict[str, type[errors.ThreadworkError]] = {
     "forbidden": errors.ForbiddenError,
     "unauthenticated": errors.UnauthenticatedError,
     "conflict": errors.ConflictError,
+    "stale": errors.StaleError,
     "closed": errors.ClosedError,
     "store": errors.StoreError,
 }

@@ -4,7 +4,8 @@ import asyncio
 import io
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from copy import copy
+from typing import Any, Self, TypeVar
 from urllib.parse import quote, urlencode
 from uuid import uuid4
 
@@ -41,6 +42,16 @@ class Transport:
         if not (self._token.isascii() and self._token.isprintable()):
             raise UnauthenticatedError("the token holds characters that no token has")
         self._http: aiohttp.ClientSession | None = None
+        self._pool = self
+        """The transport whose connections it uses."""
+        self._revision: str | None = None
+
+    def if_match(self, revision: str) -> Self:
+        if not (revision and revision.isascii() and revision.isprintable()):
+            raise InvalidError(f"{revision[:80]!r} is not the `revision` of anything that was read")
+        conditional = copy(self)
+        conditional._revision, conditional._http = revision, None
+        return conditional
 
     async def close(self) -> None:
         if self._http is not None:
@@ -75,10 +86,12 @@ class Transport:
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         if method == "POST":
             headers["Idempotency-Key"] = str(uuid4())
+        if method != "GET" and self._revision is not None:
+            headers["If-Match"] = f'"{self._revision}"'
         sent = False
         for retries_left in range(max(self._retries, 0), -1, -1):
             try:
-                return await self._send(method, path, answer, body, headers)
+                return await self._pool._send(method, path, answer, body, headers)
             except RateLimitedError as error:
                 if not retries_left or error.retry_after_seconds > _MAX_RETRY_AFTER_SECONDS:
                     raise

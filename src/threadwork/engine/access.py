@@ -29,6 +29,8 @@ class Access:
         self.runtime, self.workspace, self.member = runtime, workspace, member
         self.operator = operator
         """Whoever holds the data folder. They see everything, and act with the member's rights."""
+        self.precondition: Callable[[Access], None] | None = None
+        """Raises to refuse the next write, in that write's own commit."""
 
     @property
     def actor(self) -> Actor:
@@ -41,12 +43,25 @@ class Access:
 
     async def write(self, work: Callable[[], T], *, seldom_fails: bool = False) -> T:
         """The one way to change anything. It returns once the change is on disk."""
+        act = self.conditional(work)
 
         def job() -> T:
             self._refresh()
-            return work()
+            return act()
 
         return await self.runtime.commits.submit(job, seldom_fails=seldom_fails)
+
+    def conditional(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Spends the precondition on this work. Look for a repeat outside it: the first act outdates it."""
+        check, self.precondition = self.precondition, None
+        if check is None:
+            return work
+
+        def act() -> T:
+            check(self)
+            return work()
+
+        return act
 
     def read(self, work: Callable[[], T]) -> T:
         with self.runtime.reading():

@@ -10,6 +10,8 @@ class SecretView(msgspec.Struct):
     name: str
     set_by: str
     set_at: datetime
+    revision: str = ""
+    """For `If-Match`."""
 
 
 class SubscriptionView(msgspec.Struct):

@@ -4,6 +4,7 @@ from threadwork.core.naming import listed, step_id
 from threadwork.core.outputs import output_of
 from threadwork.core.state import Activation
 from threadwork.core.statuses import LIVE_PHASES, StepStatus
+from threadwork.engine import revisions
 from threadwork.engine.views import RunView, StepView, Tokens, instant, maybe_instant
 from threadwork.plan.graph import INNER_EVENTS, Call, Each, Node, Repeat, State
 from threadwork.runtime.runs import LiveRun
@@ -41,6 +42,7 @@ def describe_run(runtime: Runtime, run: LiveRun, *, outputs: bool = True) -> Run
         events=_outside_events(run),
         wakes_at=timer and instant(timer[0]),
         erased=not origin.salt,
+        revision=revisions.of_run(runtime, run),
     )
 
 

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from threadwork.engine import revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
 from threadwork.engine.views import instant
@@ -62,6 +63,7 @@ def describe_workflow(access: Access, workflow_id: int) -> WorkflowView:
         versions=versions,
         bindings=[_binding(access, each) for each in bindings],
         misses=_misses(access, workflow_id),
+        revision=revisions.of_workflow(runtime, workflow),
     )
 
 

@@ -31,15 +31,8 @@ class Once:
     def do(self, access: Access, work: Callable[[], T]) -> T:
         """Inside `write`. Work that raises leaves no record, so its key is still free."""
         db, identity = access.runtime.db, (access.member.id, self._key_digest)
-        row = db.one(
-            "SELECT request_digest, answer FROM answered_requests"
-            " WHERE member = ? AND key_digest = ? AND expires_at_ms > ?",
-            (*identity, access.now),
-        )
-        if row is not None:
-            if row[0] != self._request_digest:
-                raise ConflictError("this Idempotency-Key was already used for a different request")
-            earlier: T = msgspec.json.decode(self._opened(row[1]), type=self._answer_type)
+        if found := self.earlier(access):
+            earlier: T = found[0]
             access.runtime.observer.repeated("request")
             return earlier
         answer = work()
@@ -62,6 +55,19 @@ class Once:
             ),
         )
         return answer
+
+    def earlier(self, access: Access) -> tuple[Any] | None:
+        """Inside `read` or `write`. The recorded answer, if there is one."""
+        row = access.runtime.db.one(
+            "SELECT request_digest, answer FROM answered_requests"
+            " WHERE member = ? AND key_digest = ? AND expires_at_ms > ?",
+            (access.member.id, self._key_digest, access.runtime.clock.now()),
+        )
+        if row is None:
+            return None
+        if row[0] != self._request_digest:
+            raise ConflictError("this Idempotency-Key was already used for a different request")
+        return (msgspec.json.decode(self._opened(row[1]), type=self._answer_type),)
 
     def _sealed(self, answer: bytes) -> bytes:
         if self._sealing_key is None:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import asdict
+
+from threadwork.engine import revisions
 from threadwork.engine.access import Access
 from threadwork.engine.views import Invited, MemberView, TokenView, instant, maybe_instant
 from threadwork.errors import ForbiddenError, NotFoundError
@@ -41,7 +44,7 @@ class Members:
             _, secret = access.workspace.tokens.create(
                 added, access.now, scopes=grant.scopes, expires_at_ms=grant.expires_at_ms
             )
-            return Invited(added.id, added.name, added.kind, added.role, added.pubkey, secret)
+            return Invited(**asdict(member_view(added)), token=secret)
 
         return await access.write(work)
 
@@ -147,7 +150,9 @@ class Tokens:
 
 
 def member_view(member: Member) -> MemberView:
-    return MemberView(member.id, member.name, member.kind, member.role, member.pubkey)
+    return MemberView(
+        member.id, member.name, member.kind, member.role, member.pubkey, revisions.of_member(member)
+    )
 
 
 def _within_reach(access: Access, member: Member) -> Member:

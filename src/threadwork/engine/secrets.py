@@ -1,5 +1,6 @@
 """Setting and removing secrets. Nothing here reads one back."""
 
+from threadwork.engine import revisions
 from threadwork.engine.access import Access
 from threadwork.engine.delivery_views import SecretView
 from threadwork.engine.views import instant
@@ -17,7 +18,7 @@ class Secrets:
         def work() -> SecretView:
             access.require_admin(_ACT)
             kept = self._store.set(access.workspace.id, name, value, access.member.id)
-            return SecretView(kept, access.member.name, instant(access.now))
+            return self._view(kept, access.member.id, access.now)
 
         return await access.write(work)
 
@@ -27,10 +28,7 @@ class Secrets:
 
         def read() -> list[SecretView]:
             access.require_admin(_ACT)
-            return [
-                SecretView(name, access.workspace.members.get(member).name, instant(at_ms))
-                for name, member, at_ms in self._store.all(access.workspace.id)
-            ]
+            return [self._view(*row) for row in self._store.all(access.workspace.id)]
 
         return access.read(read)
 
@@ -40,3 +38,7 @@ class Secrets:
             self._store.remove(self._access.workspace.id, name)
 
         await self._access.write(work)
+
+    def _view(self, name: str, member: str, at_ms: int) -> SecretView:
+        set_by = self._access.workspace.members.get(member).name
+        return SecretView(name, set_by, instant(at_ms), revisions.of_secret(name, member, at_ms))

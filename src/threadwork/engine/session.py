@@ -1,5 +1,7 @@
 """All that one member can do, whichever way they came in."""
 
+from copy import copy
+
 from threadwork.engine.access import Access
 from threadwork.engine.bridges import Bridges
 from threadwork.engine.channels import Channels
@@ -8,6 +10,7 @@ from threadwork.engine.evidence import Audit
 from threadwork.engine.hooks import Hooks
 from threadwork.engine.leases import Leases
 from threadwork.engine.members import Groups, Members, Tokens
+from threadwork.engine.preconditions import unchanged
 from threadwork.engine.queues import Queues
 from threadwork.engine.runs import Runs
 from threadwork.engine.secrets import Secrets
@@ -39,3 +42,9 @@ class Session:
         self.dead_letters = DeadLetters(access)
         self.audit = Audit(access)
         self.stats = Stats(access)
+
+    def if_match(self, revision: str) -> "Session":
+        """For one act, which raises `StaleError` if what the `revision` was read from has changed."""
+        access = copy(self.access)
+        access.precondition = unchanged(revision)
+        return Session(access)

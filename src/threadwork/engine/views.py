@@ -95,6 +95,8 @@ class RunView(msgspec.Struct):
     """When its next timer is due, be that a delay or a timeout."""
     erased: bool = False
     """Its values are gone, and stand as empty ones."""
+    revision: str = ""
+    """For `If-Match`."""
 
 
 class InboxItem(msgspec.Struct):
@@ -120,6 +122,8 @@ class MemberView(msgspec.Struct):
     kind: str
     role: str
     pubkey: str
+    revision: str = ""
+    """For `If-Match`."""
 
 
 class Invited(MemberView):

@@ -144,6 +144,8 @@ class WorkflowView(WorkflowSummary):
     """Newest first, as are `misses`."""
     bindings: list[BindingView]
     misses: list[MissView]
+    revision: str = ""
+    """For `If-Match`."""
 
 
 class Delivered(msgspec.Struct):

@@ -65,7 +65,7 @@ class Caller(TokenAccess):
             service.all_long_polls -= 1
 
     async def write(self, work: Callable[[], T], *, seldom_fails: bool = False) -> T:
-        once, self.once = self.once, None
+        once, self.once, work = self.once, None, self.conditional(work)
         job = work if once is None else lambda: once.do(self, work)
         return await super().write(job, seldom_fails=seldom_fails)
 

@@ -25,6 +25,12 @@ _IDEMPOTENCY_KEY = {
     "description": "For 24 hours, the same request under the same key only gets the first answer again.",
     "schema": {"type": "string", "minLength": 1, "maxLength": MAX_KEY_CHARACTERS},
 }
+_IF_MATCH = {
+    "name": "If-Match",
+    "in": "header",
+    "description": "The `revision` of something that was read. If that has changed since, nothing is done.",
+    "schema": {"type": "string"},
+}
 _PROBLEM = {
     "description": "An RFC 9457 problem, with a stable `code`.",
     "content": {problems.MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(name="Problem")}}},
@@ -74,4 +80,6 @@ def _completed(document: dict[str, Any]) -> dict[str, Any]:
                 operation["security"] = [{"bearer": []}]
                 if method == "post":
                     operation.setdefault("parameters", []).append(_IDEMPOTENCY_KEY)
+                if method != "get":
+                    operation.setdefault("parameters", []).append(_IF_MATCH)
     return document

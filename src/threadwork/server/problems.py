@@ -21,6 +21,7 @@ _STATUSES = {
     "method_not_allowed": 405,
     "conflict": 409,
     "closed": 410,
+    "stale": 412,
     "too_large": 413,
     "invalid": 422,
     "rate_limited": 429,

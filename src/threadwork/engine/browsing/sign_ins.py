@@ -1,6 +1,8 @@
 """One-time links, and the browser sessions that they are spent on. Only hashes of the secrets are stored."""
 
+import hmac
 import secrets
+from contextlib import suppress
 from typing import Literal
 
 from threadwork.engine.access import Access
@@ -14,6 +16,7 @@ Kind = Literal["link", "session"]
 
 LINK_PATH = "/app/sign-in/"
 LIFETIMES_MS: dict[Kind, int] = {"link": 7 * 86_400_000, "session": 30 * 86_400_000}
+_MIN_KEY_CHARACTERS = 32
 _REFUSALS: dict[Kind, str] = {
     "link": "this link has been used, has expired or was replaced by a newer one",
     "session": "this browser has no session, or it has ended",
@@ -63,15 +66,26 @@ def invitee(runtime: Runtime, link_secret: str) -> tuple[Workspace, Member]:
         return _holder(runtime, "link", link_secret)
 
 
-async def spend(runtime: Runtime, link_secret: str) -> str:
-    """The secret of a new session."""
+async def spend(runtime: Runtime, link_secret: str, key: str = "") -> str:
+    """The secret of a new session. A repeat under the same idempotency `key` gets the same session."""
+    salt = key if len(key) >= _MIN_KEY_CHARACTERS else secrets.token_hex(32)
+    secret = hmac.new(link_secret.encode(), salt.encode(), "sha256").hexdigest()
 
-    def work() -> str:
-        workspace, member = _holder(runtime, "link", link_secret)
-        _forget(runtime, link_secret)
-        return _add(runtime, "session", workspace, member)
+    def unspent() -> tuple[Workspace, Member] | None:
+        with suppress(UnauthenticatedError):
+            _holder(runtime, "session", secret)
+            return None
+        return _holder(runtime, "link", link_secret)
 
-    return await runtime.commits.submit(work)
+    def work() -> None:
+        if holder := unspent():
+            _forget(runtime, link_secret)
+            _add(runtime, "session", *holder, secret=secret)
+
+    with runtime.reading():
+        unspent()  # A wrong link costs a read, and never a commit.
+    await runtime.commits.submit(work)
+    return secret
 
 
 def _manageable(access: Access, reference: str) -> Member:
@@ -83,8 +97,8 @@ def _manageable(access: Access, reference: str) -> Member:
     return found
 
 
-def _add(runtime: Runtime, kind: Kind, workspace: Workspace, member: Member) -> str:
-    secret, now = secrets.token_hex(32), runtime.commits.now
+def _add(runtime: Runtime, kind: Kind, workspace: Workspace, member: Member, *, secret: str = "") -> str:
+    secret, now = secret or secrets.token_hex(32), runtime.commits.now
     runtime.db.execute("DELETE FROM sign_ins WHERE expires_at_ms <= ?", (now,))
     runtime.db.execute(
         "INSERT INTO sign_ins (secret_digest, kind, workspace, member, expires_at_ms) VALUES (?, ?, ?, ?, ?)",

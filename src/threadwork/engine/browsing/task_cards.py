@@ -1,16 +1,20 @@
 """An approval, a task or an uncertain step, with who was asked and what they said."""
 
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
+from threadwork.engine import revisions
 from threadwork.engine.access import Access, cursor_number
 from threadwork.engine.views import Page, instant, maybe_instant
 from threadwork.errors import NotFoundError
 from threadwork.workspace.tasks import Task
 
 _PAGE = 50
+_MAX_KEPT = 100
 
 
 class Said(NamedTuple):
@@ -31,27 +35,31 @@ class TaskCard(msgspec.Struct):
     mine: bool
     """It waits for this member."""
     answered_by_me: bool
+    revision: str
+    """Of its run, for an uncertain step: that may be tried again, and be uncertain anew."""
 
 
-def inbox(access: Access, cursor: str | None) -> Page[TaskCard]:
-    """Oldest first."""
+def inbox(access: Access, cursor: str | None, keep: Sequence[str] = ()) -> Page[TaskCard]:
+    """Oldest first. The tasks in `keep` hold their places, though they wait no longer."""
 
     def read() -> Page[TaskCard]:
         after = cursor_number(cursor) or 0
         tasks = access.workspace.tasks.pending_for(access.member, after=after, limit=_PAGE + 1)
         following = str(tasks[_PAGE - 1].number) if tasks[_PAGE:] else None
-        return Page([card(access, task) for task in tasks[:_PAGE]], following)
+        return Page(_cards(access, tasks[:_PAGE], keep, lambda _: True), following)
 
     return access.read(read)
 
 
-def open_in_run(access: Access, run: str) -> list[TaskCard]:
-    """Those that the member was asked, or whose request they can read. Their own come first."""
+def open_in_run(access: Access, run: str, keep: Sequence[str] = ()) -> list[TaskCard]:
+    """Those that the member was asked, or whose request they can read, and `keep`. Their own come first."""
 
     def read() -> list[TaskCard]:
-        tasks = [task for task in access.workspace.tasks.of_run(access.run(run).id) if task.state == "open"]
-        cards = [card(access, task) for task in tasks[:_PAGE] if _can_see(access, task)]
-        return sorted(cards, key=lambda each: not each.mine)
+        run_id, tasks = access.run(run).id, access.workspace.tasks
+        waiting = [task for task in tasks.of_run(run_id) if task.state == "open"][:_PAGE]
+        seen = [task for task in waiting if _can_see(access, task)]
+        cards = _cards(access, seen, keep, lambda task: task.run == run_id)
+        return sorted(cards, key=lambda each: access.member.id not in tasks.members(each.task))
 
     return access.read(read)
 
@@ -81,7 +89,20 @@ def card(access: Access, task: Task) -> TaskCard:
         answers=[Said(members.get(each.member).name, instant(each.at_ms), each.body) for each in answers],
         mine=access.member.id in awaited,
         answered_by_me=access.member.id in answered,
+        revision=revisions.of_run(access.runtime, run) if is_open and task.kind == "uncertain" else "",
     )
+
+
+def _cards(
+    access: Access, tasks: list[Task], keep: Sequence[str], belongs: Callable[[Task], bool]
+) -> list[TaskCard]:
+    shown = {task.number: task for task in tasks}
+    for task_id in keep[-_MAX_KEPT:]:
+        with suppress(NotFoundError):
+            if belongs(task := access.workspace.tasks.get(task_id)) and _can_see(access, task):
+                access.run(task.run)
+                shown[task.number] = task
+    return [card(access, shown[number]) for number in sorted(shown)]
 
 
 def _can_see(access: Access, task: Task) -> bool:

@@ -57,7 +57,7 @@ async def add_member(request: ApiRequest, data: JSONBody[NewMember]) -> Invited:
             data.name, kind=data.kind, role=data.role, pubkey=data.pubkey, scopes=data.scopes
         )
     added = await members.add(data.name, kind=data.kind, role=data.role, pubkey=data.pubkey)
-    return Invited(added.id, added.name, added.kind, added.role, added.pubkey)
+    return Invited(added.id, added.name, added.kind, added.role, added.pubkey, added.revision)
 
 
 @put("/members/{member:str}/role", summary="Change a member's role", opt=ADMIN)

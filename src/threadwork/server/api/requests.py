@@ -9,6 +9,7 @@ from litestar.params import QueryParameter
 
 from threadwork.engine.access import MAX_PAGE
 from threadwork.engine.idempotency import Once
+from threadwork.engine.preconditions import unchanged
 from threadwork.engine.session import Session
 from threadwork.errors import InvalidError, did_you_mean
 from threadwork.server.authentication import Caller, bearer_secret
@@ -70,6 +71,13 @@ async def known_parameters(request: Connection, handler: BaseRouteHandler) -> No
     for name in request.query_params:
         if name not in known:
             raise InvalidError(f"this route has no parameter {name[:80]!r}{did_you_mean(name[:80], known)}")
+
+
+async def conditional(request: Connection, _: BaseRouteHandler) -> None:
+    """A guard, after `bearer`. The act's write checks the revision."""
+    revision = request.headers.get("if-match", "*").strip()
+    if revision != "*" and request.scope.get("method") != "GET":
+        request.user.precondition = unchanged(revision.strip('"'))
 
 
 async def idempotent(request: Connection, handler: BaseRouteHandler) -> None:

@@ -8,7 +8,7 @@ from litestar import Router
 from litestar.handlers import HTTPRouteHandler
 
 from threadwork.server import api
-from threadwork.server.api.requests import ApiRequest, idempotent, known_parameters
+from threadwork.server.api.requests import ApiRequest, conditional, idempotent, known_parameters
 from threadwork.server.authentication import bearer
 
 
@@ -24,7 +24,7 @@ handlers = [
     Router(
         "/api/v1",
         route_handlers=[*_found()],
-        guards=[bearer, known_parameters, idempotent],
+        guards=[bearer, known_parameters, conditional, idempotent],
         request_class=ApiRequest,
     )
 ]

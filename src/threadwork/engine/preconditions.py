@@ -1,0 +1,70 @@
+"""Refuses an act if the thing that a revision was read from has changed since."""
+
+from collections.abc import Callable
+from urllib.parse import unquote
+
+from threadwork.engine import revisions
+from threadwork.engine import workflow_rights as rights
+from threadwork.engine.access import Access
+from threadwork.errors import InvalidError, NotFoundError, StaleError
+
+
+def _workflow(access: Access, name: str) -> tuple[str, str]:
+    workflow = rights.visible(access, name)
+    return revisions.of_workflow(access.runtime, workflow), f"the workflow '{workflow.name}'"
+
+
+def _run(access: Access, run_id: str) -> tuple[str, str]:
+    run = access.run(run_id, or_steer=True)
+    access.runtime.flow.catch_up(run)
+    return revisions.of_run(access.runtime, run), f"run {run.id}"
+
+
+def _member(access: Access, member_id: str) -> tuple[str, str]:
+    member = access.workspace.members.find(member_id)
+    return revisions.of_member(member), f"the member {member.name}"
+
+
+def _secret(access: Access, name: str) -> tuple[str, str]:
+    access.require_admin("manage secrets")
+    for row in access.runtime.secrets.all(access.workspace.id):
+        if row[0] == name:
+            return revisions.of_secret(*row), f"the secret {name}"
+    raise NotFoundError(f"there is no secret {name[:80]!r}")
+
+
+_READERS: dict[str, Callable[[Access, str], tuple[str, str]]] = {
+    "workflow": _workflow,
+    "run": _run,
+    "member": _member,
+    "secret": _secret,
+}
+"""For each kind: a thing's present revision, and what to call it. Each reads with the member's rights."""
+
+
+def absent(kind: str, name: str) -> str:
+    """The revision of a thing that is not there, for an act that must replace nothing."""
+    return revisions.stamp(kind, name, None)
+
+
+def unchanged(revision: str) -> Callable[[Access], None]:
+    """A check for `Access.precondition`."""
+    parts = revision.split("/")
+    if len(parts) != 3 or parts[0] not in _READERS:
+        raise InvalidError(f"{revision[:80]!r} is not the `revision` of anything that was read")
+    kind, name, digest = parts[0], unquote(parts[1]), parts[2]
+    must_be_absent = absent(kind, name).endswith(f"/{digest}")
+
+    def check(access: Access) -> None:
+        try:
+            present, label = _READERS[kind](access, name)
+        except NotFoundError:
+            if must_be_absent:
+                return
+            raise
+        if must_be_absent:
+            raise StaleError(f"{label} exists already; choose another name, or edit that one")
+        if not present.endswith(f"/{digest}"):
+            raise StaleError(f"{label} has changed since you read it; see how it stands before you try again")
+
+    return check

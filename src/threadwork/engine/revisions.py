@@ -1,0 +1,45 @@
+"""A revision names a thing, and how it stood in all that an act on it depends on."""
+
+from hashlib import sha256
+from urllib.parse import quote
+
+import msgspec
+
+from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.versions import Workflow
+from threadwork.workspace.members import Member
+
+
+def stamp(kind: str, name: str, facts: object) -> str:
+    """`facts` is None for a thing that is not there."""
+    return f"{kind}/{quote(name, safe='')}/{sha256(msgspec.json.encode(facts)).hexdigest()[:16]}"
+
+
+def of_workflow(runtime: Runtime, workflow: Workflow) -> str:
+    latest = runtime.db.value("SELECT max(number) FROM versions WHERE workflow = ?", (workflow.id,))
+    bindings = runtime.db.all(
+        "SELECT id, revision, canary_version, canary_percent FROM bindings WHERE workflow = ? ORDER BY id",
+        (workflow.id,),
+    )
+    return stamp("workflow", workflow.name, (workflow.id, workflow.owner, workflow.paused, latest, bindings))
+
+
+def of_run(runtime: Runtime, run: LiveRun) -> str:
+    """Mere progress is no change, or nothing could be done to a busy run."""
+    state = run.state
+    waits = [
+        (step.number, step.attempts)
+        for step in state.steps
+        if step.phase in ("uncertain", "undo_failed") or (step.event and step.live)
+    ]
+    retries = state.ended and runtime.db.value("SELECT count(*) FROM runs WHERE retry_of = ?", (run.id,))
+    return stamp("run", run.id, (state.ended, state.state, waits, retries))
+
+
+def of_member(member: Member) -> str:
+    return stamp("member", member.id, (member.role, member.removed))
+
+
+def of_secret(name: str, set_by: str, set_at_ms: int) -> str:
+    return stamp("secret", name, (set_by, set_at_ms))
