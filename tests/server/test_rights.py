@@ -71,13 +71,19 @@ async def test_a_decision_is_answered_with_the_status_of_its_verdict(server):
         assert (got.status, got.value.get("result") or got.value["code"]) == expected
 
 
-async def test_a_run_in_a_closed_channel_is_seen_by_whoever_has_a_task_in_it(server):
+async def test_a_run_in_a_closed_channel_shows_an_outsider_only_their_task(server):
     ana = server.client()
     bo, cy = server.client(await server.member("bo")), server.client(await server.member("cy", role="admin"))
     await ana.channels.add("desk", open=False)
     await ana.workflows.publish(gated("yes", "desk"))
     run = await ana.runs.start("gated")
-    assert (await bo.runs.find()).items == [await bo.runs.get(run.id)] == [run]
+    seen = await bo.runs.get(run.id)
+    assert (seen.status, seen.channel, [step.id for step in seen.steps]) == ("waiting", "", ["gate"])
+    assert await bo.tasks.of_step(run.id, "gate") == await ana.tasks.of_step(run.id, "gate")
+    assert (await bo.runs.find()).items == []
+    for act in (bo.runs.journal(run.id), bo.runs.plan(run.id), bo.audit.export(run.id)):
+        with pytest.raises(NotFoundError):
+            await act
     assert (await cy.runs.find()).items == []
     with pytest.raises(NotFoundError):
         await cy.runs.get(run.id)

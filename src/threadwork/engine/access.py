@@ -29,6 +29,8 @@ class Access:
         self.runtime, self.workspace, self.member = runtime, workspace, member
         self.operator = operator
         """Whoever holds the data folder. They see everything, and act with the member's rights."""
+        self.closed_channels_read: set[str] = set()
+        """The ids of those that an answer may have drawn on."""
         self.precondition: Callable[[Access], None] | None = None
         """Raises to refuse the next write, in that write's own commit."""
 
@@ -90,11 +92,8 @@ class Access:
         return Grant(SCOPES if scopes is None else scopes, expires_at_ms)
 
     def can_read(self, channel: Channel) -> bool:
-        workspace = self.workspace
-        return (
-            self.operator
-            or workspace.channels.can_read(channel, self.member)
-            or workspace.tasks.lends(channel.id, self.member)
+        return self._is_reader(channel) or self._noted(
+            channel, self.workspace.tasks.lends(channel.id, self.member)
         )
 
     def channel(self, reference: str) -> Channel:
@@ -104,23 +103,34 @@ class Access:
             raise NotFoundError(f"there is no channel {reference!r}")
         return channel
 
-    def can_see(self, run_id: str, channel_id: str) -> bool:
-        workspace = self.workspace
-        return (
-            self.operator
-            or workspace.channels.can_read(workspace.channels.get(channel_id), self.member)
-            or workspace.tasks.involves(run_id, self.member)
-        )
+    def can_see(self, channel_id: str) -> bool:
+        """The runs of this channel. A task lends a channel's messages, and not its runs."""
+        return self._is_reader(self.workspace.channels.get(channel_id))
 
     def can_steer(self, run: LiveRun) -> bool:
         return self.member.is_admin or self.member.id in (run.origin.requester, run.origin.owner)
 
-    def run(self, reference: str, *, or_steer: bool = False) -> LiveRun:
-        """By its id. The operator, who types it, may give the start or the end of one."""
+    def run(self, reference: str, *, or_steer: bool = False, or_asked: bool = False) -> LiveRun:
+        """By its id. The operator, who types it, may give the start or the end of one.
+
+        A caller that also admits those who steer it, or have a task in it, shows them none of its values.
+        """
         run = self.runtime.runs.get(self._run_number(reference.strip().lower()))
-        if self.can_see(run.id, run.origin.channel) or (or_steer and self.can_steer(run)):
+        if (
+            self.can_see(run.origin.channel)
+            or (or_steer and self.can_steer(run))
+            or (or_asked and self.workspace.tasks.involves(run.id, self.member))
+        ):
             return run
         raise _no_run(reference)
+
+    def _is_reader(self, channel: Channel) -> bool:
+        return self._noted(channel, self.operator or self.workspace.channels.can_read(channel, self.member))
+
+    def _noted(self, channel: Channel, allowed: bool) -> bool:
+        if allowed and not channel.open:
+            self.closed_channels_read.add(channel.id)
+        return allowed
 
     def _run_number(self, reference: str) -> int:
         db, select = self.runtime.db, "SELECT number, id FROM runs WHERE workspace = ? AND"

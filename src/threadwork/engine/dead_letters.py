@@ -171,7 +171,7 @@ class DeadLetters:
         access.require_admin(_ACT)
         letter = self._letters.get(access.workspace.id, number) if 0 < number < 2**63 else None
         channel = letter and letter.delivery.channel
-        if letter is None or (channel and not access.can_read(access.workspace.channels.get(channel))):
+        if letter is None or (channel and not access.can_see(channel)):
             raise NotFoundError(f"there is no dead letter {number}")
         return letter
 

@@ -9,6 +9,7 @@ import msgspec
 
 from threadwork.delivery.sealing import decrypt, encrypt
 from threadwork.engine.access import Access
+from threadwork.engine.grounds import grounds_of, require_grounds
 from threadwork.errors import ConflictError
 
 T = TypeVar("T")
@@ -43,14 +44,16 @@ class Once:
         )
         db.execute_many("DELETE FROM answered_requests WHERE member = ? AND key_digest = ?", expired)
         db.execute(
-            "INSERT INTO answered_requests (member, key_digest, request_digest, answer, expires_at_ms)"
-            " VALUES (?, ?, ?, ?, ?) ON CONFLICT (member, key_digest) DO UPDATE SET"
+            "INSERT INTO answered_requests"
+            " (member, key_digest, request_digest, answer, grounds, expires_at_ms)"
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (member, key_digest) DO UPDATE SET"
             " request_digest = excluded.request_digest, answer = excluded.answer,"
-            " expires_at_ms = excluded.expires_at_ms",
+            " grounds = excluded.grounds, expires_at_ms = excluded.expires_at_ms",
             (
                 *identity,
                 self._request_digest,
                 self._sealed(msgspec.json.encode(answer)),
+                grounds_of(access),
                 access.now + KEPT_MS,
             ),
         )
@@ -59,7 +62,7 @@ class Once:
     def earlier(self, access: Access) -> tuple[Any] | None:
         """Inside `read` or `write`. The recorded answer, if there is one."""
         row = access.runtime.db.one(
-            "SELECT request_digest, answer FROM answered_requests"
+            "SELECT request_digest, answer, grounds FROM answered_requests"
             " WHERE member = ? AND key_digest = ? AND expires_at_ms > ?",
             (access.member.id, self._key_digest, access.runtime.clock.now()),
         )
@@ -67,6 +70,7 @@ class Once:
             return None
         if row[0] != self._request_digest:
             raise ConflictError("this Idempotency-Key was already used for a different request")
+        require_grounds(access, row[2])
         return (msgspec.json.decode(self._opened(row[1]), type=self._answer_type),)
 
     def _sealed(self, answer: bytes) -> bytes:

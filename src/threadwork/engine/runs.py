@@ -8,6 +8,7 @@ from threadwork.core import inputs
 from threadwork.engine.access import Access, page_size
 from threadwork.engine.addressing import find_step
 from threadwork.engine.describing import describe_run
+from threadwork.engine.run_rights import view_for
 from threadwork.engine.run_search import Wanted, run_numbers
 from threadwork.engine.views import Page, Resolution, RunView
 from threadwork.engine.workflow_rights import require_binding, require_version, visible
@@ -45,9 +46,9 @@ class Runs:
         """Holds the answer for up to `wait` seconds, until the run ends."""
         access = self._access
         if wait > 0:
-            run = access.read(lambda: access.run(run).id)
-            await access.wait_until(lambda: access.run(run).state.ended, wait, topic=run)
-        return access.read(lambda: describe_run(self._runtime, access.run(run), outputs=outputs))
+            run = access.read(lambda: access.run(run, or_asked=True).id)
+            await access.wait_until(lambda: access.run(run, or_asked=True).state.ended, wait, topic=run)
+        return access.read(lambda: view_for(access, access.run(run, or_asked=True), outputs=outputs))
 
     async def find(
         self,
@@ -150,14 +151,9 @@ class Runs:
         return live
 
     def _view(self, run: LiveRun) -> RunView:
-        """After an act. One who may steer the run and not read its channel learns only how it stands."""
+        """After an act."""
         self._runtime.flow.settle()
-        view = describe_run(self._runtime, run)
-        if self._access.can_see(run.id, run.origin.channel):
-            return view
-        return msgspec.structs.replace(
-            view, steps=[], output=None, input={}, title="", message=None, channel=""
-        )
+        return view_for(self._access, run)
 
 
 def start_by_hand(

@@ -46,10 +46,10 @@ class Stats:
             number = self._runtime.versions.get(last).number
         version = readable_version(access, workflow, number)
         rows = db.all(
-            f"SELECT number, id, channel {ended} AND version = ? ORDER BY number DESC LIMIT ?",
+            f"SELECT number, channel {ended} AND version = ? ORDER BY number DESC LIMIT ?",
             (workflow.id, version.id, limit),
         )
-        return version, [run for run, run_id, channel in rows if access.can_see(run_id, channel)]
+        return version, [run for run, channel in rows if access.can_see(channel)]
 
     def _count(self, number: int, tally: "_Tally") -> None:
         try:

@@ -4,6 +4,7 @@ from typing import Any
 
 from threadwork.engine.access import Access, cursor_number, page_size
 from threadwork.engine.addressing import find_step
+from threadwork.engine.run_rights import own_task, require_task
 from threadwork.engine.views import Failure, InboxItem, Page, Verdict, instant, maybe_instant
 from threadwork.errors import ClosedError, InvalidError, NotFoundError
 from threadwork.runtime import answers
@@ -38,9 +39,12 @@ class Tasks:
         """The id of the approval or the task that this step asked for."""
 
         def work() -> str:
-            live = self._access.run(run)
+            access = self._access
+            live = access.run(run, or_asked=True)
             # A timer that nobody was there to fire may stand between the run and this step.
             self._runtime.flow.catch_up(live)
+            if not access.can_see(live.origin.channel):
+                return own_task(access, live, step).id
             found = find_step(live.core, step, lambda each: each.phase == "waiting")
             tasks = [task for task in self._tasks.of_run(live.id) if found and task.step == found.number]
             if tasks:
@@ -109,7 +113,7 @@ def answer(access: Access, task_id: str, kind: Kind, body: dict[str, Any]) -> an
     """Inside `write`. One that is too late commits as evidence, so `in_time` refuses it afterwards."""
     task = access.workspace.tasks.get(task_id)
     try:
-        access.run(task.run)
+        require_task(access, task)
     except NotFoundError:
         raise NotFoundError(f"there is no task {task_id[:80]!r}") from None
     if task.kind != kind:

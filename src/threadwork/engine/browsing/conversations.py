@@ -115,7 +115,7 @@ class _Reader:
         if entry.run is not None:
             post.automatic, post.run = True, row_of(self._access, entry.run)
             post.task = self._task(entry)
-        if kind == "run" and post.run and post.run.ended_at is None:
+        if kind == "run" and post.run and post.run.ended_at is None and self._access.can_see(entry.channel):
             runtime = self._access.runtime
             post.steps = describe_run(runtime, runtime.runs.get(post.run.number), outputs=False).steps
         return post

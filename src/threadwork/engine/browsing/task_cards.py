@@ -27,6 +27,7 @@ class TaskCard(msgspec.Struct):
     task: Task
     workflow: str
     title: str
+    sees_run: bool
     asked_at: datetime
     expires_at: datetime | None
     awaited: list[str]
@@ -79,10 +80,12 @@ def card(access: Access, task: Task) -> TaskCard:
     answers = [answer for answer in tasks.answers(task) if answer.counts]
     answered, is_open = {answer.member for answer in answers}, task.state == "open"
     awaited = [each for each in tasks.members(task) if each not in answered] if is_open else []
+    sees_run = access.can_see(run.origin.channel)
     return TaskCard(
         task=task,
         workflow=run.version.name,
-        title=run.origin.title if access.can_see(run.id, run.origin.channel) else "",
+        title=run.origin.title if sees_run else "",
+        sees_run=sees_run,
         asked_at=instant(task.terms.asked_at_ms),
         expires_at=maybe_instant(run.state.steps[task.step].deadline) if is_open else None,
         awaited=[members.get(each).name for each in awaited],

@@ -7,6 +7,7 @@ from threadwork.core import inputs
 from threadwork.engine.access import Access
 from threadwork.engine.chat.arguments import Invocation
 from threadwork.engine.chat.callers import Caller
+from threadwork.engine.run_rights import tasks_for
 from threadwork.engine.runs import start_by_hand
 from threadwork.engine.workflow_rights import require_binding, visible
 from threadwork.errors import ClosedError, ForbiddenError, InvalidError, NotFoundError
@@ -84,9 +85,9 @@ def _require_here(caller: Caller, channel: str, what: str) -> None:
 def _the_task(access: Access, invocation: Invocation, kind: Kind) -> Task:
     """By its id, which begins with its run's, or by that of a run that asks this member one thing."""
     reference, tasks = invocation.subject("run").lower(), access.workspace.tasks
-    run = access.run(reference.partition("-")[0])
+    run = access.run(reference.partition("-")[0], or_asked=True)
     invocation.run = run.id
-    asked = [task for task in tasks.of_run(run.id) if task.kind == kind and reference in (run.id, task.id)]
+    asked = [task for task in tasks_for(access, run) if task.kind == kind and reference in (run.id, task.id)]
     if not asked:
         raise NotFoundError(f"run {run.id} has asked for no such {kind}")
     own = [task for task in asked if access.member.id in tasks.members(task)]

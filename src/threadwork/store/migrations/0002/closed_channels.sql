@@ -1,0 +1,14 @@
+-- What is kept beside the runs says which closed channels it draws on.
+
+-- The ids of those channels, and `admin` if its member was one, with spaces between.
+ALTER TABLE answered_requests ADD COLUMN grounds TEXT NOT NULL DEFAULT '';
+
+-- Only their readers see the endpoint. The channel is empty where it is not known.
+CREATE TABLE endpoint_callers (
+    endpoint INTEGER NOT NULL REFERENCES endpoints (number) ON DELETE CASCADE,
+    channel TEXT NOT NULL,
+    PRIMARY KEY (endpoint, channel)
+);
+INSERT INTO endpoint_callers (endpoint, channel)
+SELECT number, '' FROM endpoints
+WHERE name NOT LIKE 'subscription:%' AND name NOT LIKE 'bridge %';
