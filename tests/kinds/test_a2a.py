@@ -36,6 +36,10 @@ class Agent(AgentExecutor):
         task = TaskUpdater(event_queue, context.task_id, context.context_id)
         await task.start_work(task.new_agent_message([helpers.new_text_part("thinking")]))
         ending = await self.endings.get()
+        if callable(ending):
+            await ending(task)
+            await task.complete()
+            return
         if ending == "complete":
             await task.add_artifact([helpers.new_text_part("done"), helpers.new_data_part({"count": 3})])
         await getattr(task, ending)(task.new_agent_message([helpers.new_text_part("so it goes")]))
@@ -117,6 +121,27 @@ async def test_a_task_whose_id_never_arrived_is_found_again(rig, agent):
     agent.endings.put_nowait("complete")
     await rig.open()
     assert [(await rig.end(run)).output["task_id"]] == agent.tasks
+
+
+async def test_appended_chunks_are_one_text_and_no_data_is_dropped(rig, agent):
+    async def in_chunks(task):
+        for at, chunk in enumerate(['{"sever', 'ity": 1', "}"]):
+            await task.add_artifact([helpers.new_text_part(chunk)], artifact_id="a", append=at > 0)
+        await task.add_artifact(
+            [helpers.new_text_part("more"), *map(helpers.new_data_part, [{"n": 1}, {"n": 2}])]
+        )
+
+    agent.endings.put_nowait(in_chunks)
+    output = (await (await rig.open(agent.settings)).call()).output
+    assert output["text"] == '{"severity": 1}\nmore'
+    assert (output["earlier_data"], output["data"]) == ([{"n": 1}], {"n": 2})
+
+
+async def test_an_answer_in_an_earlier_status_message_is_found(rig, agent):
+    agent.endings.put_nowait(
+        lambda task: task.start_work(task.new_agent_message([helpers.new_text_part("42")]))
+    )
+    assert (await (await rig.open(agent.settings)).call()).output["text"] == "42"
 
 
 async def test_a_shutdown_leaves_the_task_to_the_next_engine(rig, agent):

@@ -1,5 +1,6 @@
 """Against a stand-in that streams as the two APIs do."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,6 +8,7 @@ from aiohttp import web
 
 from threadwork.engine.views import Tokens
 from threadwork.formats.diagnostics import CheckError
+from threadwork.skills.llm.providers import provider_at
 
 GOOD = '{"severity": "high", "tags": ["disk"]}'
 OUTPUT = {"severity": "high", "tags": ["disk"]}
@@ -19,19 +21,19 @@ tags = {type = "list", items = "string"}
 both = pytest.mark.parametrize("api", ["openai", "anthropic"])
 
 
-def openai_events(text, full):
+def openai_events(text, reason):
     def chunk(**keys):
         return "", {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", **keys}
 
     return [
         chunk(choices=[{"index": 0, "delta": {"role": "assistant", "content": text}, "finish_reason": None}]),
-        chunk(choices=[{"index": 0, "delta": {}, "finish_reason": "length" if full else "stop"}]),
+        chunk(choices=[{"index": 0, "delta": {}, "finish_reason": reason or "stop"}]),
         chunk(choices=[], usage={"prompt_tokens": 30, "completion_tokens": 10, "total_tokens": 40}),
     ]
 
 
-def anthropic_events(text, full):
-    usage, reason = {"input_tokens": 30, "output_tokens": 1}, "max_tokens" if full else "end_turn"
+def anthropic_events(text, reason):
+    usage, reason = {"input_tokens": 30, "output_tokens": 1}, reason or "end_turn"
     message = {"id": "c", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
     events = {
         "message_start": {"message": message},
@@ -44,14 +46,14 @@ def anthropic_events(text, full):
     return [(f"event: {name}\n", {"type": name, **data}) for name, data in events.items()]
 
 
-def says(text, *, full=False, cut=None):
+def says(text, *, reason=None, cut=None):
     """`cut` ends the stream before its finish: "quietly", or by dropping the "connection"."""
 
     async def handler(request):
         events = {"/v1/chat/completions": openai_events, "/v1/messages": anthropic_events}[request.path]
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(request)
-        for head, data in events(text, full)[: -2 if cut else None]:
+        for head, data in events(text, reason)[: -2 if cut else None]:
             await response.write(f"{head}data: {json.dumps(data)}\n\n".encode())
         if cut == "connection":
             request.transport.close()
@@ -153,21 +155,117 @@ async def test_a_server_that_is_down_was_sent_nothing(llm, service):
 
 
 @both
-async def test_an_answer_that_ran_out_of_room_is_no_answer(llm, service):
-    service.answers = [says('{"sever', full=True)]
+async def test_an_answer_that_ran_out_of_room_is_no_answer(llm, service, api):
+    service.answers = [says('{"sever', reason="length" if api == "openai" else "max_tokens")]
     step = await llm.call(attempts=2)
     assert step.attempts == 1 and "max_output_tokens (4,096)" in step.message
 
 
-@pytest.mark.parametrize(("cap", "requests"), [(80, 2), (81, 3)])
-async def test_a_run_and_its_children_stop_at_its_cap(llm, service, cap, requests):
+@pytest.mark.parametrize(("cap", "limits"), [(86, [80, 40]), (87, [81, 41, 1])])
+async def test_a_run_and_its_children_stop_at_its_cap(rig, settings, service, cap, limits):
+    """The prompt is reckoned at 6 tokens."""
     service.answers = [says(GOOD)]
-    await llm.publish(llm.step(), name="child")
+    await (await rig.open(settings)).publish(rig.step(), name="child")
     child = {"id": "child", "action": "run_workflow", "workflow": "child"}
-    await llm.publish(llm.step(), child, llm.step(id="last", attempts=3), max_tokens=cap)
-    run = await llm.session.runs.get((await llm.session.runs.start("flow")).id, wait=30)
-    assert [body["max_completion_tokens"] for body in service.bodies] == [cap, cap - 40, 1][:requests]
-    assert run.steps[-1].message == ("the run has used up its max_tokens" if requests == 2 else None)
+    await rig.publish(rig.step(), child, rig.step(id="last", attempts=3), max_tokens=cap)
+    run = await rig.session.runs.get((await rig.session.runs.start("flow")).id, wait=30)
+    assert [body["max_tokens"] for body in service.bodies] == limits
+    assert run.steps[-1].message == ("the run has used up its max_tokens" if cap == 86 else None)
+
+
+@pytest.mark.parametrize("in_children", [False, True])
+@pytest.mark.parametrize(("cap", "requests"), [(400, 10), (600, 12)])
+async def test_calls_at_once_share_the_cap(rig, settings, service, in_children, cap, requests):
+    service.answers = [says("Hello")]
+    await (await rig.open(settings + "max_output_tokens = 50")).publish(rig.step(), name="child")
+    step = {"id": "child", "action": "run_workflow", "workflow": "child"} if in_children else rig.step()
+    await rig.publish(step | {"for_each": "{{ input.all }}"}, max_tokens=cap, input={"all": "list"})
+    run = await rig.session.runs.get((await rig.session.runs.start("flow", {"all": [0] * 12})).id, wait=30)
+    assert (len(service.requests), run.status) == (requests, "succeeded" if requests == 12 else "failed")
+
+
+@pytest.mark.parametrize("executor", ["local"])  # A worker's request outlives the server.
+async def test_a_request_that_a_crash_cut_off_keeps_its_reservation(rig, settings, service):
+    async def hang(request):
+        await asyncio.Event().wait()
+
+    service.answers = [hang, says("Hello")]
+    await (await rig.open(settings + "max_output_tokens = 900")).publish(rig.step(), max_tokens=1500)
+    run = (await rig.session.runs.start("flow")).id
+    await service.arrivals.get()
+    await rig.crash()
+    assert (await (await rig.open()).end(run)).output == {"text": "Hello"}
+    first, second = (body["max_tokens"] for body in service.bodies)
+    assert first == 900 and 400 < second < 600
+
+
+async def test_a_refused_request_gives_its_reservation_back(llm, service):
+    service.answers = [service.reply(429), says(GOOD)]
+    await llm.publish(llm.step(attempts=2), max_tokens=500)
+    assert (await llm.end((await llm.session.runs.start("flow")).id)).tokens == Tokens(30, 10)
+    assert service.bodies[0]["max_tokens"] == service.bodies[1]["max_tokens"]
+
+
+@both
+@pytest.mark.parametrize(("kind", "value"), [("object", {"a": 1}), ("any", "a"), ("list", [1, "a"])])
+async def test_an_open_type_is_asked_for_in_the_prompt(rig, settings, service, kind, value):
+    service.answers = [says(json.dumps({"found": value}))]
+    known = settings.replace('"m"', '"claude-sonnet-4-6"')
+    assert (await (await rig.open(f'{known}output = {{found = "{kind}"}}')).call()).output == {"found": value}
+    assert service.bodies[0].keys().isdisjoint({"response_format", "output_config"})
+    assert "found" in json.dumps(service.bodies[0])
+
+
+@pytest.mark.parametrize(
+    ("api", "reason", "attempts"),
+    [
+        ("openai", "error", 2),
+        ("openai", "insufficient_system_resource", 2),
+        ("openai", "tool_calls", 2),
+        ("openai", "model_length", 1),
+        ("anthropic", "pause_turn", 2),
+        ("anthropic", "model_context_window_exceeded", 1),
+        ("anthropic", "refusal", 1),
+    ],
+)
+async def test_only_an_answer_that_the_model_ended_counts(rig, settings, service, reason, attempts):
+    service.answers = [says("The first half of", reason=reason)]
+    step = await (await rig.open(settings)).call(attempts=2)
+    assert (step.status, step.attempts) == ("failed", attempts)
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "sent"),
+    [
+        (None, "m", {"max_tokens", "response_format", "stream_options"}),
+        (None, "gpt-4o", {"max_completion_tokens", "response_format", "stream_options"}),
+        ("azure", "gpt-4o", {"max_completion_tokens", "response_format", "stream_options"}),
+        ("ollama", "llama3", {"max_tokens", "response_format", "stream_options"}),
+        ("openrouter", "openai/gpt-4o", {"max_tokens", "response_format", "stream_options"}),
+        ("deepseek", "deepseek-chat", {"max_tokens", "stream_options"}),
+        ("mistral", "mistral-small-latest", {"max_tokens", "response_format"}),
+    ],
+)
+async def test_a_provider_is_sent_what_it_reads(rig, settings, service, provider, model, sent):
+    service.answers = [says(GOOD)]
+    named = f'provider = "{provider}"' if provider else ""
+    step = await (await rig.open(settings.replace('"m"', f'"{model}"') + named + FIELDS)).call()
+    assert step.output == OUTPUT, step.message
+    assert service.bodies[0].keys() - {"model", "messages", "stream"} == sent
+
+
+@pytest.mark.parametrize(
+    ("url", "provider"),
+    [
+        ("https://api.deepseek.com/v1", "deepseek"),
+        ("https://API.mistral.ai/v1", "mistral"),
+        ("https://team.openai.azure.com/openai/v1", "azure"),
+        ("http://gpu:11434/v1", "ollama"),
+        ("https://notopenai.com/v1", None),
+    ],
+)
+def test_a_provider_is_known_by_its_address(url, provider):
+    assert provider_at(url, "m") == provider
 
 
 async def test_the_fields_feed_check(llm):

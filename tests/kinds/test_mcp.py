@@ -10,7 +10,7 @@ import pytest
 from kinds.asgi import serving
 from kinds.tool_server import make_server
 from processes import wait_for
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from threadwork.errors import ConfigError
 from threadwork.formats.diagnostics import CheckError
@@ -103,6 +103,43 @@ async def test_a_server_on_http_may_restart(rig, legacy):
     async with serving(guarded_app(legacy=legacy), int(url.rpartition(":")[2])):
         assert (await rig.call({"how": "well"})).output == {"pid": os.getpid()}
     assert "MCP server" in (await rig.call({"how": "well"})).message
+
+
+def refusing(status, once):
+    """A server with sessions. It answers with `status` to one request for each entry of `once`."""
+
+    def make(url):
+        inner = guarded_app(legacy=True)(url)
+
+        async def app(scope, receive, send):
+            if scope.get("method") == "POST" and once:
+                once.pop()
+                error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
+                await JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, status)(
+                    scope, receive, send
+                )
+            else:
+                await inner(scope, receive, send)
+
+        return app
+
+    return make
+
+
+async def test_a_400_for_a_session_brings_a_new_one(rig):
+    async with serving(refusing(400, once := [])) as url:
+        await (await rig.open(over_http(url))).call({"how": "well"})
+        once.append(True)
+        assert (await rig.call({"how": "well"})).output == {"pid": os.getpid()}
+        assert not once
+
+
+async def test_a_gateway_that_gave_up_leaves_the_step_uncertain(rig):
+    async with serving(refusing(504, once := [])) as url:
+        await (await rig.open(over_http(url))).call({"how": "well"})
+        once.append(True)
+        run = await rig.start({"how": "well"}, repeatable=False)
+        await rig.until(run, lambda step: step.status == "uncertain")
 
 
 async def test_the_schemas_feed_check(rig):

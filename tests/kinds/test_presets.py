@@ -1,5 +1,7 @@
 """The answers have the shapes that each service documents. No real one runs here."""
 
+from unittest.mock import ANY
+
 import pytest
 
 KEY = 'api_key = "{{ secrets.key }}"'
@@ -33,7 +35,7 @@ async def call(rig, service, kind, answer):
             "langflow",
             "/api/v1/run/my-flow",
             ("x-api-key", "s3cret-value"),
-            {"input_value": "hi", "input_type": "chat", "output_type": "chat"},
+            {"input_value": "hi", "input_type": "chat", "output_type": "chat", "session_id": ANY},
             {"outputs": [{"outputs": [{"results": {"message": {"text": "ho", "sender": "Machine"}}}]}]},
         ),
         (
@@ -56,10 +58,10 @@ async def test_a_preset_speaks_its_api(rig, service, kind, path, header, body, a
     ("kind", "answer", "message", "attempts"),
     [
         ("dify", {"data": {"status": "failed", "error": "bad s3cret-value"}}, "failed: bad [secret]", 2),
-        ("dify", {"data": {"status": "partial-succeeded", "outputs": {}}}, "partial-succeeded", 2),
         ("dify", {"data": {"status": "paused"}}, "paused", 1),
         ("dify", {"answer": "of a chat app"}, "missing required field `data`", 2),
         ("n8n", {"message": "Workflow was started"}, "gave no result", 1),
+        ("n8n", {"message": "Workflow executed successfully but no data was returned"}, "gave no result", 1),
         ("n8n", None, "gave no result", 1),
         ("langflow", {"outputs": [{"outputs": []}]}, "Chat Output", 2),
         ("coze", {"code": 4200, "msg": "not published"}, "code 4200: not published", 2),
@@ -70,6 +72,30 @@ async def test_a_failure_inside_a_200_fails_the_step(rig, service, kind, answer,
     step = await call(rig, service, kind, answer)
     assert (step.status, step.attempts) == ("failed", attempts)
     assert message in step.message
+
+
+async def test_an_error_that_the_dify_flow_handled_is_a_success(rig, service):
+    step = await call(rig, service, "dify", {"data": {"status": "partial-succeeded", "outputs": {"a": 1}}})
+    assert (step.output, step.attempts) == ({"a": 1, "dify_status": "partial-succeeded"}, 1)
+
+
+async def test_each_run_has_its_own_langflow_session(rig, service):
+    await call(
+        rig, service, "langflow", {"outputs": [{"outputs": [{"results": {"message": {"text": "ho"}}}]}]}
+    )
+    await rig.call({"input": "hi", "session_id": ""})
+    await rig.call({"input": "hi", "session_id": "ours"})
+    first, second, named = (body["session_id"] for body in service.bodies)
+    assert first and second and first != second and named == "ours"
+
+
+@pytest.mark.parametrize("kind", SETTINGS)
+async def test_a_gateway_that_gave_up_leaves_the_step_uncertain(rig, service, kind):
+    await rig.open(f'kind = "{kind}"\nurl = "{service.url}"\n{SETTINGS[kind][1]}')
+    service.answers = [service.reply(524)]
+    run = await rig.start({"input": "hi"}, attempts=2, repeatable=False)
+    await rig.until(run, lambda step: step.status == "uncertain")
+    assert len(service.requests) == 1
 
 
 async def test_coze_may_answer_in_plain_text(rig, service):

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from threadwork import Context, skill
 from threadwork.skills.function import as_skill
+from threadwork.testing.outside import Outside
 
 
 async def test_fifty_runs_in_two_processes_never_have_more_than_three_calls_open(rig, service, project):
@@ -36,7 +37,10 @@ async def test_fifty_runs_in_two_processes_never_have_more_than_three_calls_open
     for _ in runs:
         await service.arrivals.get()
     here = await rig.another(
-        "service", config=config, skills=(*config.load_skills(),), secrets=lambda name: "this"
+        "service",
+        config=config,
+        skills=(*config.load_skills(),),
+        secrets=Outside({}, {"process": "this"}, None),
     )
     runs += [(await here.operator().runs.start("flow")).id for _ in range(48)]
     for _ in range(48):

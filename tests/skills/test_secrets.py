@@ -1,9 +1,12 @@
+import base64
 import json
+import random
 from urllib.parse import urlencode
 
 import pytest
 
 from threadwork import PermanentError
+from threadwork.skills.masking import Mask
 from threadwork.skills.secrets import Secrets, from_environment
 
 
@@ -23,6 +26,24 @@ def test_only_secrets_that_were_handed_out_are_scrubbed():
     assert secrets.scrub({"abc": ["<abcdef>", "xyz", 1234, 12345, None]}) == {
         "[secret]": ["<[secret]>", "xyz", "[secret]", 12345, None]
     }
+
+
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])
+def test_base64_is_masked_in_any_alignment_and_across_lines(encode):
+    dice = random.Random(1)
+    for _ in range(60):
+        secret = "".join(dice.choices("abcXYZ019?>~é", k=dice.randint(8, 90)))
+        before, after = dice.randbytes(dice.randint(0, 70)), dice.randbytes(dice.randint(0, 4))
+        masked = Mask([secret]).scrub([encode(before + secret.encode() + after).decode()])[0]
+        start, end = masked.replace("\n", "").rstrip("=").split("[secret]")
+        assert len(start) <= len(before) * 4 / 3 + 1 and len(end) <= len(after) * 4 / 3 + 2
+
+
+def test_what_stands_around_a_secret_is_kept():
+    mask = Mask(["abcdefgh12", "12345678", "one line\nand another"])
+    assert mask.scrub("\na\r\nabcdefgh12345678\n12345678 \ud800") == "\na\r\n[secret]\n[secret] \ud800"
+    assert mask.scrub({"key": "<one line\r\nand another>"}) == {"key": "<[secret]>"}
+    assert mask.scrub(clean := {"a": ["bcdefgh12"]}) is clean
 
 
 def test_an_escaped_secret_is_scrubbed_too():

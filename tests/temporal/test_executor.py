@@ -100,7 +100,7 @@ async def test_no_secret_enters_temporal(server, client, monkeypatch):
 
     @skill
     async def chatty(fails: bool, ctx: Context):
-        ctx.progress(f"using {ctx.secret('key')}")
+        ctx.progress(f"using {ctx.secret('key')}, and unasked-s3cret")
         tokens.append(await ctx.record.open_callback())
         assert not fails, ctx.secret("key")
         return {"key": ctx.secret("key"), "length": len(ctx.secret("key"))}
@@ -109,6 +109,7 @@ async def test_no_secret_enters_temporal(server, client, monkeypatch):
     monkeypatch.setattr(Parcels, "pack", watch)
     await server.open(chatty)
     await server.session.secrets.set("key", "stored-s3cret")
+    await server.session.secrets.set("other", "unasked-s3cret")
     good, bad = [await server.start({"skill": "chatty", "with": {"fails": fails}}) for fails in (False, True)]
     assert (await server.end(good)).output == {"key": "[secret]", "length": 13}
     assert (await server.end(bad)).message.startswith("AssertionError: [secret]")
@@ -119,7 +120,12 @@ async def test_no_secret_enters_temporal(server, client, monkeypatch):
         sent.append((await client.workflow_service.describe_activity_execution(asked)).SerializeToString())
     everything = b"".join(sent)
     assert b"using [secret]" in everything
-    for secret in (b"stored-s3cret", base64.b64encode(b"stored-s3cre"), *map(str.encode, tokens)):
+    for secret in (
+        b"stored-s3cret",
+        b"unasked-s3cret",
+        base64.b64encode(b"stored-s3cre"),
+        *map(str.encode, tokens),
+    ):
         assert secret not in everything
 
 

@@ -4,6 +4,9 @@ from typing import Any, Literal
 
 Reach = Literal["answered", "unsent", "unknown"]
 
+GATEWAY_STATUSES = (502, 504, 520, 522, 524)
+"""A gateway cannot know what the service behind it did. The last three are Cloudflare's."""
+
 
 class DeliveryError(Exception):
     """Its message is stored and shown, so it holds no secret."""

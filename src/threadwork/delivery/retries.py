@@ -6,7 +6,7 @@ from typing import Any
 
 from threadwork.core.records import Cause
 from threadwork.core.retries import retry_delay_ms
-from threadwork.delivery.failures import DeliveryError
+from threadwork.delivery.failures import GATEWAY_STATUSES, DeliveryError
 from threadwork.delivery.transport import Answer
 from threadwork.plan.graph import Retries
 
@@ -29,7 +29,7 @@ def rejection(answer: Answer, now_ms: int, output: Any = None) -> DeliveryError:
     return DeliveryError(
         f"http_{status}",
         f"answered {status}: {said}" if said else f"answered {status}",
-        reach="answered",
+        reach="unknown" if status in GATEWAY_STATUSES else "answered",
         permanent=status < 500 and status != 429,
         status=status,
         retry_after_ms=retry_after_ms(answer.headers.get("retry-after", ""), now_ms),

@@ -1,7 +1,6 @@
 """An open data folder in this process: what the command line, the server and `Engine` all stand on."""
 
 import getpass
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -21,7 +20,7 @@ from threadwork.runtime.permits import Limit
 from threadwork.runtime.retention import Retention
 from threadwork.runtime.runtime import Runtime
 from threadwork.skills.base import Skill
-from threadwork.skills.secrets import from_environment
+from threadwork.skills.secrets import SecretSource, from_environment
 from threadwork.store import blob_location
 from threadwork.store.locations import Location, open_database
 from threadwork.store.schema import migrate
@@ -53,7 +52,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     skills: tuple[Skill, ...] = ()
     config: Config = Config()
     clock: Clock = SystemClock()
-    secrets: Callable[[str], str] = from_environment
+    secrets: SecretSource = from_environment
     """Those that are not stored, for the first workspace."""
     transport: Transport | None = None
     """Takes the place of the network for calls and deliveries."""

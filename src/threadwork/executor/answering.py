@@ -11,6 +11,8 @@ async def answer(context: Context, question: Question) -> Any:
     match question.topic:
         case "secret":
             return context.secret(argument)
+        case "mask":
+            return [*context.mask.values]
         case "input":
             return context.input
         case "upstream_names":
@@ -26,6 +28,8 @@ async def answer(context: Context, question: Question) -> Any:
             return await context.record.remember(argument)
         case "tokens_left":
             return context.record.tokens_left()
+        case "reserve_tokens":
+            return await context.record.reserve_tokens(argument)
         case "spend_tokens":
             return await context.record.spend_tokens(*argument)
         case "open_callback":

@@ -11,6 +11,7 @@ import msgspec
 from threadwork.executor.line import Line
 from threadwork.executor.messages import Outcome, Question, Request, Topic
 from threadwork.skills.base import CallRecord, Context, Report, SkillError
+from threadwork.skills.masking import Mask
 from threadwork.skills.results import to_json
 from threadwork.skills.secrets import Secrets
 from threadwork.skills.threads import call_soon
@@ -46,7 +47,11 @@ class Asking(CallRecord):
             secrets=self.secrets.get,
             report=self._report,
             record=self,
+            mask=self.secrets.mask,
         )
+
+    async def read_mask(self) -> Mask:
+        return Mask(await self._have("mask", None))
 
     async def read_ahead(self, reads: Iterable[Read]) -> None:
         """`Context` reads without `await`, and so would hold up every async skill while it waits."""
@@ -75,6 +80,9 @@ class Asking(CallRecord):
     def tokens_left(self) -> int | None:
         left: int | None = self._ask_blocking("tokens_left", None).unwrap()
         return left
+
+    async def reserve_tokens(self, most: int) -> int:
+        return int(await self._have("reserve_tokens", most))
 
     async def spend_tokens(self, input: int, output: int) -> None:
         await self._have("spend_tokens", (input, output))

@@ -13,7 +13,7 @@ ANSWER = "threadwork.answer"
 
 Topic = Literal[
     "secret", "input", "upstream_names", "upstream", "recall", "remember", "tokens_left", "spend_tokens",
-    "open_callback", "next_report",
+    "open_callback", "next_report", "mask", "reserve_tokens",
 ]  # fmt: skip
 
 
@@ -26,6 +26,8 @@ class Request(msgspec.Struct, omit_defaults=True):
     arguments: dict[str, Any] = {}
     abandon: Any = None
     """If set, this is no call: the skill is to stop the remote work that this memory names."""
+    mask: str = ""
+    """The id of the workspace's mask, if it has secrets. A worker asks for one that is new to it."""
 
 
 class Question(msgspec.Struct, array_like=True):

@@ -60,7 +60,13 @@ class RemoteSkill(Skill):
         if is_new:
             await record.remember(kept)
         request = Request(
-            self.name, kept.run_id, kept.effect_id, kept.attempt, context.idempotency_key, arguments
+            self.name,
+            kept.run_id,
+            kept.effect_id,
+            kept.attempt,
+            context.idempotency_key,
+            arguments,
+            mask=context.mask.id,
         )
         try:
             return await self._executions.run(kept.execution, self._queue, request, listener, is_new=is_new)

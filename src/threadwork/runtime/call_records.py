@@ -5,21 +5,12 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from threadwork.runtime import callbacks
-from threadwork.runtime.runs import LiveRun
 from threadwork.skills.base import CallRecord, Report
 from threadwork.skills.results import to_json
 
 if TYPE_CHECKING:
     from threadwork.runtime.calls import Call
     from threadwork.runtime.runtime import Runtime
-
-_SPENT_BY_FAMILY = """
-    WITH RECURSIVE family (number, id) AS (
-        SELECT number, id FROM runs WHERE number = ?
-        UNION ALL SELECT runs.number, runs.id FROM runs JOIN family ON runs.parent = family.id
-    )
-    SELECT coalesce(sum(input_tokens + output_tokens), 0) FROM family JOIN call_records ON run = number
-"""
 
 
 class StoredRecord(CallRecord):
@@ -41,7 +32,7 @@ class StoredRecord(CallRecord):
 
         def write() -> None:
             # A call that was taken over must not overwrite what its successor knows.
-            if self._stopping() is not None:
+            if self._is_claimed():
                 self._runtime.db.execute(
                     "INSERT INTO call_records (run, step, memory, skill) VALUES (?, ?, ?, ?)"
                     " ON CONFLICT (run, step) DO UPDATE SET memory = excluded.memory, skill = excluded.skill",
@@ -52,24 +43,16 @@ class StoredRecord(CallRecord):
         await self._runtime.commits.submit(write)
 
     def tokens_left(self) -> int | None:
-        runtime, left = self._runtime, []
-        with runtime.reading():
-            run: LiveRun | None = self._call.run
-            while run is not None:
-                if (cap := run.version.plan.max_tokens) is not None:
-                    left.append(max(0, cap - runtime.db.value(_SPENT_BY_FAMILY, (run.number,))))
-                run = None if run.origin.parent is None else runtime.runs.find(run.origin.parent)
-        return min(left, default=None)
+        return self._runtime.calls.budgets.left(self._call.run)
+
+    async def reserve_tokens(self, most: int) -> int:
+        return await self._runtime.calls.budgets.reserve(
+            self._call.run, self._call.step.number, most, self._is_claimed
+        )
 
     async def spend_tokens(self, input: int, output: int) -> None:
-        await self._runtime.commits.submit(
-            lambda: self._runtime.db.execute(
-                "INSERT INTO call_records (run, step, input_tokens, output_tokens) VALUES (?, ?, ?, ?)"
-                " ON CONFLICT (run, step) DO UPDATE SET"
-                " input_tokens = call_records.input_tokens + excluded.input_tokens,"
-                " output_tokens = call_records.output_tokens + excluded.output_tokens",
-                (*self._key, input, output),
-            )
+        await self._runtime.calls.budgets.spend(
+            self._call.run, self._call.step.number, input, output, self._is_claimed
         )
 
     async def open_callback(self) -> str:
@@ -81,6 +64,9 @@ class StoredRecord(CallRecord):
     @property
     def _key(self) -> tuple[int, int]:
         return self._call.run.number, self._call.step.number
+
+    def _is_claimed(self) -> bool:
+        return self._stopping() is not None
 
     def _stopping(self) -> int | None:
         """None once the claim is no longer this call's."""

@@ -77,8 +77,13 @@ def receive(runtime: "Runtime", token: str, report: Report) -> Literal["ok", "re
     step = run.state.steps[step_number]
     if step.attempts != attempt or step.phase not in EFFECT_PHASES:
         raise ClosedError("the step no longer waits for this callback")
+    mask = runtime.secrets.mask(run.origin.workspace)
+    masked = Report(
+        mask.scrub(report.output), mask.scrub(report.error), report.permanent, mask.scrub(report.progress)
+    )
     runtime.db.execute(
-        "UPDATE callbacks SET report = ?, digest = ? WHERE token = ?", (encoded.decode(), digest, token)
+        "UPDATE callbacks SET report = ?, digest = ? WHERE token = ?",
+        (msgspec.json.encode(masked).decode(), digest, token),
     )
     runtime.commits.after_commit(lambda: runtime.changes.announce(token))
     return "ok"

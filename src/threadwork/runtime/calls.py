@@ -13,6 +13,7 @@ from threadwork.core.records import Cause
 from threadwork.core.scope import upstream
 from threadwork.core.state import Activation
 from threadwork.delivery.failures import DeliveryError
+from threadwork.runtime.budgets import Budgets
 from threadwork.runtime.call_records import StoredRecord
 from threadwork.runtime.commits import log
 from threadwork.runtime.leftovers import Leftovers
@@ -21,12 +22,12 @@ from threadwork.runtime.progress import Progress
 from threadwork.runtime.runs import LiveRun
 from threadwork.skills.base import Context, PermanentError, Skill, SkillError
 from threadwork.skills.failures import CallLostError, explain, storable
+from threadwork.skills.masking import NO_MASK, Mask
 from threadwork.skills.secrets import Secrets
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
 
-_NO_SECRETS = Secrets()
 _BLANK_CONTEXT = Context(
     effect_id="", attempt=0, idempotency_key="", run_id="", input={}, upstream={}, secrets=str, report=print
 )
@@ -45,6 +46,8 @@ class Call(msgspec.Struct):
     idempotency_key: str
     has_record: bool = False
     """It has used its record, so there is something to tidy when it ends."""
+    mask: Mask = NO_MASK
+    """The workspace's secrets as they were when it began."""
 
 
 class Calls:
@@ -56,6 +59,7 @@ class Calls:
         """Is given the run's id, the step's name and the text."""
         self.traced = False
         self.leftovers = Leftovers(runtime)
+        self.budgets = Budgets(runtime)
         self._progress = Progress(runtime)
         self._occupied: dict[str, set[int]] = {name: set() for name in self.skills}
         self._tasks: dict[int, asyncio.Task[Any]] = {}
@@ -70,10 +74,20 @@ class Calls:
         commits, occupied = self._runtime.commits, self._occupied[call.skill]
         occupied.add(call.lease)
         commits.on_rollback(partial(occupied.discard, call.lease))
-        commits.after_commit(partial(self._start, call))
+        secrets = self._runtime.secrets.for_call(call.run.origin.workspace)
+        call.mask = secrets.mask
+        commits.after_commit(partial(self._start, call, secrets))
 
     def vacate(self, call: Call) -> None:
         self._occupied[call.skill].discard(call.lease)
+
+    def mask_anew(self, call: Call, result: Result) -> None:
+        """Inside a job, where the secrets are known for certain: one may have been set during the call."""
+        mask = self._runtime.secrets.mask(call.run.origin.workspace)
+        if mask is not call.mask and not isinstance(result, inputs.Lost):
+            result.output = mask.scrub(result.output)
+            if isinstance(result, inputs.Failed):
+                result.message = mask.scrub(result.message)
 
     def leases(self) -> set[int]:
         return set(self._tasks)
@@ -100,11 +114,8 @@ class Calls:
             if error is not None:
                 log.warning("the skill '%s' failed to close: %s", skill.name, type(error).__name__)
 
-    def _start(self, call: Call) -> None:
-        secrets, context = _NO_SECRETS, _BLANK_CONTEXT
-        if self.skills[call.skill].reads_context:
-            secrets = Secrets(self._runtime.secrets.look_up(call.run.origin.workspace))
-            context = self._context(call, secrets)
+    def _start(self, call: Call, secrets: Secrets) -> None:
+        context = self._context(call, secrets) if self.skills[call.skill].reads_context else _BLANK_CONTEXT
         # A callback, because a task that is cancelled before it has begun runs none of its code.
         cut_short = partial(self._cut_short, call, secrets)
         # Not through the loop's task factory: an eager one would end a quick call before it is listed.
@@ -140,6 +151,7 @@ class Calls:
             report=partial(self._report, call, secrets),
             record=StoredRecord(self._runtime, call),
             traceparent=traceparent(call.run, call.step.number) if self.traced else None,
+            mask=secrets.mask,
         )
 
     def _report(self, call: Call, secrets: Secrets, text: str) -> None:

@@ -68,6 +68,7 @@ class Claims:
         if len(results) > 1:
             self._runtime.commits.on_rollback(partial(self._split, results))
         for call, result in results:
+            self._runtime.calls.mask_anew(call, result)
             self.settle(call, result)
             self._runtime.flow.react()  # One result may stop the call that brought the next.
 

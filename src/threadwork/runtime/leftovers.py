@@ -9,7 +9,6 @@ import msgspec
 from threadwork.runtime.commits import log
 from threadwork.runtime.runs import LiveRun
 from threadwork.skills.base import Skill
-from threadwork.skills.secrets import Secrets
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
@@ -51,7 +50,7 @@ class Leftovers:
         )
 
     async def _abandon(self, run: LiveRun, step: int, skill: Skill, memory: Any) -> None:
-        secrets = Secrets(self._runtime.secrets.look_up(run.origin.workspace))
+        secrets = self._runtime.secrets.for_call(run.origin.workspace)
         try:
             await skill.abandon(memory, secrets.get)
         except Exception as error:

@@ -21,7 +21,7 @@ class Progress:
     def note(self, call: "Call", text: str) -> None:
         if not self._unwritten:
             asyncio.get_running_loop().call_later(_PERIOD_SECONDS, self._flush)
-        self._unwritten[call.lease] = call, text[:_MAX_CHARACTERS].encode(errors="replace").decode()
+        self._unwritten[call.lease] = call, text
 
     def _flush(self) -> None:
         unwritten, self._unwritten = self._unwritten, {}
@@ -30,7 +30,9 @@ class Progress:
 
     def _write(self, reports: list[tuple["Call", str]]) -> None:
         runtime = self._runtime
-        for call, text in reports:
+        for call, said in reports:
+            masked = runtime.secrets.mask(call.run.origin.workspace).scrub(said)
+            text = masked[:_MAX_CHARACTERS].encode(errors="replace").decode()
             runtime.db.execute(
                 "UPDATE claims SET progress = ? WHERE run = ? AND step = ? AND worker = ? AND lease = ?",
                 (text, call.run.number, call.step.number, runtime.workers.id, call.lease),

@@ -1,7 +1,7 @@
 """One process's engine room: its parts, and how it starts and stops."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -42,6 +42,7 @@ from threadwork.runtime.triggers.triggers import Triggers
 from threadwork.runtime.versions import Versions
 from threadwork.runtime.workers import Workers
 from threadwork.skills.base import Skill
+from threadwork.skills.secrets import SecretSource
 from threadwork.store.blobs import Blobs
 from threadwork.store.database import Database
 from threadwork.workspace.workspaces import Workspaces
@@ -60,7 +61,7 @@ class Runtime:
         blobs: Blobs,
         clock: Clock,
         skills: Iterable[Skill],
-        secrets: Callable[[str], str],
+        secrets: SecretSource,
     ) -> None:
         self.folder, self.db, self.clock = folder, db, clock
         self.changes = Changes()

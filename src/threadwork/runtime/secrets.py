@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from threadwork.delivery.sealing import Sealer
 from threadwork.delivery.signing import signing_key
 from threadwork.errors import InvalidError, NotFoundError, StoreError, did_you_mean
 from threadwork.skills.base import PermanentError
+from threadwork.skills.masking import Mask
+from threadwork.skills.secrets import Secrets, SecretSource
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
@@ -16,16 +19,28 @@ if TYPE_CHECKING:
 MAX_VALUE_BYTES = 64 * 1024
 SIGNING_KEY = "webhook_signing_key"
 """Signs the calls of steps. Until it is set, it is derived from the key file."""
+_MIN_MASKED_CHARACTERS = 8
+"""A shorter secret is too like ordinary data to be masked in the calls that do not ask for it."""
 _NAME = re.compile(r"[a-z_][a-z0-9_]{0,63}")
+_FIRST_WORKSPACE = "SELECT id FROM workspaces ORDER BY number LIMIT 1"
 
 LookUp = Callable[[str], str]
 
 
+class _Snapshot(NamedTuple):
+    epoch: int
+    is_first: bool
+    look_up: LookUp
+    mask: Mask
+
+
 class SecretStore:
-    def __init__(self, runtime: "Runtime", environment: LookUp) -> None:
+    def __init__(self, runtime: "Runtime", environment: SecretSource) -> None:
         self._runtime, self._db, self._environment = runtime, runtime.db, environment
         self._sealers: dict[str, Sealer] = {}
-        self._look_ups: dict[str, tuple[int, LookUp]] = {}
+        self._snapshots: dict[str, _Snapshot] = {}
+        self._masks: dict[str, tuple[object, Mask]] = {}
+        """With what each was made from. Any commit of another process begins an epoch, and few change it."""
 
     def sealer(self, workspace: str) -> Sealer:
         if workspace not in self._sealers:
@@ -72,16 +87,42 @@ class SecretStore:
 
     def look_up(self, workspace: str) -> LookUp:
         """The secrets of this moment. It leaves the store alone, so a skill's thread may call it."""
-        epoch = self._runtime.commits.epoch
-        known = self._look_ups.get(workspace)
-        if known is None or known[0] != epoch:
-            rows = self._db.all("SELECT name, sealed FROM secrets WHERE workspace = ?", (workspace,))
-            # The environment is the operator's. A further workspace is a tenant, who could send it anywhere.
-            is_first = workspace == self._db.value("SELECT id FROM workspaces ORDER BY number LIMIT 1")
-            otherwise = self._environment if is_first else _not_set
-            known = epoch, partial(_open, self.sealer(workspace), dict(rows), otherwise)
-            self._look_ups[workspace] = known
-        return known[1]
+        return self._snapshot(workspace).look_up
+
+    def mask(self, workspace: str) -> Mask:
+        """The same object for as long as the secrets are the same."""
+        return self._snapshot(workspace).mask
+
+    def for_call(self, workspace: str) -> Secrets:
+        known = self._snapshot(workspace)
+        return Secrets(known.look_up, known.mask)
+
+    def _snapshot(self, workspace: str) -> _Snapshot:
+        epoch, known = self._runtime.commits.epoch, self._snapshots.get(workspace)
+        if known is not None and known.epoch == epoch:
+            return known
+        sealed = dict(self._db.all("SELECT name, sealed FROM secrets WHERE workspace = ?", (workspace,)))
+        # The environment is the operator's. A further workspace is a tenant, who could send it anywhere.
+        is_first = known.is_first if known else workspace == self._db.value(_FIRST_WORKSPACE)
+        look_up = partial(_open, self.sealer(workspace), sealed, self._environment if is_first else _not_set)
+        mask = self._mask(workspace, sealed, look_up, [*self._environment.values()] if is_first else [])
+        known = self._snapshots[workspace] = _Snapshot(epoch, is_first, look_up, mask)
+        return known
+
+    def _mask(self, workspace: str, sealed: dict[str, bytes], look_up: LookUp, unstored: list[str]) -> Mask:
+        # Asking for the signing key would make a key file. Without one, nothing can be opened either.
+        names = {*sealed, SIGNING_KEY} if self.sealer(workspace).path.exists() else set()
+        source, known = (sealed, names, unstored), self._masks.get(workspace)
+        if known is not None and known[0] == source:
+            return known[1]
+        opened = []
+        for name in names:
+            with suppress(PermanentError, StoreError):
+                opened.append(look_up(name))
+        mask = Mask(each for each in (*opened, *unstored) if len(each.strip()) >= _MIN_MASKED_CHARACTERS)
+        if len(opened) == len(names):  # Or the right key file may yet be put back.
+            self._masks[workspace] = source, mask
+        return mask
 
 
 def _open(sealer: Sealer, sealed: dict[str, bytes], otherwise: LookUp, name: str) -> str:

@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
 from threadwork.plan.signatures import Callee
-
-if TYPE_CHECKING:
-    from threadwork.skills.secrets import Secrets
+from threadwork.skills.masking import NO_MASK, Mask
 
 
 class PermanentError(Exception):
@@ -71,8 +69,15 @@ class CallRecord(ABC):
         """Under the `max_tokens` of the run and of those above it. None if there is no cap."""
 
     @abstractmethod
+    async def reserve_tokens(self, most: int) -> int:
+        """Sets tokens aside for one request, and returns how many: `most`, or all that the caps leave.
+
+        It waits while other calls hold what it needs. What is never settled counts as used.
+        """
+
+    @abstractmethod
     async def spend_tokens(self, input: int, output: int) -> None:
-        """Adds to the step's count."""
+        """Adds to the step's count, and settles its reservation."""
 
     @abstractmethod
     async def open_callback(self) -> str:
@@ -88,7 +93,7 @@ class Context:
 
     __slots__ = (
         "_input", "_record", "_report", "_secrets", "_upstream", "attempt", "effect_id", "idempotency_key",
-        "run_id", "traceparent",
+        "mask", "run_id", "traceparent",
     )  # fmt: skip
 
     def __init__(
@@ -104,6 +109,7 @@ class Context:
         report: Callable[[str], None],
         record: CallRecord | None = None,
         traceparent: str | None = None,
+        mask: Mask = NO_MASK,
     ) -> None:
         self.effect_id = effect_id
         self.attempt = attempt
@@ -111,6 +117,8 @@ class Context:
         self.run_id = run_id
         self.traceparent = traceparent
         """The W3C header that names this step's span, if runs are traced."""
+        self.mask = mask
+        """The workspace's secrets. Scrub a text with it before cutting it: half of one is not found."""
         self._input = input
         self._upstream = upstream
         self._secrets = secrets
@@ -134,11 +142,10 @@ class Context:
         return self._record
 
     @property
-    def secrets(self) -> "Secrets":
-        """For a kind of skill that must mask a text before it cuts it short."""
+    def secrets(self) -> Any:
         from threadwork.skills.secrets import Secrets
 
-        return self._secrets if isinstance(self._secrets, Secrets) else Secrets(self._secrets)
+        return Secrets(self._secrets, self.mask)
 
     def secret(self, name: str) -> str:
         """The secret's value, which is then scrubbed from what this call returns or raises."""
@@ -161,6 +168,7 @@ def report_through(context: Context, schedule: Callable[[Callable[[str], None], 
         secrets=context._secrets,
         report=lambda text: schedule(context._report, text),
         traceparent=context.traceparent,
+        mask=context.mask,
     )
 
 

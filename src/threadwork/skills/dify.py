@@ -43,6 +43,8 @@ class DifySkill(HttpSkill):
         run = msgspec.convert(answer, _Answer).data
         if run.status == "succeeded":
             return run.outputs or {}
+        if run.status == "partial-succeeded":  # A node failed, and the flow's own error strategy handled it.
+            return (run.outputs or {}) | {"dify_status": run.status}
         # Another attempt would pause again, or overrule whoever stopped it.
         failure = PermanentError if run.status in ("paused", "stopped") else SkillError
         raise failure(f"the Dify workflow's status is {run.status}{f': {run.error}' if run.error else ''}")

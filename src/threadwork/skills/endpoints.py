@@ -64,13 +64,13 @@ def key_header(name: str, prefix: str, api_key: str | None) -> dict[str, str]:
 
 def refusal(status: int, message: str, retry_after: str | None) -> Exception:
     """What to raise for an HTTP status that is no success."""
+    from threadwork.delivery.failures import GATEWAY_STATUSES
     from threadwork.delivery.retries import retry_after_ms
 
     if status < 500 and status not in _PASSING_STATUSES:
         return PermanentError(message)
-    # A gateway cannot know what the service behind it did.
     return SkillError(
         message,
-        delivery="unknown" if status in (502, 504) else "answered",
+        delivery="unknown" if status in GATEWAY_STATUSES else "answered",
         retry_after_ms=retry_after_ms(retry_after or "", time.time_ns() // 1_000_000),
     )

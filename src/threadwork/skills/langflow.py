@@ -9,7 +9,7 @@ import msgspec
 from threadwork.errors import InvalidError
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import OBJECT, STRING, Field, conform_fields, object_of
-from threadwork.skills.base import PermanentError, Settings, Skill, SkillError
+from threadwork.skills.base import Context, PermanentError, Settings, Skill, SkillError
 from threadwork.skills.endpoints import Endpoint, key_header
 from threadwork.skills.http import HttpSkill
 
@@ -28,6 +28,11 @@ class LangflowSettings(Settings, frozen=True, kw_only=True):
 
 class LangflowSkill(HttpSkill):
     signature = Callee(_ARGUMENTS, object_of(text=STRING))
+
+    async def call(self, arguments: dict[str, Any], context: Context) -> Any:
+        # Given no session, Langflow takes the flow's id, and every run would read the others' chat history.
+        session = arguments.get("session_id") or context.run_id
+        return await super().call(arguments | {"session_id": session}, context)
 
     def request(self, arguments: dict[str, Any]) -> Any:
         try:

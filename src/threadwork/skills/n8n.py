@@ -1,5 +1,6 @@
 """Skills that are an n8n workflow, called through its Webhook node."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,8 @@ from threadwork.skills.base import PermanentError, Settings, Skill
 from threadwork.skills.endpoints import Endpoint
 from threadwork.skills.http import HttpSkill
 
-_STOCK_ANSWERS = (None, {"message": "Workflow was started"}, {"message": "Workflow got started"})
-"""What n8n says when the workflow gives no result: nothing, or that it has only begun."""
+_STOCK_MESSAGE = re.compile("Workflow (was started|got started|executed succ?essfully but .*)")
+"""What n8n says when the workflow has only begun, or has ended with no data."""
 
 
 class N8nSettings(Settings, frozen=True, kw_only=True):
@@ -21,9 +22,16 @@ class N8nSettings(Settings, frozen=True, kw_only=True):
 
 class N8nSkill(HttpSkill):
     def result(self, answer: Any) -> Any:
-        if answer in _STOCK_ANSWERS:
+        if answer is None or _is_stock(answer):
             raise PermanentError(
                 "the n8n workflow gave no result; let its Webhook node respond when the last node finishes,"
                 " or end every path in a Respond to Webhook node"
             )
         return answer
+
+
+def _is_stock(answer: Any) -> bool:
+    match answer:
+        case {"message": str(message), **rest}:
+            return not rest and _STOCK_MESSAGE.fullmatch(message) is not None
+    return False

@@ -1,90 +1,65 @@
 """Where a skill's secrets come from, and how they are kept out of what it says."""
 
-import html
-import json
 import os
 import re
-from base64 import b64encode
-from collections.abc import Callable
-from typing import Any
-from urllib.parse import quote, quote_plus
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, Protocol
 
 from threadwork.skills.base import PermanentError
+from threadwork.skills.masking import NO_MASK, Mask, scrub
 
-MASK = "[secret]"
-_PERCENT_ESCAPE = re.compile("%[0-9A-F]{2}")
-_SECRET_PATH = re.compile(r"^https?://[^/]+(/.{16,})")
-"""Of a secret that is a URL. An error page repeats the path alone; a short one is a word, and no secret."""
+_PREFIX = "THREADWORK_SECRET_"
 
 
-def from_environment(name: str) -> str:
-    variable = "THREADWORK_SECRET_" + re.sub(r"[^A-Z0-9]", "_", name.upper())
-    if value := os.environ.get(variable):
-        return value
-    raise PermanentError(
-        f"the secret '{name}' is not set; set it with `threadwork secret set {name}`,"
-        f" or put it in the environment variable {variable}"
-    )
+class SecretSource(Protocol):
+    """The secrets that are not stored."""
+
+    def __call__(self, name: str) -> str:
+        """Raises `PermanentError` for one that is not set."""
+
+    def values(self) -> Iterable[str]: ...
+
+
+class _Environment:
+    def __call__(self, name: str) -> str:
+        variable = _PREFIX + re.sub(r"[^A-Z0-9]", "_", name.upper())
+        if value := os.environ.get(variable):
+            return value
+        raise PermanentError(
+            f"the secret '{name}' is not set; set it with `threadwork secret set {name}`,"
+            f" or put it in the environment variable {variable}"
+        )
+
+    def values(self) -> Iterable[str]:
+        return [os.environ[variable] for variable in os.environ if variable.startswith(_PREFIX)]
+
+
+from_environment: SecretSource = _Environment()
 
 
 class Secrets:
-    """The look-ups of one call. A call that asks for no secret pays nothing for scrubbing."""
+    """The look-ups of one call."""
 
-    __slots__ = ("_look_up", "_values")
+    __slots__ = ("_asked", "_look_up", "mask")
 
-    def __init__(self, look_up: Callable[[str], str] = from_environment) -> None:
+    def __init__(self, look_up: Callable[[str], str] = from_environment, mask: Mask = NO_MASK) -> None:
         self._look_up = look_up
-        self._values: tuple[str, ...] = ()
+        self.mask = mask
+        """What is masked whether or not the call asks for it."""
+        self._asked: frozenset[str] = frozenset()
 
     def get(self, name: str) -> str:
         value = self._look_up(name)
-        if value.strip() and value not in self._values:
-            self._values += (value,)
+        if value.strip() and value not in self.mask.values:
+            self._asked |= {value}
         return value
 
     def scrub(self, value: Any) -> Any:
-        """A message, or plain JSON data, with every secret that was handed out masked."""
-        if not self._values:
-            return value
-        spellings = {spelling for secret in self._values for spelling in _spellings(secret)}
-        # Longest first, or a secret that begins another would leave the other's end showing.
-        pattern = re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))))
-        return _mask(value, pattern)
+        """A message, or plain JSON data, with the mask's secrets and those that were handed out masked."""
+        if not self._asked:
+            return self.mask.scrub(value)
+        return scrub(value, [each for each in (self.mask, _mask_of(self._asked)) if each.values])
 
 
-def _spellings(secret: str) -> set[str]:
-    """As it would stand in a URL, a header, a page, a JSON body or an exception's message.
-
-    A receiver that quotes the request in its own JSON escapes any of these once more.
-    """
-    secret = secret.strip()
-    raw = os.fsencode(secret)
-    in_urls = {quote(raw), quote(raw, safe=""), quote(raw, safe="/:"), quote_plus(raw)}
-    once = {
-        *in_urls,
-        *(_PERCENT_ESCAPE.sub(lambda match: match[0].lower(), each) for each in in_urls),
-        *_in_json(secret),
-        *_SECRET_PATH.findall(secret),
-        b64encode(raw).decode().rstrip("="),
-        html.escape(secret),
-        repr(secret)[1:-1],
-        repr(raw)[2:-1],
-    }
-    return {twice for each in once for twice in _in_json(each)}
-
-
-def _in_json(text: str) -> set[str]:
-    escaped = {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
-    return {text, *escaped, *(each.replace("/", "\\/") for each in escaped)}
-
-
-def _mask(value: Any, pattern: re.Pattern[str]) -> Any:
-    if isinstance(value, str):
-        return pattern.sub(MASK, value)
-    if isinstance(value, list):
-        return [_mask(item, pattern) for item in value]
-    if isinstance(value, dict):
-        return {pattern.sub(MASK, key): _mask(item, pattern) for key, item in value.items()}
-    if type(value) in (int, float) and pattern.fullmatch(str(value)):
-        return MASK
-    return value
+_mask_of = lru_cache(256)(Mask)

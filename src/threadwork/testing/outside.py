@@ -1,7 +1,7 @@
 """What stands in for the network and the secrets in one case."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from threadwork.delivery.failures import DeliveryError, refusal
 from threadwork.delivery.transport import Answer, Request
@@ -20,8 +20,11 @@ class Outside:
         """By step."""
         self.unscripted: dict[str, None] = {}
 
-    def secret(self, name: str) -> str:
-        """Never from the environment, whose secrets are real."""
+    def values(self) -> Iterable[str]:
+        return self._secrets.values()
+
+    def __call__(self, name: str) -> str:
+        """A secret. Never from the environment, whose secrets are real."""
         if name not in self._secrets:
             raise PermanentError(f"the secret '{name}' is not given under the scenario's 'secrets'")
         return self._secrets[name]

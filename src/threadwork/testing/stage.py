@@ -54,7 +54,7 @@ class Stage:
             owner=scenario.cast.people[0],
             config=for_scenarios(config, scenario),
             transport=outside,
-            secrets=outside.secret,
+            secrets=outside,
             **options,
         ) as world:
             yield cls(scenario, world, skills, outside)

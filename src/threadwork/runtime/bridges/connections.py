@@ -68,7 +68,7 @@ class Connections:
 
     def _secrets(self, record: BridgeRecord) -> Secrets:
         with self._runtime.reading():
-            return Secrets(self._runtime.secrets.look_up(record.workspace))
+            return self._runtime.secrets.for_call(record.workspace)
 
     async def _get(self, record: BridgeRecord, context: Context) -> Bridge:
         module = f"{bridges.__name__}.{record.platform_name}.bridge"

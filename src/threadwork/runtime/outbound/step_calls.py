@@ -207,7 +207,7 @@ class StepCalls:
             kind=STEP,
             endpoint=endpoint_name(arguments["url"]),
             target=step_name(run.core, run.state.steps[record.step]),
-            payload=outline(arguments),
+            payload=self._runtime.secrets.mask(run.origin.workspace).scrub(outline(arguments)),
             channel=run.origin.channel,
             run=run.id,
             owner=run.origin.owner,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _OUTPUT = {
     "text": Field(STRING, required=True),
     "data": Field(ANY),
+    "earlier_data": Field(list_of(ANY)),
     "files": Field(list_of(ANY), required=True),
     "task_id": Field(STRING),
 }

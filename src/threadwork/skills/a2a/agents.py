@@ -18,13 +18,20 @@ from a2a.types import TaskState
 from a2a.utils import errors
 from google.protobuf.json_format import ParseError
 
-from threadwork.skills.a2a.outcomes import AT_WORK, NEEDS_SOMEONE, output_of_message, output_of_task
+from threadwork.skills.a2a.outcomes import (
+    AT_WORK,
+    NEEDS_SOMEONE,
+    needs_history,
+    output_of_message,
+    output_of_task,
+)
 from threadwork.skills.base import Context, PermanentError, SkillError
 from threadwork.skills.endpoints import Address, refusal
 
 _REQUEST_SECONDS = 30
 _CANCEL_SECONDS = 5
 _FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.05, 2.0
+_MESSAGES_READ = 100
 _TASKS_SEARCHED = 100
 """The most that the protocol lets one page hold. The latest come first."""
 
@@ -103,14 +110,15 @@ class Agent:
     async def _follow(self, task: types.Task, context: Context) -> types.Task:
         """Polls, which every agent supports. One that is out of reach is asked until the step times out."""
         client, delay = await self._connect(), _FIRST_POLL_SECONDS
-        while task.status.state in AT_WORK:
+        is_brief = needs_history(task)  # The answer to a message may leave the history out.
+        while task.status.state in AT_WORK or is_brief:
             context.progress(get_message_text(task.status.message) or "the agent is working")
             await asyncio.sleep(delay)
             delay = min(delay * 1.5, _LAST_POLL_SECONDS)
             found: types.Task | None = task
             with suppress(SkillError), _explained():
                 async with asyncio.timeout(_REQUEST_SECONDS):
-                    found = await _find(client, {"task": task.id})
+                    found, is_brief = await _find(client, {"task": task.id}), False
             if found is None:
                 raise SkillError("the agent no longer knows the task", delivery="unknown")
             task = found
@@ -120,11 +128,17 @@ class Agent:
 async def _find(client: Client, memory: dict[str, Any]) -> types.Task | None:
     if "task" in memory:
         with suppress(errors.TaskNotFoundError):
-            return await client.get_task(types.GetTaskRequest(id=memory["task"], history_length=0))
+            task = await client.get_task(types.GetTaskRequest(id=memory["task"], history_length=0))
+            if needs_history(task):
+                # With no length, some agents give all of it and others none.
+                task = await client.get_task(types.GetTaskRequest(id=task.id, history_length=_MESSAGES_READ))
+            return task
         return None
     # The message was sent, or about to be, and its answer was lost. Not every agent lists its tasks.
     with suppress(errors.UnsupportedOperationError, errors.MethodNotFoundError, NotImplementedError):
-        listed = await client.list_tasks(types.ListTasksRequest(page_size=_TASKS_SEARCHED))
+        listed = await client.list_tasks(
+            types.ListTasksRequest(page_size=_TASKS_SEARCHED, history_length=_MESSAGES_READ)
+        )
         for task in listed.tasks:
             if any(message.message_id == memory["message"] for message in task.history):
                 return await _find(client, {"task": task.id})

@@ -26,7 +26,7 @@ _FAILURES = {
 
 
 def output_of_message(message: types.Message) -> dict[str, Any]:
-    return _output(message.parts, None)
+    return _output(message.parts, get_message_text(message), None)
 
 
 def output_of_task(task: types.Task) -> dict[str, Any]:
@@ -34,16 +34,30 @@ def output_of_task(task: types.Task) -> dict[str, Any]:
         failure, what = _FAILURES[task.status.state]
         said = get_message_text(task.status.message)
         raise failure(f"{what}{said and f': {said}'}")
-    parts = [part for artifact in task.artifacts for part in artifact.parts]
-    return _output(parts or task.status.message.parts, task.id)
+    if parts := [part for artifact in task.artifacts for part in artifact.parts]:
+        # An artifact's parts are the chunks that were appended to it, cut at any place.
+        texts = ("".join(get_text_parts(artifact.parts)) for artifact in task.artifacts)
+        return _output(parts, "\n".join(filter(None, texts)), task.id)
+    said_by_agent = [each for each in task.history if each.role == types.Role.ROLE_AGENT]
+    last = next(
+        (each for each in reversed([*said_by_agent, task.status.message]) if each.parts), types.Message()
+    )
+    return _output(last.parts, get_message_text(last), task.id)
 
 
-def _output(parts: Sequence[types.Part], task_id: str | None) -> dict[str, Any]:
-    data = get_data_parts(parts)
+def needs_history(task: types.Task) -> bool:
+    """Its answer, if it has one, is in an earlier status message."""
+    has_answer = task.status.message.parts or any(artifact.parts for artifact in task.artifacts)
+    return task.status.state == TaskState.TASK_STATE_COMPLETED and not has_answer
+
+
+def _output(parts: Sequence[types.Part], text: str, task_id: str | None) -> dict[str, Any]:
+    data = _whole(get_data_parts(parts))
     return to_result(
         {
-            "text": "\n".join(get_text_parts(parts)),
-            "data": _whole(data[-1]) if data else None,
+            "text": text,
+            "data": data[-1] if data else None,
+            **({"earlier_data": data[:-1]} if data[1:] else {}),
             "files": [MessageToDict(part) for part in parts if part.WhichOneof("content") in ("raw", "url")],
             "task_id": task_id,
         }

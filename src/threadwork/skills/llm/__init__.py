@@ -7,7 +7,7 @@ import msgspec
 
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import STRING, Type, object_of
-from threadwork.skills.base import Context, Settings, Skill
+from threadwork.skills.base import Context, SettingError, Settings, Skill
 from threadwork.skills.endpoints import Address, Endpoint, key_header
 from threadwork.skills.extras import preload, require_extra
 from threadwork.skills.llm.answers import declared_type
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 class LlmSettings(Settings, frozen=True, kw_only=True):
     api: Literal["openai", "anthropic"] = "openai"
+    provider: Literal["openai", "azure", "deepseek", "mistral", "ollama", "openrouter"] | None = None
     url: str
     api_key: str | None = None
     model: Annotated[str, msgspec.Meta(min_length=1)]
@@ -31,6 +32,8 @@ class LlmSettings(Settings, frozen=True, kw_only=True):
     temperature: Annotated[float, msgspec.Meta(ge=0, le=2)] | None = None
 
     def build(self, name: str, folder: Path) -> Skill:
+        if self.provider is not None and self.api != "openai":
+            raise SettingError("provider", 'this goes with api = "openai"')
         require_extra("llm", "pydantic_ai", self.api)
         return LlmSkill(name, self, declared_type(self.output) if self.output else None)
 

@@ -69,7 +69,7 @@ class McpSkill(Skill):
         await preload("threadwork.skills.mcp.sessions")
         from threadwork.skills.mcp.sessions import call_tool
 
-        secrets = Secrets(context.secret)
+        secrets = Secrets(context.secret, context.mask)
         target = self._server.target(secrets.get)
         return await call_tool(self._server, target, self._tool, arguments, context.progress, secrets)
 

@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, TextContent, Tool
 
+from threadwork.delivery.failures import GATEWAY_STATUSES
 from threadwork.skills.base import PermanentError, SkillError
 from threadwork.skills.environment import harmless_variables
 from threadwork.skills.mcp.servers import Program, Server, Target
@@ -90,7 +91,7 @@ class Session:
             http = httpx2.AsyncClient(
                 headers=target.headers,
                 timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
-                event_hooks={"response": [self._note_status]},
+                event_hooks={"response": [self._read_status]},
             )
             return streamable_http_client(
                 target.url,
@@ -125,8 +126,16 @@ class Session:
             self.loop.remove_reader(pipe)
             self._retire()
 
-    async def _note_status(self, response: httpx2.Response) -> None:
-        self._status = response.status_code
+    async def _read_status(self, response: httpx2.Response) -> None:
+        self._status, request = response.status_code, response.request
+        if self._client is None or request.method != "POST":
+            return
+        if response.status_code == 400 and "mcp-session-id" in request.headers:
+            # The specification says 404 for an unknown session, and servers after the TypeScript SDK's
+            # examples say 400. Neither has acted on the call, so a new session may make it again.
+            response.status_code = 404
+        elif response.status_code in GATEWAY_STATUSES:
+            raise httpx2.ReadError("a gateway lost the server's answer", request=request)
 
     def _last_words(self, secrets: Secrets) -> str:
         said: str = secrets.scrub(self._stderr.decode(errors="replace")).strip()
