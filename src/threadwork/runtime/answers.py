@@ -9,6 +9,7 @@ from threadwork.core import inputs
 from threadwork.core.records import Actor
 from threadwork.errors import ConflictError, ForbiddenError
 from threadwork.runtime.effects import StepEffect
+from threadwork.skills.masking import Mask
 from threadwork.workspace.tasks import Answer, Task
 from threadwork.workspace.workspaces import Workspace
 
@@ -29,6 +30,8 @@ def answer(runtime: "Runtime", workspace: Workspace, task: Task, by: Actor, body
                 f"{member.name} was reset after '{task.terms.step}' asked, so may not answer it"
             )
         raise ForbiddenError(f"{member.name} may not answer '{task.terms.step}'{_only(workspace, task)}")
+    if task.kind == "task":
+        body = _masked(body, runtime.secrets.mask(run.origin.workspace))
     for earlier in tasks.answers(task):
         # Each approver decides for themselves. A task has one answer, whoever of several gave it.
         if earlier.counts and (earlier.member == member.id or task.kind == "task"):
@@ -52,6 +55,11 @@ def answer(runtime: "Runtime", workspace: Workspace, task: Task, by: Actor, body
         tasks.close(run.id, task.step, "answered")
         runtime.effects.conclude(run, step, outcome)
     return "ok"
+
+
+def _masked(reply: dict[str, Any], mask: Mask) -> dict[str, Any]:
+    failure = reply["failure"] and {key: mask.scrub(text) for key, text in reply["failure"].items()}
+    return reply | {"output": mask.scrub(reply["output"]), "failure": failure}
 
 
 def _canonical(body: dict[str, Any]) -> bytes:

@@ -55,7 +55,7 @@ class CommandSkill(Skill):
         self._env = {key: SettingTemplate(text, "env", f"env.{key}") for key, text in settings.env.items()}
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
-        secrets = context.secrets
+        secrets = Secrets(context.secret, context.mask)
         argv = [_fill(template, arguments, secrets) for template in self._argv]
         self._rules.require_no_option(argv)
         env = harmless_variables()

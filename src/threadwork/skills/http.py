@@ -60,7 +60,7 @@ class HttpSkill(Skill):
         return answer
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
-        secrets = Secrets(context.secret)
+        secrets = Secrets(context.secret, context.mask)
         answer = await self._post(self._endpoint.fill(arguments, secrets.get), arguments, context, {})
         if answer.status == 202:
             raise PermanentError("the service answered 202; an http skill needs callback_base for that")
@@ -121,8 +121,8 @@ class CallbackSkill(HttpSkill):
         self._base = base
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
-        record, secrets = context.record, Secrets(context.secret)
-        # Also when nothing is sent: only the secrets that a call asked for are masked in its result.
+        record, secrets = context.record, Secrets(context.secret, context.mask)
+        # Also when nothing is sent: a short secret is masked only in the calls that ask for it.
         address = self._endpoint.fill(arguments, secrets.get)
         token = await record.open_callback()
         if record.recall() != context.attempt:

@@ -14,6 +14,7 @@ from threadwork.delivery.signing import signed_headers, signing_key
 from threadwork.delivery.transport import Request
 from threadwork.errors import ConflictError, NotFoundError, StoreError
 from threadwork.runtime.outbound.outbox import Sender
+from threadwork.skills.masking import Mask
 from threadwork.skills.secrets import Secrets
 from threadwork.workspace import cloud_events
 from threadwork.workspace.timeline import Entry
@@ -122,6 +123,7 @@ class Subscriptions(Sender):
         body = msgspec.json.encode(delivery.payload)
         headers = signed_headers(key, delivery.id, body, runtime.clock.now())
         headers["content-type"] = "application/cloudevents+json; charset=utf-8"
+        mask = runtime.secrets.mask(delivery.workspace)
         answer = await runtime.outbound.send(
             Request(
                 method="POST",
@@ -133,7 +135,7 @@ class Subscriptions(Sender):
             )
         )
         if not 200 <= answer.status < 300:
-            scrubbed = msgspec.structs.replace(answer, text=_scrubbed(answer.text, key, url))
+            scrubbed = msgspec.structs.replace(answer, text=_scrubbed(answer.text, key, url, mask))
             raise rejection(scrubbed, runtime.clock.now())
 
     def refused(self, delivery: Delivery, error: DeliveryError) -> None:
@@ -175,8 +177,8 @@ class Subscriptions(Sender):
         return self._db.execute(sql, parameters)
 
 
-def _scrubbed(text: str, key: str, url: str) -> str:
-    secrets, parts = Secrets(str), urlsplit(url)
+def _scrubbed(text: str, key: str, url: str, mask: Mask) -> str:
+    secrets, parts = Secrets(str, mask), urlsplit(url)
     tokens = _LIKE_A_TOKEN.findall(f"{parts.path}?{parts.query}")
     for value in (key, url, parts.query, *tokens, *map(unquote, tokens)):
         secrets.get(value)

@@ -52,7 +52,7 @@ class WebhookSkill(Skill):
         return output
 
     async def _call(self, departure: Departure, context: Context) -> dict[str, Any]:
-        secrets = Secrets(self._runtime.secrets.look_up(departure.workspace))
+        secrets = Secrets(context.secret, context.mask)
         try:
             answer = await self._runtime.outbound.send(self._request(departure, context, secrets))
         except (PermanentError, StoreError) as error:
