@@ -1,9 +1,11 @@
 """Random expressions must mean here what they mean to CEL's own implementation."""
 
 import contextlib
+import itertools
 import json
 import random
 
+import pytest
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 from expr.known_names import GRAPH, SCOPE, value_of
@@ -82,3 +84,57 @@ def test_damaged_text_gives_plain_data_or_a_clear_error():
             assert json.loads(json.dumps(result, allow_nan=False)) == result, text
             evaluated += 1
     assert evaluated > 100
+
+
+EDGES = [
+    "1", "1u", "1.0", "1.5", "true", "null", "'a'", "int", "{1: 2}", "{true: 2}", "{'a': 1}", "[1]",
+    "9007199254740993", "9007199254740992.0", "duration('1ns')", "duration('-1.000000001s')",
+    "timestamp('1969-12-31T23:59:59Z')", "timestamp('1969-12-31T23:59:59.000000001Z')",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "A == B",
+        "A < B",
+        "A in B",
+        "A in [B]",
+        "A[B]",
+        "size({A: 1, B: 2})",
+        "string(A - B) + string(B)",
+    ],
+)
+def test_at_the_edges_of_each_type_a_value_is_the_librarys(form):
+    environment, agreed = cel.NewEnv(), 0
+    for left, right in itertools.product(EDGES, repeat=2):
+        text = form.replace("A", f"dyn({left})").replace("B", f"dyn({right})")
+        mixes = "-" in form and left[0].isdigit() and right[0].isdigit() and ("." in left) != ("." in right)
+        with contextlib.suppress(EvaluationError):
+            ours = value_of(text)
+            assert mixes or ours == environment.compile(text, disable_check=True).eval().plain_value(), text
+            agreed += 1
+    assert agreed
+
+
+def test_a_boolean_is_a_key_of_its_own():
+    assert value_of("{true: 'b', 1: 'a', 0: 'c'}.map(key, string(key))") == ["0", "1", "true"]
+    assert value_of("{true: 'b', 1: 'a'}[true]") == "b"
+
+
+def test_bytes_keep_what_follows_a_nul():
+    assert value_of(r"string(b'a\000b')") == "a\0b"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"string(b'\000\xfe')",
+        r"size(b'\u00e9')",
+        "'%x'.format([duration('1s')])",
+        "has(dyn('a').b)",
+    ],
+)
+def test_what_has_no_value_in_cel_is_refused(text):
+    with pytest.raises((EvaluationError, ExpressionError)):
+        value_of(text)

@@ -2,13 +2,14 @@
 
 import json
 import math
-from datetime import datetime, timedelta
+from enum import Enum
 from typing import Any, NamedTuple
 
 import msgspec
 
 from threadwork.errors import ThreadworkError
 from threadwork.expr.budget import STEP, Budget
+from threadwork.expr.times import Duration, Timestamp
 
 
 class EvaluationError(ThreadworkError):
@@ -23,6 +24,16 @@ class MissingError(EvaluationError):
 
 class Unsigned(int):
     """CEL's `uint`."""
+
+
+class BooleanKey(Enum):
+    """A boolean as the key of a map. To a `dict`, `True` and `1` are one key."""
+
+    FALSE = False
+    TRUE = True
+
+    def __repr__(self) -> str:
+        return self.name.lower()
 
 
 class TypeName(NamedTuple):
@@ -41,8 +52,8 @@ _TYPES: dict[type, tuple[str, str]] = {
     bytes: ("bytes", "bytes"),
     list: ("list", "a list"),
     dict: ("map", "an object"),
-    datetime: ("google.protobuf.Timestamp", "a timestamp"),
-    timedelta: ("google.protobuf.Duration", "a duration"),
+    Timestamp: ("google.protobuf.Timestamp", "a timestamp"),
+    Duration: ("google.protobuf.Duration", "a duration"),
     TypeName: ("type", "a type"),
 }
 NUMBERS = (int, float, Unsigned)
@@ -74,13 +85,8 @@ def as_json(value: Any, budget: Budget) -> Any:
                 raise EvaluationError("the keys of an object in a result must be text; use string()")
             budget.spend(sum(map(len, value)))
             return {key: as_json(item, budget) for key, item in value.items()}
-        case datetime():
-            whole, _, fraction = value.replace(tzinfo=None).isoformat().partition(".")
-            return f"{whole}.{fraction}".rstrip("0").rstrip(".") + "Z"
-        case timedelta():
-            seconds, micros = divmod(abs(value) // timedelta.resolution, 1_000_000)
-            sign = "-" if value < timedelta(0) else ""
-            return f"{sign}{seconds}.{micros:06}".rstrip("0").rstrip(".") + "s"
+        case Timestamp() | Duration():
+            return str(value)
         case TypeName():
             return value.name
     raise EvaluationError(f"a result cannot hold {kind_of(value)}; use string()")

@@ -1,11 +1,13 @@
 """Every function of the language: what it takes, what it gives, and who computes it."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from threadwork.expr import library, patterns
 from threadwork.expr.budget import STEP, Budget
-from threadwork.expr.data import EvaluationError, as_json, as_text, kind_of, type_of
+from threadwork.expr.data import EvaluationError, TypeName, as_json, as_text, kind_of, type_of
+from threadwork.expr.times import Duration, Timestamp
 from threadwork.plan.types import ANY, BOOLEAN, INTEGER, NUMBER, STRING, Type, list_of
 
 
@@ -26,6 +28,7 @@ ACCEPTS: dict[str, tuple[type, ...]] = {
     "text, a list or an object": (str, bytes, list, dict),
 }
 _TEXT, _INTEGER, _LIST, _SIZED = ACCEPTS
+_CLAUSE = re.compile(r"%(?:\.[0-9]*)?(.)", re.DOTALL)
 
 
 def _scanning(work: Callable[..., Any]) -> Callable[..., Any]:
@@ -61,6 +64,11 @@ def _join(budget: Budget, items: list[Any], separator: str = "") -> str:
 def _format(budget: Budget, text: str, items: list[Any]) -> Any:
     # A clause such as `%.1000f` writes far more than it reads.
     budget.spend(len(items) * 1024)
+    clauses = [letter for letter in _CLAUSE.findall(text) if letter != "%"]
+    for letter, item in zip(clauses, items, strict=False):
+        # The library is given these as text, which it would write in hexadecimal.
+        if letter != "s" and isinstance(item, Timestamp | Duration | TypeName):
+            raise EvaluationError(f"format() cannot write {kind_of(item)} with %{letter}")
     return library.call("{}.format({})", "format()", (text, items), budget)
 
 
@@ -77,6 +85,13 @@ def _finding(method: str) -> Callable[..., Any]:
 def _string(budget: Budget, value: Any) -> Any:
     if type(value) in (str, int):
         return str(value)
+    if isinstance(value, bytes):
+        # The library would silently drop all from the first NUL.
+        budget.spend(len(value))
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise EvaluationError("string() needs bytes that are UTF-8") from None
     return library.call("string({})", "string()", (value,), budget)
 
 

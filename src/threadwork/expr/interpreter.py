@@ -1,11 +1,12 @@
 """Walks an expression's tree, reading from the scope only what the walk reaches."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from threadwork.expr import library
 from threadwork.expr.budget import STEP, Budget
-from threadwork.expr.data import EvaluationError, MissingError, TypeName, kind_of
+from threadwork.expr.data import BooleanKey, EvaluationError, MissingError, TypeName, kind_of
 from threadwork.expr.functions import invoke
 from threadwork.expr.operators import apply, as_key, in_range
 from threadwork.expr.paths import ABSENT, follow, select, settled
@@ -53,7 +54,18 @@ class Interpreter:
         try:
             return self._place(node.children[0]) is not ABSENT
         except MissingError:
+            self._require_fields(node.children[0])
             return False
+
+    def _require_fields(self, field: Node) -> None:
+        """What is missing or null has no fields. CEL lets nothing else but an object be asked for one."""
+        with suppress(MissingError):
+            if field.kind == "path":
+                owner = follow(field.value[:-1], self._scope)
+            else:
+                owner = self._place(field.children[0])
+            if owner is not None and not isinstance(owner, Mapping):
+                raise EvaluationError(f"has() needs a field of an object, not of {kind_of(owner)}")
 
     def _call(self, node: Node) -> Any:
         arguments = [self.value(child) for child in node.children]
@@ -84,6 +96,8 @@ class Interpreter:
         for key_node, item in zip(node.children[::2], node.children[1::2], strict=True):
             if (key := as_key(self.value(key_node))) in entries:
                 raise EvaluationError("an object is given the same key twice")
+            if isinstance(key, float):
+                raise EvaluationError("a decimal cannot be the key of an object")
             entries[key] = self.value(item)
         return entries
 
@@ -104,7 +118,8 @@ class Interpreter:
         if isinstance(items, dict):
             # Sorted, because the order of an object's keys is no part of its meaning.
             self._budget.spend(STEP * len(items))
-            items = sorted(items, key=lambda key: (isinstance(key, str), key))
+            keys = (key.value if isinstance(key, BooleanKey) else key for key in items)
+            items = sorted(keys, key=lambda key: (isinstance(key, str), key, isinstance(key, bool)))
         elif not isinstance(items, list):
             raise EvaluationError(f"{macro.text}() needs a list or an object, not {kind_of(items)}")
         for item in items:

@@ -6,15 +6,15 @@ The library is given single calls and never a whole expression. Its macros take 
 
 import re
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from functools import cache, lru_cache
 from typing import Any
 
 from threadwork.expr.budget import STEP, Budget
-from threadwork.expr.data import EvaluationError, Unsigned, as_json, kind_of
+from threadwork.expr.data import EvaluationError, TypeName, Unsigned, as_json, kind_of
+from threadwork.expr.times import Duration, Timestamp
 
 _CALL = 10 * STEP
-_REBUILT = {datetime: "timestamp", timedelta: "duration", Unsigned: "uint"}
+_REBUILT = {Timestamp: "timestamp", Duration: "duration", Unsigned: "uint"}
 """The library takes these only as text, from which the call makes them again."""
 _STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 
@@ -28,6 +28,8 @@ def call(form: str, name: str, arguments: Sequence[Any], budget: Budget) -> Any:
         variable, rebuilt = f"a{place}", _REBUILT.get(type(argument))
         if rebuilt:
             data[variable] = str(as_json(argument, budget))
+        elif isinstance(argument, TypeName):
+            raise EvaluationError(f"{name} does not work on {kind_of(*arguments)}")
         elif isinstance(argument, float | bytes):
             budget.spend(len(argument) if isinstance(argument, bytes) else 0)
             data[variable] = argument
@@ -35,8 +37,9 @@ def call(form: str, name: str, arguments: Sequence[Any], budget: Budget) -> Any:
             data[variable] = as_json(argument, budget)
             _refuse_unreadable(name, data[variable])
         written.append(f"{rebuilt}({variable})" if rebuilt else variable)
+    source = form.format(*written)
     try:
-        result = _program(form.format(*written)).eval(data=data)
+        result = _program(source).eval(data=data)
         kind, value = result.type().name(), result.plain_value()
     except (RuntimeError, ValueError, OverflowError) as error:
         kind, value = "ERROR", str(error)
@@ -44,6 +47,10 @@ def call(form: str, name: str, arguments: Sequence[Any], budget: Budget) -> Any:
         if "No matching overloads" in value:
             raise EvaluationError(f"{name} does not work on {kind_of(*arguments)}")
         raise EvaluationError(f"{name} failed: {_STATUS.sub('', value):.200}")
+    if kind in ("TIMESTAMP", "DURATION"):
+        # Only as text does it give the nanoseconds.
+        text = _program(f"string({source})").eval(data=data).plain_value()
+        return Timestamp.of(value, text) if kind == "TIMESTAMP" else Duration.of(text)
     if isinstance(value, str | bytearray):
         budget.spend(len(value))
     return Unsigned(value) if kind == "UINT" else bytes(value) if kind == "BYTES" else value

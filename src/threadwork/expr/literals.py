@@ -61,7 +61,8 @@ def _unescape(escape: re.Match[str], offset: int, highest: int) -> str:
         return _ESCAPED[letter]
     if letter is None:
         code = int(octal, 8) if octal else int(hexadecimal[1:], 16)
-        if code <= highest and not 0xD800 <= code <= 0xDFFF:
+        fits = code <= highest and (highest > 0xFF or escape[0][1] not in "uU")
+        if fits and not 0xD800 <= code <= 0xDFFF:
             return chr(code)
     raise ExpressionError(
         "invalid_expression",

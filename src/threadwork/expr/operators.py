@@ -1,15 +1,15 @@
 """CEL's binary operators, but for `&&` and `||`, which choose what to evaluate."""
 
 import operator
-from datetime import datetime, timedelta
 from typing import Any
 
 from threadwork.expr import library
 from threadwork.expr.budget import STEP, Budget
-from threadwork.expr.data import NUMBERS, EvaluationError, kind_of
+from threadwork.expr.data import NUMBERS, BooleanKey, EvaluationError, kind_of
+from threadwork.expr.times import Duration, Timestamp
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_ORDERED = (str, bytes, bool, datetime, timedelta)
+_ORDERED = (str, bytes, bool, Timestamp, Duration)
 _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _DIVISIONS = {"/": operator.floordiv, "%": operator.mod}
 """Python rounds as CEL does where neither number is negative."""
@@ -28,7 +28,7 @@ def apply(sign: str, left: Any, right: Any, budget: Budget) -> Any:
         if not (numbers or (alike and isinstance(left, _ORDERED))):
             raise EvaluationError(f"'{sign}' cannot compare {kind_of(left)} with {kind_of(right)}")
         _spend_on_scan(left, right, budget)
-        return _ORDERINGS[sign](left, right)
+        return _ORDERINGS[sign](left, right) if alike else _ORDERINGS[sign](*_comparable(left, right))
     if numbers and float in (type(left), type(right)):
         # CEL would refuse to mix them, but JSON does not keep 2.0 apart from 2.
         left, right, alike = float(in_range(left)), float(in_range(right)), True
@@ -52,7 +52,9 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
     """Unlike Python's, this tells `true` from `1`, at any depth."""
     budget.spend(STEP)
     if type(left) is not type(right):
-        return type(left) in NUMBERS and type(right) in NUMBERS and bool(left == right)
+        return (
+            type(left) in NUMBERS and type(right) in NUMBERS and bool(operator.eq(*_comparable(left, right)))
+        )
     if isinstance(left, list):
         return len(left) == len(right) and all(equal(*pair, budget) for pair in zip(left, right, strict=True))
     if isinstance(left, dict):
@@ -66,7 +68,14 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
 def as_key(value: Any) -> Any:
     if not isinstance(value, str | int | float):
         raise EvaluationError(f"{kind_of(value)} cannot be a key or an index")
-    return value
+    return BooleanKey(value) if isinstance(value, bool) else value
+
+
+def _comparable(left: float, right: float) -> tuple[float, float]:
+    """CEL rounds an integer to a decimal to compare it with one, where Python would compare exactly."""
+    if float in (type(left), type(right)) and abs(left) <= 2**64 and abs(right) <= 2**64:
+        return float(left), float(right)
+    return left, right
 
 
 def _contains(container: Any, wanted: Any, budget: Budget) -> bool:
