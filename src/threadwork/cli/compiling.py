@@ -41,6 +41,7 @@ def compile_source(source: bytes, path: Path, catalog: Catalog) -> Compilation:
 
 
 def plan_of(compiled: Compilation, path: Path) -> Plan:
-    if compiled.plan is None:
+    """Publishing knows the children's types, and has the last word on the numbers that are given to them."""
+    if compiled.outline is None:
         raise CheckError(compiled.diagnostics, file_label(path), compiled.source)
-    return compiled.plan
+    return compiled.outline

@@ -26,13 +26,23 @@ def parse_vars(pairs: list[str] | None, source: str | bytes, path: str) -> dict[
     """Each is read as the type of the file's own value, so that `1.10` stays text where that is text."""
     if not pairs:
         return None
+    from threadwork.cli.exits import UsageError
     from threadwork.cli.values import parse_pairs
     from threadwork.formats.document import load_document
     from threadwork.formats.fields import type_of
+    from threadwork.plan.typed_text import ambiguity
 
     document = load_document(source, path).data
     declared = document.get("vars") if isinstance(document, dict) else None
-    return parse_pairs(pairs, type_of(declared).fields or {}, "--var")
+    values = parse_pairs(pairs, type_of(declared).fields or {}, "--var")
+    # Nobody declared a number: the file's own `1.9` may be a version.
+    for name, _, text in (pair.partition("=") for pair in pairs):
+        if ambiguity(text.strip(), value := values[name.strip()]):
+            raise UsageError(
+                f"--var {name}: {text} would become the number {value}; write that, or for text put the"
+                " file's own value in quotes"
+            )
+    return values
 
 
 def binding_line(workflow: str, binding: "BindingView") -> str:

@@ -8,7 +8,9 @@ from typing import Any
 from threadwork.cli.exits import UsageError
 from threadwork.cli.reading import read_file
 from threadwork.errors import InvalidError, did_you_mean
-from threadwork.formats.document import load_document
+from threadwork.formats.constants import read_constant
+from threadwork.formats.diagnostics import CheckError
+from threadwork.formats.document import read_tree
 from threadwork.formats.tree import Scalar
 from threadwork.plan.typed_text import read_typed
 from threadwork.plan.types import TEXT_KINDS, Field, Type
@@ -54,13 +56,12 @@ def parse_value(text: str, type_: Type, place: str) -> Any:
 
 def read_input(path: Path, fields: Mapping[str, Field]) -> dict[str, Any]:
     """YAML or JSON. As in a workflow, a number where text is declared is the text as written."""
-    document = load_document(read_file(path), str(path))
-    if (values := document.data) is None:
+    root, report = read_tree(read_file(path))
+    values = None if root is None else read_constant(report, root, Type("object", fields=dict(fields)))
+    if report.errors:
+        raise CheckError(report.diagnostics(), str(path), report.source)
+    if values is None:
         raise UsageError(f"{path} is empty; for no input, write {{}}")
     if not isinstance(values, dict):
         raise UsageError(f"{path} must hold a map from the input's names to their values")
-    for name, field in fields.items():
-        written = document.find(name)
-        if field.type.kind in TEXT_KINDS and values.get(name) is not None and isinstance(written, Scalar):
-            values[name] = written.text
     return values

@@ -5,6 +5,7 @@ import gc
 import msgspec
 
 from threadwork.formats import vocabulary
+from threadwork.formats.constants import AMBIGUOUS_NUMBER
 from threadwork.formats.dag import read_dag
 from threadwork.formats.diagnostics import Diagnostic
 from threadwork.formats.document import read_tree
@@ -38,6 +39,8 @@ class Compilation(msgspec.Struct, frozen=True):
     diagnostics: list[Diagnostic]
     source: str
     """The decoded text, which the diagnostics point into."""
+    outline: Plan | None = None
+    """To find the workflow's name and children by. It is also there if their types may settle every error."""
 
 
 def compile_workflow(source: bytes | str, catalog: Catalog, *, default_name: str) -> Compilation:
@@ -69,7 +72,11 @@ def _compile(source: bytes | str, catalog: Catalog, default_name: str) -> Compil
             plan = _COMPILERS[format](Unit(report, catalog, format), root, default_name)
         except TooLargeError:
             assert report.errors
-    return Compilation(format, None if report.errors else plan, report.diagnostics(), report.source)
+    found = report.diagnostics()
+    settled = all(each.code == AMBIGUOUS_NUMBER for each in found if each.severity == "error")
+    return Compilation(
+        format, None if report.errors else plan, found, report.source, plan if settled else None
+    )
 
 
 def _format_of(root: Tree | None) -> Format | None:

@@ -26,6 +26,8 @@ _LONG_NAME = re.compile(
     r"|JANUARY|FEBRUARY|MARCH|APRIL|JUNE|JULY|AUGUST|SEPTEMBER|OCTOBER|NOVEMBER|DECEMBER)\b"
 )
 _RANGE_TO_SUNDAY = re.compile(r"(?<!SUN)(?<!0)-(?:SUN|0)\b")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+_WEEKDAY_NUMBER = re.compile(r"(?<![/#0-9])[0-9]+")
 _YEARS_TERM = re.compile(r"(?:\*|([0-9]{4})(?:-([0-9]{4}))?)(?:/([1-9][0-9]{0,2}))?")
 _FIRST_YEAR, _LAST_YEAR = 1970, 2999
 _MAX_CHARACTERS = 1000
@@ -42,6 +44,23 @@ class _Schedule(msgspec.Struct, frozen=True):
 def check_cron(cron: str) -> None:
     """Raises `InvalidError`, naming the field that is wrong."""
     _parse(cron)
+
+
+def numbered_weekdays(cron: str) -> tuple[str, str, str] | None:
+    """A valid schedule's weekday field, in names as cron reads it, and as buzz does, where Sunday is 1.
+
+    None if it has no such numbers, or a 0, which buzz does not take.
+    """
+    fields = cron.split()
+    field = "*" if len(fields) < 5 else fields[4 if len(fields) == 5 else 5]
+    numbers = [int(number) for number in _WEEKDAY_NUMBER.findall(field)]
+    if not numbers or not all(1 <= number <= 7 for number in numbers):
+        return None
+
+    def named(sunday: int) -> str:
+        return _WEEKDAY_NUMBER.sub(lambda number: _WEEKDAYS[int(number[0]) - sunday], field)
+
+    return field, named(0), named(1)
 
 
 def check_timezone(name: str) -> str:

@@ -112,7 +112,7 @@ def _read_json(text: str, builder: TreeBuilder) -> None:
         elif token[0] == '"':
             builder.scalar(Scalar(msgspec.json.decode(token), False, start, match.end()), None)
         else:
-            builder.scalar(Scalar(token, True, start, match.end()), None)
+            builder.scalar(Scalar(token, True, start, match.end(), typed=True), None)
 
 
 def _read_yaml(text: str, builder: TreeBuilder) -> None:
@@ -137,7 +137,8 @@ def _read_events(parser: CParser, builder: TreeBuilder) -> None:
         kind, start = type(event), event.start_mark.index
         if kind is yaml.ScalarEvent:
             bare = not event.style if event.tag is None else _tag(event) != "str"
-            builder.scalar(Scalar(event.value, bare, start, event.end_mark.index), event.anchor)
+            scalar = Scalar(event.value, bare, start, event.end_mark.index, event.tag is not None)
+            builder.scalar(scalar, event.anchor)
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             builder.close()
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:

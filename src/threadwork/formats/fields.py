@@ -6,6 +6,7 @@ import msgspec
 
 from threadwork.errors import InvalidError
 from threadwork.formats import vocabulary
+from threadwork.formats.constants import read_constant
 from threadwork.formats.keys import Keys, unquoted
 from threadwork.formats.tree import Entries, Items, Scalar, Tree, is_null, plain
 from threadwork.formats.unit import Unit
@@ -71,25 +72,11 @@ def has_template(tree: Tree) -> bool:
 def typed_constant(unit: Unit, tree: Tree, type_: Type, what: str) -> Any:
     """The value as its type reads it: `1.10` is text where text is expected, and `"2"` a number."""
     try:
-        return conform(type_, _as_written(tree, type_), what)
+        return conform(type_, read_constant(unit.report, tree, type_, unquoting=True), what)
     except InvalidError as error:
         hint = unit.speller.hint(tree.text, type_.values) if isinstance(tree, Scalar) else ""
         unit.error("type_mismatch", f"{error}{hint}", tree.start)
         return None
-
-
-def _as_written(tree: Tree, type_: Type) -> Any:
-    if isinstance(tree, Items):
-        return [_as_written(item, type_.items or ANY) for item in tree.items]
-    if isinstance(tree, Entries):
-        fields = type_.fields or {}
-        return {
-            name: _as_written(value, fields[name].type) if name in fields else plain(value)
-            for name, value in tree.values.items()
-        }
-    if type_.kind in TEXT_KINDS and not is_null(tree):
-        return tree.text
-    return unquoted(tree) if type_.kind in ("integer", "number", "boolean") else tree.value
 
 
 def type_of(value: Any) -> Type:

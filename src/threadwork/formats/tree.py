@@ -24,6 +24,8 @@ class Scalar(msgspec.Struct, gc=False):
     """Written without quotes, so that it may mean a number, a boolean or null."""
     start: int
     end: int
+    typed: bool = False
+    """The file itself says what it is: it is JSON, or has a tag such as `!!float`."""
 
     @property
     def value(self) -> str | int | float | bool | None:

@@ -76,12 +76,20 @@ def _kind(tree: Tree | None) -> str:
 
 def _schedule(unit: Unit, keys: Keys) -> tuple[str, str]:
     # Time zones and the cron library load only for a workflow that has a schedule.
-    from threadwork.formats.cron import check_cron, check_timezone
+    from threadwork.formats.cron import check_cron, check_timezone, numbered_weekdays
 
     keys.one_of("cron", "interval")
     cron, zone = keys.scalar("cron"), keys.scalar("timezone")
     if cron is not None:
+        errors = unit.report.errors
         unit.parsed(cron, check_cron)
+        may_be_from_buzz = unit.format == "steps" and zone is None and errors == unit.report.errors
+        if may_be_from_buzz and (readings := numbered_weekdays(cron.text)):
+            written, here, in_buzz = readings
+            message = (
+                f"the weekdays {written} are {here} here, and {in_buzz} in buzz; write the names that you mean"
+            )
+            unit.warn("numbered_weekday", message, cron.start)
     return " ".join(cron.text.split()) if cron else "", (zone and unit.parsed(zone, check_timezone)) or "UTC"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from threadwork.expr.compiler import Compiled
 from threadwork.formats import expressions
+from threadwork.formats.constants import read_constant
 from threadwork.formats.fields import fits, must_be_given, typed_constant
 from threadwork.formats.tree import Entries, Items, Scalar, Tree, is_null, plain
 from threadwork.formats.visibility import Place
@@ -178,7 +179,7 @@ def _type_in(fields: Mapping[str, Field] | None, name: str, value: Tree) -> Type
 
 def _constant(place: Place, tree: Tree, type_: Type, what: str, foreign: bool) -> Value:
     if type_.kind == "any":
-        return Constant(plain(tree))
+        return Constant(read_constant(place.unit.report, tree))
     errors = place.unit.report.errors
     value = typed_constant(place.unit, tree, type_, what)
     if not foreign or isinstance(value, str):
@@ -186,4 +187,4 @@ def _constant(place: Place, tree: Tree, type_: Type, what: str, foreign: bool) -
     if isinstance(tree, Scalar) and value != tree.value and errors == place.unit.report.errors:
         message = f"{what} must be {describe(type_)}; write it without quotes"
         place.unit.error("type_mismatch", message, tree.start)
-    return Constant(plain(tree))
+    return Constant(read_constant(place.unit.report, tree, type_))

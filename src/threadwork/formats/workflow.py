@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from threadwork.formats import values
+from threadwork.formats.constants import read_constant
 from threadwork.formats.drafts import Draft
 from threadwork.formats.fields import read_fields, type_of
 from threadwork.formats.guards import prove_guards
@@ -32,7 +33,7 @@ def compile_plan(
     read_list(unit, keys.items("finally"), last)
 
     input = read_fields(unit, keys.entries("input")).fields
-    constants = plain(tree) if (tree := keys.entries("vars")) else {}
+    constants = read_constant(unit.report, tree) if (tree := keys.entries("vars")) else {}
     trigger = keys.get("trigger")
     outside = Place(unit, {"vars": type_of(constants), "trigger": trigger_type(trigger)})
     starting = outside.adding(input=Type("object", fields=input))

@@ -11,6 +11,23 @@ from threadwork.plan.types import Type, describe
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
+def ambiguity(text: str, value: Any) -> str | None:
+    """What to say if `value` is a number that would not print back as `text`, from which it was read."""
+    if type(value) not in (int, float) or (printed := repr(value)) == text:
+        return None
+    shown = text[:60]
+    return f'{shown} would become the number {printed[:60]}; write that, or "{shown}" for the text'
+
+
+def unambiguous(text: str, value: Any, place: str) -> Any:
+    """The value that was read from text of no declared type. Raises `InvalidError`."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return text
+    if problem := ambiguity(text.strip(), value):
+        raise InvalidError(f"{place}: {problem}")
+    return value
+
+
 def read_typed(text: str, type_: Type, place: str) -> Any:
     """Raises `InvalidError`, naming `place`."""
     word = text.strip().casefold()
@@ -25,8 +42,10 @@ def read_typed(text: str, type_: Type, place: str) -> Any:
                 return int(word)
             case "number" if math.isfinite(number := float(word)):
                 return int(word) if word.lstrip("+-").isdecimal() else number
-            case "list" | "object" | "any":
+            case "list" | "object":
                 return json.loads(text)
+            case "any":
+                return unambiguous(text, json.loads(text), place)
     if type_.kind in ("string", "member", "agent", "scope", "any") or text in type_.values:
         return text
     how = {"list": ', as JSON such as ["a", "b"]', "object": ', as JSON such as {"a": 1}'}.get(type_.kind, "")

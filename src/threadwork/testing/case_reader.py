@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from threadwork.formats.constants import read_constant
 from threadwork.formats.durations import parse_instant
 from threadwork.formats.keys import Keys, read_integer
-from threadwork.formats.tree import Entries, Scalar, Tree, is_null, plain
+from threadwork.formats.tree import Entries, Scalar, Tree, is_null
 from threadwork.formats.unit import Unit
 from threadwork.formats.vocabulary import Rule
 from threadwork.plan.durations import format_duration
+from threadwork.plan.types import ANY, Type
 from threadwork.testing import vocabulary
 from threadwork.testing.clock import START_MS
 from threadwork.testing.names import Names
@@ -92,12 +94,26 @@ class CaseReader:
             case "duration":
                 return keys.duration_ms(name)
             case "map":
-                return (entries := keys.entries(name)) and plain(entries)
+                return (entries := keys.entries(name)) and self._constant(entries, self._type(keys, name))
             case "table":
                 return (inner := keys.table(name)) and {key: inner.text(key) for key in inner.values}
             case "any":
-                return plain(keys.values[name])
+                return self._constant(keys.values[name])
         return keys.choice(name) if rule.choices else keys.text(name)
+
+    def _constant(self, tree: Tree, type_: Type = ANY) -> Any:
+        return read_constant(self._unit.report, tree, type_)
+
+    def _type(self, keys: Keys, name: str) -> Type:
+        types = self._names.types
+        match name:
+            case "input":
+                return types.input
+            case "fields":
+                return types.fields(keys.text("step"))
+            case "output":
+                return types.output(keys.text("step"))
+        return ANY
 
     def _expect(self, tree: Tree, run: int | None) -> Entry:
         unit, errors = self._unit, self._unit.report.errors
@@ -152,7 +168,7 @@ class CaseReader:
             if arguments is not None and not arguments.values:
                 unit.error("invalid_value", f"name an argument that '{name.text}' received", tree.start)
             for argument, value in named(arguments):
-                yield Check(key, plain(value), self._line(argument.start), (skill, argument.text))
+                yield Check(key, self._constant(value), self._line(argument.start), (skill, argument.text))
 
     def _request_checks(self, step: str, tree: Tree) -> Iterator[Check]:
         keys = Keys(self._unit, tree, vocabulary.REQUEST, f"the request of '{step}'")

@@ -8,6 +8,7 @@ from threadwork.formats.tree import Scalar
 from threadwork.formats.unit import Unit
 from threadwork.plan.graph import Call, State
 from threadwork.runtime.versions import subjects
+from threadwork.testing.declared import DeclaredTypes
 from threadwork.testing.scenario import WorkflowFile
 from threadwork.workspace.names import name_key
 
@@ -29,6 +30,7 @@ class Names:
             node.id for node in nodes if isinstance(node.work, Call) and node.work.action in _SENDING
         }
         self._states = dict.fromkeys(node.id for node in nodes if isinstance(node.work, State))
+        self.types = DeclaredTypes(workflows)
         self.skills = frozenset(name for file in workflows for name in subjects(file.plan, "skill"))
 
     def member(self, name: Scalar) -> str:

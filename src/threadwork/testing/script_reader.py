@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 
 from threadwork.delivery.transport import Answer
+from threadwork.formats.constants import read_constant
 from threadwork.formats.keys import Keys
-from threadwork.formats.tree import Items, Scalar, plain
+from threadwork.formats.tree import Items, Scalar
 from threadwork.formats.vocabulary import Rule
 from threadwork.testing import vocabulary
 from threadwork.testing.names import Names
@@ -15,41 +16,43 @@ from threadwork.testing.scenario import ANY_OTHER, Scripted
 from threadwork.testing.trees import named, texts
 
 Scripts = dict[str, list[Scripted]]
+Read = Callable[[Keys, str], Any]
+"""Reads a result of the skill or the step of that name."""
 
 
 def skill_scripts(case: Keys, names: Names) -> Scripts:
-    return _scripts(case, "skills", names.skill, vocabulary.SCRIPTED, _output)
+    def output(keys: Keys, skill: str) -> Any:
+        tree = keys.get("output")
+        return {} if tree is None else read_constant(keys.unit.report, tree, names.types.result(skill))
+
+    return _scripts(case, "skills", names.skill, vocabulary.SCRIPTED, output)
 
 
 def http_scripts(case: Keys, names: Names) -> Scripts:
-    return _scripts(case, "http", names.webhook, vocabulary.ANSWER, _answer)
+    return _scripts(case, "http", names.webhook, vocabulary.ANSWER, lambda keys, _: _answer(keys))
 
 
 def _scripts(
-    case: Keys, key: str, known: Callable[[Scalar], str], rules: dict[str, Rule], read: Callable[[Keys], Any]
+    case: Keys, key: str, known: Callable[[Scalar], str], rules: dict[str, Rule], read: Read
 ) -> Scripts:
     scripts = {}
     for name, tree in named(case.entries(key)):
         trees = tree.items if isinstance(tree, Items) else [tree]
         if not trees:
             case.unit.error("invalid_value", "a script needs at least one result", tree.start)
-        results = [_scripted(Keys(case.unit, each, rules, "a result"), read) for each in trees]
+        results = [_scripted(Keys(case.unit, each, rules, "a result"), name.text, read) for each in trees]
         scripts[name.text if name.text == ANY_OTHER else known(name)] = results
     return scripts
 
 
-def _scripted(keys: Keys, read: Callable[[Keys], Any]) -> Scripted:
+def _scripted(keys: Keys, name: str, read: Read) -> Scripted:
     takes_ms = keys.duration_ms("takes") or 0
     if "error" not in keys:
         keys.refuse("permanent", "goes only with 'error'")
-        return Scripted(read(keys), takes_ms=takes_ms)
+        return Scripted(read(keys, name), takes_ms=takes_ms)
     for key in sorted(keys.values.keys() - {"error", "permanent", "takes"}):
         keys.refuse(key, "cannot be given together with 'error'")
     return Scripted(None, keys.text("error"), keys.boolean("permanent", False), takes_ms)
-
-
-def _output(keys: Keys) -> Any:
-    return plain(keys.values["output"]) if "output" in keys else {}
 
 
 def _answer(keys: Keys) -> Answer:
@@ -57,5 +60,5 @@ def _answer(keys: Keys) -> Answer:
     if "json" not in keys:
         return Answer(keys.integer("status", 200), headers, keys.text("body"))
     keys.refuse("body", "cannot be given together with 'json'")
-    text = msgspec.json.encode(plain(keys.values["json"])).decode()
+    text = msgspec.json.encode(read_constant(keys.unit.report, keys.values["json"])).decode()
     return Answer(keys.integer("status", 200), {"content-type": "application/json"} | headers, text)

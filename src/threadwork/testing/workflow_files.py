@@ -29,9 +29,9 @@ def read_file(path: Path) -> bytes:
 def compile_file(path: Path) -> WorkflowFile:
     """Raises `NotFoundError` or `CheckError`."""
     compiled = compile_workflow(read_file(path), Catalog(signatures()), default_name=path.stem)
-    if compiled.plan is None:
+    if compiled.outline is None:
         raise CheckError(compiled.diagnostics, str(path), compiled.source)
-    return WorkflowFile(path, compiled.source, compiled.plan)
+    return WorkflowFile(path, compiled.source, compiled.outline)
 
 
 def with_children(main: WorkflowFile, listed: list[WorkflowFile]) -> list[WorkflowFile]:

@@ -31,11 +31,15 @@ class Invocation(msgspec.Struct, omit_defaults=True):
     """Optional fields are asked for too, as a form would show them."""
     run: str | None = None
     """The run that it answers, once that is known. A dialog about it goes with that run."""
+    quoted: list[str] = []
+    """The texts that stood in quotes. Where any value may be given, they are text."""
 
     @classmethod
     def of(cls, name: str, arguments: str) -> Self:
         invocation = cls(name.casefold())
         for key, quoted, bare in _WORD.findall(arguments):
+            if quoted:
+                invocation.quoted.append(quoted)
             if key:
                 invocation.named[key] = quoted or bare
             else:
@@ -64,7 +68,9 @@ class Invocation(msgspec.Struct, omit_defaults=True):
                 raise InvalidError(f"'{words[len(free)][:60]}' is one argument too many")
             words = [*words[: len(free) - 1], " ".join(words[len(free) - 1 :])]
         texts = dict(zip(free, words, strict=False)) | self.named
-        values = {name: _read(name, fields[name], text) for name, text in texts.items() if text}
+        values = {
+            name: _read(name, fields[name], text, text in self.quoted) for name, text in texts.items() if text
+        }
         for name, field in fields.items():
             if (must_be_given(field) and name not in values) or (self.asks_all and name not in texts):
                 raise MissingError(name, _question(name, field), fields)
@@ -94,9 +100,10 @@ def usage(fields: Mapping[str, Field]) -> str:
     )
 
 
-def _read(name: str, field: Field, text: str) -> Any:
+def _read(name: str, field: Field, text: str, quoted: bool) -> Any:
+    type_ = STRING if quoted and field.type.kind == "any" and text[0] in "-0123456789" else field.type
     try:
-        return conform(field.type, to_json(read_typed(text, field.type, name), name), name)
+        return conform(type_, to_json(read_typed(text, type_, name), name), name)
     except InvalidError as error:
         raise ArgumentError(name, str(error)) from None
 
