@@ -3,6 +3,7 @@
 from copy import copy
 from typing import Self
 
+from threadwork.client.admin_log import AdminLog
 from threadwork.client.bridges import Bridges
 from threadwork.client.channels import Channels
 from threadwork.client.delivery import DeadLetters, Endpoints, Secrets, Subscriptions
@@ -49,6 +50,7 @@ class Client:
         self.queues = Queues(transport)
         self.bridges = Bridges(transport)
         self.dead_letters = DeadLetters(transport)
+        self.admin_log = AdminLog(transport)
         self.audit = Audit(transport)
         self.stats = Stats(transport)
 

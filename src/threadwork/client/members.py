@@ -6,6 +6,7 @@ from types import NoneType
 import msgspec
 
 from threadwork.client.transport import Family, route
+from threadwork.engine.identity_views import Reset
 from threadwork.engine.views import Invited, MemberView, Page, TokenView
 
 
@@ -46,6 +47,9 @@ class Members(Family):
 
     async def remove(self, member: str) -> MemberView:
         return await self._api.delete(route("members", member), MemberView)
+
+    async def reset(self, member: str, *, token: bool = False) -> Reset:
+        return await self._api.post(route("members", member, "reset"), Reset, token=token)
 
 
 class Groups(Family):

@@ -8,7 +8,9 @@ from threadwork.core.records import Actor
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.runtime import Runtime
+from threadwork.workspace.admin_log import Action, Change
 from threadwork.workspace.channels import Channel
+from threadwork.workspace.issuers import THE_OPERATOR, UNKNOWN, Issuer
 from threadwork.workspace.members import Member
 from threadwork.workspace.tokens import SCOPES
 from threadwork.workspace.workspaces import Workspace
@@ -25,10 +27,20 @@ class Grant(NamedTuple):
 
 
 class Access:
-    def __init__(self, runtime: Runtime, workspace: Workspace, member: Member, *, operator: bool) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        workspace: Workspace,
+        member: Member,
+        *,
+        operator: bool,
+        issuer: Issuer = UNKNOWN,
+    ) -> None:
         self.runtime, self.workspace, self.member = runtime, workspace, member
         self.operator = operator
         """Whoever holds the data folder. They see everything, and act with the member's rights."""
+        self.issuer = THE_OPERATOR if operator else issuer
+        """Of the credential that the member came in with."""
         self.closed_channels_read: set[str] = set()
         """The ids of those that an answer may have drawn on."""
         self.precondition: Callable[[Access], None] | None = None
@@ -36,7 +48,21 @@ class Access:
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.member.id, self.operator)
+        return self.issuer.actor(self.member.id, operator=self.operator)
+
+    def issuer_of(self, holder: Member) -> Issuer:
+        """Of a new credential. `credentials.issuer_for` also says whether there may be one."""
+        if self.actor.operator:
+            return THE_OPERATOR
+        return Issuer(
+            self.member.id, self.issuer.vouched_by if holder.id == self.member.id else self.member.id
+        )
+
+    def record(
+        self, action: Action, subject: str, channel: str | None = None, /, **details: str | int
+    ) -> None:
+        """Adds to the admin log, inside the `write` that makes the change. `channel` is an id."""
+        self.workspace.admin_log.add(Change(self.now, self.actor, action, subject, channel, details))
 
     @property
     def now(self) -> int:

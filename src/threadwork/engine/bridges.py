@@ -9,6 +9,7 @@ from threadwork.bridges import find_platform
 from threadwork.bridges.addresses import Conversation
 from threadwork.bridges.platform import Platform
 from threadwork.delivery.failures import DeliveryError
+from threadwork.engine import credentials
 from threadwork.engine.access import Access
 from threadwork.engine.bridge_views import BridgeCode, BridgeSetup, BridgeView, Finding, LinkView
 from threadwork.engine.views import instant
@@ -64,6 +65,7 @@ class Bridges:
             urls = _url(public_url, "public") or old.public_url, _url(api_url, "API") or old.api_url
             record = BridgeRecord(old.id, old.workspace, called, kind, chosen, *urls)
             self._bridges.directory.save(record)
+            access.record("bridge.saved", called, platform=kind)
             self._bridges.changed()
             setup = known.setup(chosen, record.webhook_url or f"https://YOUR-SERVER{record.path}")
             return BridgeSetup(self._view(record), setup.steps, setup.manifest, self._missing(record))
@@ -98,6 +100,7 @@ class Bridges:
             record = self._managed(bridge)
             self._access.runtime.outbound.outbox.withdraw(self._bridges.courier.kind, record.id)
             self._bridges.directory.remove(record.id)
+            self._access.record("bridge.removed", record.name)
             self._bridges.changed()
 
         await self._access.write(work)
@@ -111,9 +114,20 @@ class Bridges:
             record, found = self._managed(bridge), self._access.channel(channel)
             if found.direct:
                 raise InvalidError("a direct channel cannot be linked; link its members' accounts")
-            stand_in = None if guests is None else self._impersonated(guests).id
+            stand_in, where = (
+                None if guests is None else self._stand_in(guests),
+                Conversation.parse(_id(conversation)),
+            )
+            issued_by = self._access.issuer_of(stand_in).issued_by if stand_in else ""
             self._bridges.directory.link(
-                Link(record.id, Conversation.parse(_id(conversation)), found.id, stand_in)
+                Link(record.id, where, found.id, stand_in.id if stand_in else None, issued_by)
+            )
+            self._access.record(
+                "bridge.linked",
+                record.name,
+                found.id,
+                conversation=where.key,
+                guests=stand_in.name if stand_in else "",
             )
             return self._view(record)
 
@@ -121,15 +135,23 @@ class Bridges:
 
     async def unlink(self, bridge: str, conversation: str) -> None:
         def work() -> None:
-            if not self._bridges.directory.unlink(self._managed(bridge).id, Conversation.parse(conversation)):
+            record, where = self._managed(bridge), Conversation.parse(conversation)
+            if (link := self._bridges.directory.link_at(record.id, where)) is None:
                 raise NotFoundError(f"the conversation {conversation[:80]!r} is not linked")
+            self._bridges.directory.unlink(record.id, where)
+            self._access.record("bridge.unlinked", record.name, link.channel, conversation=where.key)
 
         await self._access.write(work)
 
     async def link_account(self, bridge: str, member: str, account: str) -> BridgeView:
         def work() -> BridgeView:
             record, found = self._managed(bridge), self._impersonated(member)
-            self._bridges.accounts.link(record.id, _id(account).removeprefix("@"), found.id)
+            access, accounts, named = self._access, self._bridges.accounts, _id(account).removeprefix("@")
+            issuer = credentials.issuer_for(access, found)
+            if not access.operator and accounts.member(record.id, named) not in (None, found.id):
+                raise ConflictError("that account is linked to another member; unlink it first")
+            accounts.link(record.id, named, found.id, issuer)
+            access.record("account.linked", found.name, bridge=record.name, account=named)
             return self._view(record)
 
         return await self._access.write(work)
@@ -140,6 +162,7 @@ class Bridges:
             record = self._named(bridge) if found.id == self._access.member.id else self._managed(bridge)
             if not self._bridges.accounts.unlink(record.id, found.id):
                 raise NotFoundError(f"{found.name} has no account on '{record.name}'")
+            self._access.record("account.unlinked", found.name, bridge=record.name)
 
         await self._access.write(work)
 
@@ -149,7 +172,9 @@ class Bridges:
 
         def work() -> BridgeCode:
             record = self._named(bridge)
-            code = self._bridges.accounts.issue_code(record.id, access.member.id, access.now)
+            code = self._bridges.accounts.issue_code(
+                record.id, access.member.id, access.issuer_of(access.member), access.now
+            )
             return BridgeCode(
                 f"{record.platform.command_prefix}link {code}", instant(access.now + CODE_LIFE_MS)
             )
@@ -170,6 +195,16 @@ class Bridges:
         member = self._workspace.members.find(reference)
         if member.role == "owner" and self._access.member.role != "owner":
             raise ForbiddenError("only an owner may let an account speak as an owner")
+        return member
+
+    def _stand_in(self, reference: str) -> Member:
+        access, member = self._access, self._impersonated(reference)
+        is_taken = member.kind == "person" and self._workspace.members.has_used(member)
+        if is_taken and member.id != access.member.id and not access.operator:
+            raise ForbiddenError(
+                f"{member.name} has used their account, so guests may not speak as them;"
+                " add a member for guests"
+            )
         return member
 
     def _missing(self, record: BridgeRecord) -> dict[str, str]:

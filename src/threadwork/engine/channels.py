@@ -25,7 +25,11 @@ class Channels:
 
         def work() -> ChannelView:
             joining = [self._access.member, *map(self._workspace.members.find, members)]
-            return _view(self._channels.add(name, open=open, members=joining, now_ms=self._access.now))
+            made = self._channels.add(name, open=open, members=joining, now_ms=self._access.now)
+            self._access.record("channel.created", made.name, made.id)
+            for member in dict.fromkeys(joining):
+                self._access.record("channel.joined", made.name, made.id, member=member.name)
+            return _view(made)
 
         return await self._access.write(work)
 
@@ -121,7 +125,7 @@ class Channels:
         return Page([entry.event for entry in page], following)
 
     def _said(self, entry: Entry) -> Event:
-        self._access.runtime.triggers.on_entry(self._workspace, entry)
+        self._access.runtime.triggers.on_entry(self._workspace, entry, self._access.actor)
         return entry.event
 
 
@@ -130,19 +134,26 @@ def bring_in(access: Access, channel: str, member: str) -> None:
     workspace, found = access.workspace, access.channel(channel)
     if not (access.operator and access.member.is_admin):
         workspace.channels.check_writable(found.id, access.member)
-    workspace.channels.join(found, workspace.members.find(member))
+    joining = workspace.members.find(member)
+    if not workspace.channels.has_member(found, joining):
+        access.record("channel.joined", found.name, found.id, member=joining.name)
+    workspace.channels.join(found, joining)
 
 
 def take_out(access: Access, channel: str, member: str) -> None:
     found, leaving = access.channel(channel), access.workspace.members.find(member)
     if leaving.id != access.member.id:
         access.require_admin("take another member out of a channel")
+    if access.workspace.channels.has_member(found, leaving):
+        access.record("channel.left", found.name, found.id, member=leaving.name)
     access.workspace.channels.leave(found, leaving)
 
 
 def set_archived(access: Access, channel: str, archived: bool) -> Channel:
     found = access.channel(channel)
     access.require_admin("archive channels")
+    if archived != found.archived:
+        access.record("channel.archived" if archived else "channel.restored", found.name, found.id)
     return access.workspace.channels.archive(found, archived)
 
 

@@ -2,6 +2,7 @@
 
 from threadwork.core.records import Actor
 from threadwork.engine.access import Access
+from threadwork.workspace.issuers import OPERATOR
 
 
 class DelegatedAccess(Access):
@@ -12,4 +13,4 @@ class DelegatedAccess(Access):
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.member.id, operator=True)
+        return Actor(self.member.id, operator=True, issued_by=OPERATOR)

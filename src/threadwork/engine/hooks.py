@@ -26,7 +26,9 @@ class Hooks:
         def work() -> HookView:
             act = "rotate its hook's secret"
             self._runtime.hooks.rotate(self._find(workflow, binding, act), secret, overlap_ms)
-            return self._describe(self._find(workflow, binding, act))
+            rotated = self._describe(self._find(workflow, binding, act))
+            self._access.record("hook.rotated", rotated.workflow, binding=rotated.binding)
+            return rotated
 
         return await self._access.write(work)
 

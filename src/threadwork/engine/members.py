@@ -1,13 +1,16 @@
 """Administering members, groups and tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import asdict
 
-from threadwork.engine import revisions
+from threadwork.engine import credentials, resetting, revisions
 from threadwork.engine.access import Access
+from threadwork.engine.credentials import within_reach
+from threadwork.engine.identity_views import Reset
 from threadwork.engine.views import Invited, MemberView, TokenView, instant, maybe_instant
-from threadwork.errors import ForbiddenError, NotFoundError
+from threadwork.errors import InvalidError, NotFoundError
+from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.members import Member
 from threadwork.workspace.tokens import Token
 
@@ -40,10 +43,8 @@ class Members:
         access = self._access
 
         def work() -> Invited:
-            added, grant = self._add(name, kind, role, pubkey), access.delegate(scopes, None)
-            _, secret = access.workspace.tokens.create(
-                added, access.now, scopes=grant.scopes, expires_at_ms=grant.expires_at_ms
-            )
+            added = self._add(name, kind, role, pubkey)
+            _, secret = credentials.make_token(access, added, access.issuer_of(added), scopes)
             return Invited(**asdict(member_view(added)), token=secret)
 
         return await access.write(work)
@@ -51,22 +52,62 @@ class Members:
     async def set_role(self, member: str, role: str) -> MemberView:
         def work() -> MemberView:
             self._access.require_admin("change roles")
-            found = _within_reach(self._access, self._members.find(member))
-            return member_view(_within_reach(self._access, self._members.set_role(found, role)))
+            found = within_reach(self._access, self._members.find(member))
+            changed = within_reach(self._access, self._members.set_role(found, role))
+            if changed.role != found.role:
+                self._access.record(
+                    "member.role_changed", found.name, id=found.id, role=changed.role, was=found.role
+                )
+            return member_view(changed)
 
         return await self._access.write(work)
 
     async def remove(self, member: str) -> MemberView:
-        def work() -> MemberView:
-            self._access.require_admin("remove members")
-            return member_view(self._members.remove(_within_reach(self._access, self._members.find(member))))
+        """With the unused credentials that they issued."""
+        access = self._access
 
-        return await self._access.write(work)
+        def work() -> MemberView:
+            access.require_admin("remove members")
+            removed = self._members.remove(within_reach(access, self._members.find(member)))
+            access.record("member.removed", removed.name, id=removed.id)
+            credentials.end_invitations_by(access, removed, "its issuer was removed")
+            return member_view(removed)
+
+        return await access.write(work)
+
+    async def reset(self, member: str, *, token: bool = False) -> Reset:
+        """Ends all their credentials, and makes one: a link or, for an agent or with `token`, a token."""
+        access = self._access
+
+        def work() -> Reset:
+            access.require_admin("reset members")
+            found = within_reach(access, self._members.find(member))
+            if found.id == access.member.id and not access.operator:
+                raise InvalidError("a reset is for another member; you can make and end your own credentials")
+            resetting.reset(access, found)
+            made, issuer = Reset(**asdict(member_view(found))), access.issuer_of(found)
+            if token or found.kind == "agent":
+                made.token = credentials.make_token(access, found, issuer, label="reset")[1]
+            else:
+                made.link = credentials.make_link(access, found, issuer)
+            return made
+
+        return await access.write(work)
 
     def _add(self, name: str, kind: str, role: str, pubkey: str | None) -> Member:
-        self._access.require_admin("add members")
-        added = self._members.add(name, kind=kind, role=role, pubkey=pubkey, now_ms=self._access.now)
-        return _within_reach(self._access, added)
+        access = self._access
+        access.require_admin("add members")
+        by = OPERATOR if access.actor.operator else access.member.id
+        added = self._members.add(name, kind=kind, role=role, pubkey=pubkey, added_by=by, now_ms=access.now)
+        within_reach(access, added)
+        access.record("member.added", added.name, id=added.id, kind=added.kind, role=added.role)
+        if not access.operator and self._members.has_had_namesake(added):
+            # A workflow that names the one will now ask the other.
+            news = f"{access.member.name} added a new member named {added.name}, as another person is or was."
+            access.runtime.announcer.notify(
+                access.workspace, self._members.with_role("owner"), "namesake", news
+            )
+        return added
 
 
 class Groups:
@@ -80,11 +121,28 @@ class Groups:
 
     async def add(self, name: str, members: Sequence[str]) -> None:
         """Creates the group, or adds to it."""
-        await self._access.write(lambda: self._workspace.groups.add(name, self._found(members)))
+        await self._change(lambda: self._workspace.groups.add(name, self._found(members)))
 
     async def remove(self, name: str, members: Sequence[str] = ()) -> None:
         """Takes these members out. With none, deletes the group."""
-        await self._access.write(lambda: self._workspace.groups.remove(name, self._found(members) or None))
+        await self._change(lambda: self._workspace.groups.remove(name, self._found(members) or None))
+
+    async def _change(self, change: Callable[[], None]) -> None:
+        def work() -> None:
+            before = self._workspace.groups.all()
+            change()
+            after = self._workspace.groups.all()
+            for name in {**before, **after}:
+                old, new = dict.fromkeys(before.get(name, ())), dict.fromkeys(after.get(name, ()))
+                for member in {**old, **new}:
+                    if (member in old) != (member in new):
+                        self._access.record(
+                            "group.left" if member in old else "group.joined", name, member=member.name
+                        )
+                if name not in after:
+                    self._access.record("group.deleted", name)
+
+        await self._access.write(work)
 
     def _found(self, members: Sequence[str]) -> list[Member]:
         self._access.require_admin("change groups")
@@ -105,11 +163,11 @@ class Tokens:
     ) -> TokenView:
         def work() -> TokenView:
             now, holder = self._access.now, self._holder(self._workspace.members.find(member))
-            grant = self._access.delegate(scopes, None if expires_in_ms is None else now + expires_in_ms)
-            made = self._workspace.tokens.create(
-                holder, now, scopes=grant.scopes, expires_at_ms=grant.expires_at_ms, label=label
+            issuer = credentials.issuer_for(self._access, holder)
+            expires_at_ms = None if expires_in_ms is None else now + expires_in_ms
+            return self._view(
+                *credentials.make_token(self._access, holder, issuer, scopes, expires_at_ms, label)
             )
-            return self._view(*made)
 
         return await self._access.write(work)
 
@@ -122,7 +180,9 @@ class Tokens:
             token = next((each for each in self._visible() if each.id == token_id.strip().lower()), None)
             if token is None:
                 raise NotFoundError("there is no token with that id")
-            self._holder(self._workspace.members.get(token.member))
+            holder = self._holder(self._workspace.members.get(token.member))
+            if not token.revoked:
+                self._access.record("token.revoked", holder.name, token=token.id)
             return self._view(self._workspace.tokens.revoke(token.id))
 
         return await self._access.write(work)
@@ -132,9 +192,7 @@ class Tokens:
         return self._workspace.tokens.list(None if member.is_admin else member)
 
     def _holder(self, member: Member) -> Member:
-        if member.id != self._access.member.id:
-            self._access.require_admin("manage another member's tokens")
-        return _within_reach(self._access, member)
+        return credentials.manageable(self._access, member, "manage another member's tokens")
 
     def _view(self, token: Token, secret: str | None = None) -> TokenView:
         return TokenView(
@@ -146,6 +204,8 @@ class Tokens:
             maybe_instant(token.expires_at_ms),
             token.revoked,
             secret,
+            self._workspace.members.issuer_name(token.issuer.issued_by),
+            token.used,
         )
 
 
@@ -153,10 +213,3 @@ def member_view(member: Member) -> MemberView:
     return MemberView(
         member.id, member.name, member.kind, member.role, member.pubkey, revisions.of_member(member)
     )
-
-
-def _within_reach(access: Access, member: Member) -> Member:
-    """Or an admin could make themselves an owner."""
-    if member.role == "owner" and access.member.role != "owner":
-        raise ForbiddenError("only an owner may make an owner, or act on one")
-    return member

@@ -18,6 +18,7 @@ class Secrets:
         def work() -> SecretView:
             access.require_admin(_ACT)
             kept = self._store.set(access.workspace.id, name, value, access.member.id)
+            access.record("secret.set", kept)
             return self._view(kept, access.member.id, access.now)
 
         return await access.write(work)
@@ -36,6 +37,7 @@ class Secrets:
         def work() -> None:
             self._access.require_admin(_ACT)
             self._store.remove(self._access.workspace.id, name)
+            self._access.record("secret.removed", name.strip().lower().replace("-", "_"))
 
         await self._access.write(work)
 

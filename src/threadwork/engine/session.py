@@ -3,6 +3,7 @@
 from copy import copy
 
 from threadwork.engine.access import Access
+from threadwork.engine.admin_log import AdminLog
 from threadwork.engine.bridges import Bridges
 from threadwork.engine.channels import Channels
 from threadwork.engine.dead_letters import DeadLetters
@@ -40,6 +41,7 @@ class Session:
         self.queues = Queues(access)
         self.bridges = Bridges(access)
         self.dead_letters = DeadLetters(access)
+        self.admin_log = AdminLog(access)
         self.audit = Audit(access)
         self.stats = Stats(access)
 

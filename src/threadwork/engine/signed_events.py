@@ -57,7 +57,7 @@ class SignedEvents:
         speaker = triggers.speaker(self._workspace, access.member, self._channel_of(event).id, event.target)
         entry = self._timeline.accept(access.member, event, access.now, depth=speaker.depth)
         if entry is not None:
-            triggers.on_entry(self._workspace, entry)
+            triggers.on_entry(self._workspace, entry, access.actor)
         return entry is not None
 
     def _place_of_act(self, event: Event) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from threadwork.engine import credentials
 from threadwork.engine.access import Access, Grant
 from threadwork.errors import ForbiddenError, UnauthenticatedError
 from threadwork.runtime.runtime import Runtime
@@ -16,8 +17,18 @@ class TokenAccess(Access):
         """Raises `UnauthenticatedError`, as every read and write does once the token no longer holds."""
         with runtime.reading():
             workspace, member, self.token = _holder(runtime, secret)
-        super().__init__(runtime, workspace, member, operator=False)
+        super().__init__(runtime, workspace, member, operator=False, issuer=self.token.issuer)
         self._secret = secret
+
+    async def take_up(self) -> None:
+        """Before anything else is done with the token. Only its first use writes."""
+
+        def work() -> None:
+            self.workspace.tokens.mark_used(self.token)
+            credentials.take_up(self)
+
+        if not self.token.used:
+            await self.write(work)
 
     def require_scope(self, scope: str) -> None:
         if scope not in self.token.scopes:

@@ -1,15 +1,42 @@
 """Access by a member's own key, proved as NIP-42 says."""
 
+from threadwork.engine import credentials
 from threadwork.engine.access import Access
 from threadwork.errors import ForbiddenError
 from threadwork.runtime.runtime import Runtime
 from threadwork.workspace import admission, events
 from threadwork.workspace.events import Event
+from threadwork.workspace.issuers import Issuer
 from threadwork.workspace.keys import checked_pubkey
+from threadwork.workspace.members import Member
 from threadwork.workspace.refusals import InvalidEventError
+from threadwork.workspace.workspaces import Workspace
 
 
-def memberships(runtime: Runtime, proof: Event, challenge: str, workspace_id: str | None) -> list[Access]:
+class KeyAccess(Access):
+    def __init__(self, runtime: Runtime, workspace: Workspace, member: Member) -> None:
+        self._key = key = workspace.members.key_of(member)
+        super().__init__(
+            runtime, workspace, member, operator=False, issuer=Issuer(key.issued_by, key.issued_by)
+        )
+
+    async def take_up(self) -> None:
+        """Before anything else is done with the key. The tokens of whoever entered it belong with it."""
+
+        def work() -> None:
+            self.workspace.members.mark_key_used(self.member)
+            credentials.take_up(self, sparing=self._key.issued_by)
+
+        if self._key.state == "unused" or not self.read(lambda: self.workspace.members.has_used(self.member)):
+            await self.write(work)
+
+    def _refresh(self) -> None:
+        super()._refresh()
+        if self.workspace.members.key_of(self.member).state == "ended":
+            raise ForbiddenError(f"the key of {self.member.name} no longer signs in; connect with a token")
+
+
+def memberships(runtime: Runtime, proof: Event, challenge: str, workspace_id: str | None) -> list[KeyAccess]:
     """Those of the key that signed the challenge, oldest first.
 
     Any workspace's admin can add any public key. So the oldest is the default: a later one changes nothing.
@@ -24,16 +51,18 @@ def memberships(runtime: Runtime, proof: Event, challenge: str, workspace_id: st
     with runtime.reading():
         rows = runtime.db.all(
             "SELECT workspace, id FROM members WHERE workspace IN (SELECT id FROM workspaces)"
-            " AND pubkey = ? AND removed = 0 ORDER BY number",
+            " AND pubkey = ? AND removed = 0 AND key_state <> 'ended' ORDER BY number",
             (proof.pubkey,),
         )
         found = [
-            Access(runtime, workspace, workspace.members.get(member_id), operator=False)
+            KeyAccess(runtime, workspace, workspace.members.get(member_id))
             for each, member_id in rows
             if workspace_id in (None, (workspace := runtime.workspaces.known(each)).id)
         ]
     if not found:
-        raise ForbiddenError("this key is not a member's; an admin can add a member with it")
+        raise ForbiddenError(
+            "this key is not a member's, or has been ended; an admin can add a member with it"
+        )
     return found
 
 

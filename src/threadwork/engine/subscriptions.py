@@ -41,6 +41,7 @@ class Subscriptions:
             added = self._stored.add(
                 access.workspace.id, access.member.id, _checked(url), sorted(kinds), only
             )
+            access.record("subscription.added", added[0].id)
             return self._view(*added)
 
         return await access.write(work)
@@ -66,6 +67,7 @@ class Subscriptions:
 
         def work() -> SubscriptionView:
             self._stored.remove(found := self._find(subscription))
+            self._access.record("subscription.removed", found.id)
             return self._view(found)
 
         return await self._access.write(work)

@@ -141,6 +141,9 @@ class TokenView(msgspec.Struct):
     revoked: bool
     token: str | None = None
     """The secret, given once, when the token is made."""
+    issued_by: str | None = None
+    """A member's name, or `operator`."""
+    used: bool = True
 
 
 class ChannelView(msgspec.Struct):

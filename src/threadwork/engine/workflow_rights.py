@@ -1,9 +1,13 @@
 """Who may see a workflow, and who may steer it."""
 
+from contextlib import suppress
+
 from threadwork.engine.access import Access
-from threadwork.errors import NotFoundError
+from threadwork.errors import ForbiddenError, NotFoundError
+from threadwork.plan.graph import Call
 from threadwork.runtime.bindings import Binding
 from threadwork.runtime.versions import Version, Workflow
+from threadwork.workspace.members import Member
 
 
 def can_read(access: Access, channel_id: str) -> bool:
@@ -66,6 +70,30 @@ def require_reach(access: Access, version: Version) -> None:
     """Or an admin's token that lacks the scope `admin` could send the workspace's secrets anywhere."""
     if access.runtime.authority.reach(version):
         access.require_admin("publish or activate a workflow that calls out")
+    owner = access.runtime.versions.workflow(version.workflow).owner
+    _require_to_lend(access, version, access.workspace.members.get(owner))
+
+
+def require_heir(access: Access, workflow: Workflow, heir: Member) -> None:
+    """Of every version, because any can be started, or rolled back to."""
+    for version in access.runtime.db.column("SELECT id FROM versions WHERE workflow = ?", (workflow.id,)):
+        with suppress(NotFoundError):  # One whose child is gone cannot run.
+            _require_to_lend(access, access.runtime.versions.get(version), heir)
+
+
+def _require_to_lend(access: Access, version: Version, owner: Member) -> None:
+    """A workflow acts as its owner, so whoever else writes it could lend themselves the owner's channels."""
+    if access.operator or owner.id == access.member.id:
+        return
+    works = (node.work for each in access.runtime.versions.with_children(version) for node in each.plan.nodes)
+    if any(isinstance(work, Call) and "related_scopes" in work.arguments for work in works):
+        channels = access.workspace.channels
+        if {*channels.visible_to(owner)} - {*channels.visible_to(access.member)}:
+            raise ForbiddenError(
+                f"version {version.number} of '{version.name}' lends channels with `related_scopes`, and"
+                f" {owner.name} can read some that {access.member.name} cannot;"
+                f" only {owner.name} may make it act as them"
+            )
 
 
 def readable_binding(access: Access, workflow: Workflow, name: str) -> Binding:

@@ -7,6 +7,7 @@ from typing import Any
 from threadwork.engine import publishing
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access, page_size
+from threadwork.engine.admin_log import record_binding
 from threadwork.engine.describing_workflows import describe_workflow, summarise
 from threadwork.engine.views import Page
 from threadwork.engine.workflow_views import (
@@ -124,10 +125,12 @@ class Workflows:
             bound = rights.readable_binding(access, workflow, binding)
             if percent == 0:
                 revisions.end_canary(bound)
+                record_binding(access, "binding.canary", bound, percent=0)
             else:
                 found = rights.readable_version(access, workflow, version)
                 revisions.set_canary(bound, found, percent)
                 rights.require_reach(access, found)
+                record_binding(access, "binding.canary", bound, canary=found.number, percent=percent)
 
         return await self._steer(name, "give it a canary", act)
 
@@ -138,6 +141,8 @@ class Workflows:
         def act(workflow: Workflow) -> None:
             bound = rights.readable_binding(access, workflow, binding)
             self._runtime.revisions.roll_back(bound, access.member.id)
+            restored = self._runtime.bindings.active(access.workspace.id, workflow.name, binding)
+            record_binding(access, "binding.rolled_back", restored)
 
         return await self._steer(name, "roll it back", act)
 
@@ -148,18 +153,24 @@ class Workflows:
             bound = self._runtime.bindings.active(self._access.workspace.id, workflow.name, binding)
             self._runtime.db.execute("DELETE FROM bindings WHERE id = ?", (bound.id,))
             self._runtime.commits.invalidate()
+            record_binding(self._access, "binding.deactivated", bound)
 
         return await self._steer(name, "deactivate it", act)
 
     async def pause(self, name: str) -> WorkflowView:
         """Triggers and answers are kept, and no new effect starts."""
-        versions = self._runtime.versions
-        return await self._steer(name, "pause it", lambda workflow: versions.set_paused(workflow.id, True))
+
+        def act(workflow: Workflow) -> None:
+            self._runtime.versions.set_paused(workflow.id, True)
+            self._access.record("workflow.paused", workflow.name)
+
+        return await self._steer(name, "pause it", act)
 
     async def unpause(self, name: str) -> WorkflowView:
         def act(workflow: Workflow) -> None:
             self._runtime.versions.set_paused(workflow.id, False)
             self._runtime.backlog.unpause(workflow.id)
+            self._access.record("workflow.unpaused", workflow.name)
 
         return await self._steer(name, "unpause it", act)
 
@@ -170,6 +181,9 @@ class Workflows:
         def act(workflow: Workflow) -> None:
             heir = access.workspace.members.find(to)
             handover.transfer(self._runtime, access.workspace, workflow, heir, access.member)
+            if heir.id != workflow.owner:
+                rights.require_heir(access, workflow, heir)
+                access.record("workflow.transferred", workflow.name, to=heir.name)
 
         return await self._steer(name, "transfer it", act)
 
@@ -179,7 +193,10 @@ class Workflows:
 
         def step() -> tuple[Workflow, int, bool]:
             workflow = rights.steerable(access, name, "delete it")
-            return workflow, *removal.delete_workflow(workflow)
+            runs, done = removal.delete_workflow(workflow)
+            if done:
+                access.record("workflow.deleted", workflow.name)
+            return workflow, runs, done
 
         total, done = 0, False
         while not done:

@@ -19,11 +19,13 @@ class Revisions:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime, self._db = runtime, runtime.db
 
-    def activate(self, wanted: Binding, by: str) -> None:
-        """What is active already makes no revision, and keeps its canary."""
+    def activate(self, wanted: Binding, by: str) -> bool:
+        """What is active already makes no revision, keeps its canary, and gives False."""
         old = self._runtime.bindings.find(wanted.version.workflow, wanted.name)
-        if old is None or _meaning(old) != _meaning(wanted):
-            self._revise(old, wanted, by, old.revision if old else None)
+        if old is not None and _meaning(old) == _meaning(wanted):
+            return False
+        self._revise(old, wanted, by, old.revision if old else None)
+        return True
 
     def earlier(self, binding: Binding) -> tuple[Binding, int | None]:
         """What a rollback restores, and the revision that a further one would."""

@@ -11,8 +11,7 @@ import msgspec
 from litestar import Request, get
 
 from threadwork.engine.queue_views import QueueView
-from threadwork.server.authentication import Caller, bearer_secret
-from threadwork.server.service import service_of
+from threadwork.server.authentication import caller_of
 from threadwork.server.streams.routes import PATH as EVENTS_PATH
 from threadwork.workspace.cloud_events import HEARTBEAT, TYPES, CloudEvent
 
@@ -28,7 +27,7 @@ _SIGNED = {
 async def asyncapi(request: Request[Any, Any, Any]) -> dict[str, Any]:
     if "authorization" not in request.headers:
         return _document(())
-    caller = Caller(service_of(request), bearer_secret(request))
+    caller = await caller_of(request)
     caller.require_scope("admin")
     return _document(await caller.admit().queues.all())
 

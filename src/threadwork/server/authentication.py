@@ -77,12 +77,18 @@ def bearer_secret(connection: Connection) -> str:
     return secret.strip()
 
 
+async def caller_of(connection: Connection) -> Caller:
+    caller = Caller(service_of(connection), bearer_secret(connection))
+    await caller.take_up()
+    return caller
+
+
 async def bearer(connection: Connection, handler: BaseRouteHandler) -> None:
     """A guard, which puts the `Caller` in `request.user`.
 
     The token needs the scope that the handler's `opt` names: by default `read` to GET, and else `write`.
     """
-    caller = Caller(service_of(connection), bearer_secret(connection))
+    caller = await caller_of(connection)
     reads = connection.scope.get("method", "GET") == "GET"
     caller.require_scope(handler.opt.get("scope", "read" if reads else "write"))
     connection.scope["user"] = caller

@@ -4,11 +4,12 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
+from threadwork.cli.links import At, server_address
 from threadwork.cli.opening import open_listing, open_session
 
 app = typer.Typer(
     name="member",
-    help="Add, list and remove members.",
+    help="Add, list, reset and remove members.",
     no_args_is_help=True,
     rich_help_panel="Members and access",
 )
@@ -56,3 +57,23 @@ async def remove(common: Common, name: Name) -> None:
     async with open_session(common) as session:
         removed = await session.members.remove(name)
     output.answer(common, removed, f"Removed {removed.name}.")
+
+
+@command(app)
+async def reset(
+    common: Common,
+    name: Name,
+    token: Annotated[
+        bool, typer.Option("--with-token", help="Make a token, and no link. An agent always gets one.")
+    ] = False,
+    at: At = None,
+) -> None:
+    """End all of a member's credentials, and print one new way in.
+
+    They cannot answer what was waiting, and leave each closed or direct channel until brought back.
+    """
+    address = server_address(common, at)
+    async with open_session(common) as session:
+        made = await session.members.reset(name, token=token)
+    made.link = made.link and address + made.link
+    output.answer(common, made, str(made.link or made.token))

@@ -53,11 +53,18 @@ async def _list(common: Common) -> None:
             each.member,
             ",".join(each.scopes),
             "revoked" if each.revoked else telling.moment(each.expires_at) or "never",
+            each.issued_by or "",
             output.one_line(each.label),
         ]
         for each in tokens
     )
-    output.listing(common, tokens, ["id", "member", "scopes", "expires", "label"], rows, "There is no token.")
+    output.listing(
+        common,
+        tokens,
+        ["id", "member", "scopes", "expires", "issued by", "label"],
+        rows,
+        "There is no token.",
+    )
 
 
 def _duration_ms(text: str) -> int:

@@ -81,6 +81,10 @@ class Decision(_Part):
     counts: bool
     events: list[str]
     """The ids of the signed events that state it."""
+    issued_by: str | None = None
+    """Who issued the credential that the member used: a member's id, or `operator`."""
+    vouched_by: str | None = None
+    """Who let the member in. It differs where the member made that credential themselves."""
 
 
 class Seal(_Part):

@@ -12,10 +12,12 @@ from threadwork.plan.graph import Call
 from threadwork.runtime import run_events
 from threadwork.runtime.journal import NO_DATA
 from threadwork.runtime.runs import LiveRun
+from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.timeline import Entry
 
 _RECEIPTS = ("AttemptFailed", "StepUncertain", "StepResolved", "StepFinished")
 _ANSWERS = ("answered", "late_answer")
+_PARTIES = ("member", "issued_by", "vouched_by")
 
 
 def export(access: Access, run: LiveRun) -> d.Export:
@@ -29,7 +31,8 @@ def export(access: Access, run: LiveRun) -> d.Export:
         if task.kind == "approval"
     }
     entries = _said(access, run, journal) + [entry for some in decided.values() for entry in some]
-    actors = [line.fact["by"]["member"] for line in journal if "by" in line.fact]
+    named = (line.fact["by"].get(key) for line in journal if "by" in line.fact for key in _PARTIES)
+    actors = [each for each in named if each not in (None, OPERATOR)]
     members = [*map(workspace.members.get, dict.fromkeys([origin.owner, origin.requester, *actors]))]
     source = runtime.db.value("SELECT source FROM versions WHERE id = ?", (version.id,))
     made = d.Export(
@@ -125,4 +128,6 @@ def _decisions(journal: list[d.Line], decided: dict[int, list[Entry]]) -> Iterat
                 operator=fact["by"].get("operator", False),
                 counts=counts,
                 events=[entry.event.id for entry in entries if entry.author == member],
+                issued_by=fact["by"].get("issued_by"),
+                vouched_by=fact["by"].get("vouched_by", fact["by"].get("issued_by")),
             )

@@ -5,6 +5,7 @@ import msgspec
 from threadwork.bridges.addresses import Conversation, Ref
 from threadwork.bridges.outgoing import Outgoing
 from threadwork.bridges.text import Span
+from threadwork.core.records import Actor
 from threadwork.engine.access import Access
 from threadwork.runtime.bridges.courier import Parcel
 from threadwork.runtime.runtime import Runtime
@@ -29,14 +30,15 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     private: bool = False
     """Nobody else reads the answer, so it may speak of any channel that the member reads."""
     prefix: str = "/"
+    by: Actor | None = None
+    """The member, with how they came in."""
 
     @property
     def place(self) -> str:
         return f"{self.bridge}/{self.conversation.key}" if self.conversation else str(self.channel)
 
     def access(self, runtime: Runtime) -> Access:
-        workspace = runtime.workspaces.known(self.workspace)
-        return Access(runtime, workspace, workspace.members.get(self.member), operator=False)
+        return _ChatAccess(runtime, self)
 
     def tell(self, runtime: Runtime, text: str) -> None:
         """In a channel it is a notice, which starts no workflow."""
@@ -55,3 +57,14 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         for record in runtime.bridges.directory.all(self.workspace):
             if record.id == self.bridge:
                 runtime.bridges.courier.post(record, parcel, self.channel)
+
+
+class _ChatAccess(Access):
+    def __init__(self, runtime: Runtime, caller: Caller) -> None:
+        workspace = runtime.workspaces.known(caller.workspace)
+        super().__init__(runtime, workspace, workspace.members.get(caller.member), operator=False)
+        self._by = caller.by
+
+    @property
+    def actor(self) -> Actor:
+        return self._by or super().actor

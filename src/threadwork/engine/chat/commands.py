@@ -2,6 +2,7 @@
 
 import msgspec
 
+from threadwork.core.records import Actor
 from threadwork.engine.access import Access
 from threadwork.engine.chat.arguments import SKIP, ArgumentError, Invocation, MissingError, hint, usage
 from threadwork.engine.chat.built_in import BUILT_IN
@@ -22,16 +23,15 @@ class Commands:
         self._runtime = runtime
         self._dialogs = Dialogs(runtime)
 
-    def on_entry(self, workspace: Workspace, entry: Entry) -> bool:
+    def on_entry(self, workspace: Workspace, entry: Entry, by: Actor) -> bool:
         """For a member's event in one of our own channels."""
         if entry.event.kind != events.MESSAGE or entry.author is None:
             return False
         caller = Caller(
-            workspace=workspace.id, member=entry.author, channel=entry.channel, event=entry.event.id
+            workspace=workspace.id, member=entry.author, channel=entry.channel, event=entry.event.id, by=by
         )
         if entry.event.content.lstrip().startswith("/"):
-            channel = workspace.channels.get(entry.channel)
-            alone = channel.direct and len(workspace.channels.members(channel)) == 1
+            alone = workspace.channels.is_own(entry.channel, workspace.members.get(entry.author))
             caller = msgspec.structs.replace(caller, private=alone)
         return self.hear(caller, entry.event.content)
 
@@ -80,7 +80,8 @@ class Commands:
             invocation.words.append(answer)
         else:
             invocation.named[dialog.asked] = "" if answer == SKIP else answer
-        self._try(dialog.caller, invocation, latest, dialog)
+        # The act is that of whoever gave the last answer, which may have come by another credential.
+        self._try(msgspec.structs.replace(dialog.caller, by=latest.by), invocation, latest, dialog)
 
     def _try(
         self, caller: Caller, invocation: Invocation, answer_to: Caller, after: Dialog | None = None
@@ -121,7 +122,7 @@ class Commands:
         else:
             trigger = fields.of_member(access.member, binding.channel, access.now)
         fired = self._runtime.triggers.fire(
-            binding, caller.event, trigger, requester=access.member.id, depth=depth, given=given
+            binding, caller.event, trigger, requester=access.actor, depth=depth, given=given
         )
         if fired.run is None:
             raise InvalidError(

@@ -8,6 +8,9 @@ from threadwork.bridges.addresses import Conversation, Ref
 from threadwork.bridges.inbound import Button, Command, Form, Inbound, Message, Reaction
 from threadwork.bridges.outgoing import MAX_QUESTIONS, Outgoing, Question, Questions, Response
 from threadwork.bridges.text import Span
+from threadwork.core.records import Actor
+from threadwork.engine import credentials
+from threadwork.engine.access import Access
 from threadwork.engine.chat.arguments import ArgumentError, Invocation, MissingError, hint
 from threadwork.engine.chat.callers import Caller
 from threadwork.engine.chat.commands import Commands, refusal
@@ -54,10 +57,11 @@ class _Arrival:
         self._link = self._bridges.directory.link_at(record.id, self._where)
         self._message: Ref | None = getattr(event, "message", None)
         self.caller: Caller | None = None
-        if member := self._bridges.accounts.member(record.id, event.account):
+        if holder := self._bridges.accounts.holder(record.id, event.account):
             self.caller = Caller(
                 workspace=record.workspace,
-                member=member,
+                member=holder.member,
+                by=holder.issuer.actor(holder.member),
                 channel=self._link.channel if self._link else None,
                 bridge=record.id,
                 conversation=self._where,
@@ -65,6 +69,9 @@ class _Arrival:
                 private=self._where.direct,
                 prefix=record.platform.command_prefix,
             )
+            if not holder.used:
+                self._bridges.accounts.mark_used(record.id, event.account)
+                credentials.take_up(self.caller.access(runtime))
 
     def is_new(self) -> bool:
         """Not a repeat, another event of one message, or the echo of our own."""
@@ -99,7 +106,7 @@ class _Arrival:
             if self._commands.hear(caller, text):
                 return
         if entry is not None:
-            self._runtime.triggers.offer(self._workspace, entry)
+            self._runtime.triggers.offer(self._workspace, entry, self._author(entry))
 
     def react(self, event: Reaction) -> None:
         if (member := self._speaker()) and (target := self._event_of(event.target)):
@@ -107,7 +114,7 @@ class _Arrival:
                 self._workspace, member, self._channel_of(target), target
             )
             entry = self._workspace.timeline.react(speaker, target, event.emoji, self._now)
-            self._runtime.triggers.offer(self._workspace, entry)
+            self._runtime.triggers.offer(self._workspace, entry, self._author(entry))
 
     def press(self, event: Button | Form) -> Response:
         name, _, task = event.data.partition(":")
@@ -166,6 +173,11 @@ class _Arrival:
         member = self.caller.member if self.caller else self._link.guests if self._link else None
         return self._workspace.members.get(member) if member else None
 
+    def _author(self, entry: Entry) -> Actor:
+        if self.caller is not None and self.caller.by is not None:
+            return self.caller.by
+        return Actor(str(entry.author), issued_by=self._link.issued_by if self._link else "")
+
     def _event_of(self, message: str | None) -> str | None:
         return message and self._bridges.ledger.event_of(self._record.id, self._where, message)
 
@@ -176,10 +188,14 @@ class _Arrival:
         accounts, account = self._bridges.accounts, self._event.account
         if not words or not account:
             return f"This conversation is {self._where.key}, and your account is {account or 'hidden'}."
-        if (member := accounts.redeem(self._record.id, words[0], self._now)) is None:
+        if (holder := accounts.redeem(self._record.id, words[0], self._now)) is None:
             return "That code is wrong, used or too old."
-        accounts.link(self._record.id, account, member)
-        return f"Your account is now linked to {self._workspace.members.get(member).name}."
+        accounts.link(self._record.id, account, holder.member, holder.issuer)
+        member = self._workspace.members.get(holder.member)
+        access = Access(self._runtime, self._workspace, member, operator=False, issuer=holder.issuer)
+        access.record("account.linked", member.name, bridge=self._record.name, account=account)
+        credentials.take_up(access)
+        return f"Your account is now linked to {member.name}."
 
     def _not_linked(self) -> str:
         return (

@@ -205,7 +205,7 @@ class Agents:
             entry = timeline.post(
                 speaker, channel, text, self._runtime.commits.now, mentions=mentions, reply_to=to.event.id
             )
-            self._runtime.triggers.on_entry(workspace, entry)
+            self._runtime.triggers.on_entry(workspace, entry, r.Actor(speaker.member.id))
 
     def _notice(self, workspace: Workspace, agent: Member, to: Entry, topic: str, text: str) -> None:
         """It wakes nobody, and triggers no workflow."""

@@ -39,7 +39,7 @@ class Triggers:
         self._runtime = runtime
         self.misses = Misses(runtime)
         self.deliveries = Deliveries(runtime.db)
-        self.is_command: Callable[[Workspace, Entry], bool] = lambda *_: False
+        self.is_command: Callable[[Workspace, Entry, Actor], bool] = lambda *_: False
         """Set by the engine. It carries out the command, if the entry is one."""
 
     def by_hand(
@@ -57,11 +57,12 @@ class Triggers:
         woken_at = workspace.timeline.wakes.answer(member, self._runtime.commits.now)
         return Speaker(member, depth=max(replied_to, woken_at))
 
-    def on_entry(self, workspace: Workspace, entry: Entry) -> None:
-        if entry.run is None and not self.is_command(workspace, entry):
-            self.offer(workspace, entry)
+    def on_entry(self, workspace: Workspace, entry: Entry, by: Actor) -> None:
+        """`by` is its author, with how they came in."""
+        if entry.run is None and not self.is_command(workspace, entry, by):
+            self.offer(workspace, entry, by)
 
-    def offer(self, workspace: Workspace, entry: Entry) -> None:
+    def offer(self, workspace: Workspace, entry: Entry, by: Actor) -> None:
         """No workflow's fault fails the entry, or keeps it from another workflow."""
         event, on = entry.event, _KINDS.get(entry.event.kind)
         if on is None or entry.run is not None or entry.author is None:
@@ -72,7 +73,7 @@ class Triggers:
         if bindings:
             trigger = fields.of_entry(entry, workspace.members.get(entry.author))
             for binding in bindings:
-                self.fire(binding, event.id, trigger, requester=entry.author, depth=entry.depth)
+                self.fire(binding, event.id, trigger, requester=by, depth=entry.depth)
 
     def deliver(self, binding: Binding, payload: Any, headers: Mapping[str, str], *ids: str | None) -> Fired:
         """For a webhook or a queue, once the sender is verified. Each of a delivery's ids is taken once.
@@ -103,13 +104,13 @@ class Triggers:
         source: str | None,
         trigger: dict[str, Any],
         *,
-        requester: str | None = None,
+        requester: Actor | None = None,
         depth: int = 0,
         given: dict[str, Any] | None = None,
     ) -> Fired:
         """Raises only `StoreError`. The caller sees to it that each source event comes here once."""
         binding = self._runtime.bindings.for_source(binding, source)
-        fired = self._attempt(binding, trigger, Actor(requester or binding.owner), depth, given or {})
+        fired = self._attempt(binding, trigger, requester or Actor(binding.owner), depth, given or {})
         if fired.outcome not in ("started", "signalled", "replayed") and fired.message is not None:
             self.misses.record(binding, source or "", fired.outcome, fired.message)
         return fired

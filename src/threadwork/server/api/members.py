@@ -6,6 +6,7 @@ import msgspec
 from litestar import delete, get, post, put
 from litestar.params import FromPath, JSONBody, QueryParameter
 
+from threadwork.engine.identity_views import Reset
 from threadwork.engine.views import Invited, MemberView, Page, TokenView
 from threadwork.server.api.requests import ADMIN, SECRET_ANSWER, ApiRequest, Body
 
@@ -25,6 +26,10 @@ class NewMember(Body):
 
 class NewRole(Body):
     role: Role
+
+
+class NewWayIn(Body):
+    token: bool = False
 
 
 class Group(Body):
@@ -70,6 +75,15 @@ async def remove_member(request: ApiRequest, member: FromPath[str]) -> MemberVie
     return await request.admit().members.remove(member)
 
 
+@post(
+    "/members/{member:str}/reset",
+    summary="End all of a member's credentials, and make one",
+    opt=ADMIN | SECRET_ANSWER,
+)
+async def reset_member(request: ApiRequest, member: FromPath[str], data: JSONBody[NewWayIn]) -> Reset:
+    return await request.admit().members.reset(member, token=data.token)
+
+
 @get("/groups", summary="List groups")
 async def list_groups(request: ApiRequest) -> Page[Group]:
     return Page([Group(*each) for each in (await request.admit().groups.all()).items()])
@@ -110,6 +124,6 @@ async def revoke_token(request: ApiRequest, token: FromPath[str]) -> TokenView:
 
 
 handlers = [
-    get_me, list_members, add_member, set_role, remove_member, list_groups, add_group, remove_group,
-    list_tokens, create_token, revoke_token,
+    get_me, list_members, add_member, set_role, remove_member, reset_member, list_groups, add_group,
+    remove_group, list_tokens, create_token, revoke_token,
 ]  # fmt: skip

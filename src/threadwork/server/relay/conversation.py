@@ -89,11 +89,11 @@ class Conversation:
 
     async def _verdict(self, verb: str, written: dict[str, Any]) -> tuple[bool, str]:
         try:
-            return True, self._authenticate(written) if verb == "AUTH" else await self._publish(written)
+            return True, await (self._authenticate if verb == "AUTH" else self._publish)(written)
         except ThreadworkError as error:
             return False, _refusal(error)
 
-    def _authenticate(self, written: dict[str, Any]) -> str:
+    async def _authenticate(self, written: dict[str, Any]) -> str:
         proof, service = _event(written), self._service
         if self._signed_in.done():
             if proof.pubkey != self._member()[0].member.pubkey:
@@ -103,6 +103,7 @@ class Conversation:
         chosen = self._socket.query_params.get("workspace")
         access, *others = memberships(service.host.runtime, proof, self._challenge, chosen)
         self._spend(access)
+        await access.take_up()
         self._sign_in(access)
         if not others:
             return ""

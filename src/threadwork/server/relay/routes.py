@@ -6,10 +6,9 @@ from litestar import HttpMethod, Request, Response, route, websocket
 from litestar.response import Redirect
 
 from threadwork.errors import ThreadworkError
-from threadwork.server.authentication import Caller, bearer_secret
+from threadwork.server.authentication import caller_of
 from threadwork.server.relay import information
 from threadwork.server.relay.conversation import Conversation
-from threadwork.server.service import service_of
 from threadwork.server.streams.connections import Socket, refuse, serve_socket
 
 
@@ -18,7 +17,7 @@ async def relay(socket: Socket) -> None:
     try:
         caller = None
         if "authorization" in socket.headers:
-            caller = Caller(service_of(socket), bearer_secret(socket))
+            caller = await caller_of(socket)
             caller.admit()
         conversation = Conversation(socket, caller)
     except ThreadworkError as error:

@@ -8,8 +8,7 @@ from litestar.params import HeaderParameter, QueryParameter
 from litestar.response.base import ASGIResponse
 
 from threadwork.errors import ThreadworkError
-from threadwork.server.authentication import Caller, bearer, bearer_secret
-from threadwork.server.service import service_of
+from threadwork.server.authentication import Caller, bearer, caller_of
 from threadwork.server.streams import sse
 from threadwork.server.streams.connections import Socket, receive, refuse, send_json, serve_socket
 from threadwork.server.streams.following import Following
@@ -49,7 +48,7 @@ async def follow_events(
 async def follow_events_on_a_socket(socket: Socket) -> None:
     query = socket.query_params
     try:
-        caller = Caller(service_of(socket), bearer_secret(socket))
+        caller = await caller_of(socket)
         caller.require_scope("read")
         after = socket.headers.get("last-event-id") or query.get("after")
         following = Following(caller, query.getall("channel", []), query.getall("type", []), after)

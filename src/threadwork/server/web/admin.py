@@ -46,10 +46,14 @@ async def manage(request: Visit, member: FromPath[str]) -> Html:
             await visitor.session.members.set_role(member, form.text("role"))
         case "sign-out":
             await sign_ins.sign_out_everywhere(visitor, member)
+        case "reset":
+            made = await visitor.session.members.reset(member)
+            way_in = public_url(request) + made.link if made.link else made.token or ""
+            return reveal(request, f"The one way in that {made.name} now has. It is shown only now.", way_in)
         case "remove":
             await visitor.session.members.remove(member)
         case _:
-            raise InvalidError("the act is link, role, sign-out or remove")
+            raise InvalidError("the act is link, role, sign-out, reset or remove")
     return back(request)
 
 

@@ -7,11 +7,12 @@ from litestar import Request
 from litestar.datastructures import Cookie
 from litestar.handlers import BaseRouteHandler
 
-from threadwork.engine.browsing.sign_ins import LIFETIMES_MS, BrowserAccess
+from threadwork.engine.browsing.sign_ins import BrowserAccess
 from threadwork.engine.session import Session
 from threadwork.errors import ForbiddenError
 from threadwork.server.service import Connection, Service, service_of
 from threadwork.server.web.forms import Form
+from threadwork.workspace.sign_ins import LIFETIMES_MS
 
 COOKIE = "threadwork_session"
 
