@@ -1,5 +1,8 @@
 """What is shown of a run to one who steers it or has a task in it, and may not read its channel."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import msgspec
 
 from threadwork.engine.access import Access
@@ -34,6 +37,19 @@ def view_for(access: Access, run: LiveRun, *, outputs: bool = True) -> RunView:
         events=[],
         missing_skills=[],
     )
+
+
+@contextmanager
+def reasons_for_readers(access: Access, run: LiveRun) -> Iterator[None]:
+    """A refusal may name the run's steps, states and events."""
+    try:
+        yield
+    except InvalidError:
+        if access.can_see(run.origin.channel):
+            raise
+        raise InvalidError(
+            f"run {run.id} does not take that; only its channel's readers are told why"
+        ) from None
 
 
 def tasks_for(access: Access, run: LiveRun) -> list[Task]:

@@ -8,7 +8,7 @@ from threadwork.core import inputs
 from threadwork.engine.access import Access, page_size
 from threadwork.engine.addressing import find_step
 from threadwork.engine.describing import describe_run
-from threadwork.engine.run_rights import view_for
+from threadwork.engine.run_rights import reasons_for_readers, view_for
 from threadwork.engine.run_search import Wanted, run_numbers
 from threadwork.engine.views import Page, Resolution, RunView
 from threadwork.engine.workflow_rights import require_binding, require_version, visible
@@ -105,7 +105,8 @@ class Runs:
             live = access.run(run, or_steer=True)
             access.require_among([live.origin.owner], "the run's owner", "resolve its steps")
             runtime.flow.catch_up(live)
-            found = find_step(live.core, step, lambda each: each.phase == "uncertain")
+            with reasons_for_readers(access, live):
+                found = find_step(live.core, step, lambda each: each.phase == "uncertain")
             if found is not None and found.phase == "uncertain":
                 runtime.flow.feed(live, inputs.Resolve(found.number, outcome, access.actor, plain))
             elif found is not None and found.phase == "undo_failed" and outcome != "retry":
@@ -126,9 +127,10 @@ class Runs:
         def work() -> RunView:
             old = self._steerable(run, "retry it")
             binding = runtime.bindings.for_retry(old, version, access.member)
-            if binding.version.id != old.version.id:
-                # Another version could post the run's input anywhere.
+            # Another version could post the run's input anywhere.
+            if from_step is not None or binding.version.id != old.version.id:
                 access.run(old.id)
+            if binding.version.id != old.version.id:
                 require_version(access, binding.version)
             runtime.authority.require_to_start(binding)
             return self._view(the_run(runtime.reruns.retry(old, binding, access.actor, from_step)))
@@ -139,7 +141,8 @@ class Runs:
         def work() -> RunView:
             live = self._steerable(run, act)
             self._runtime.flow.catch_up(live)
-            self._runtime.flow.feed(live, input)
+            with reasons_for_readers(self._access, live):
+                self._runtime.flow.feed(live, input)
             return self._view(live)
 
         return await self._access.write(work)

@@ -12,6 +12,7 @@ from threadwork.core import records as r
 from threadwork.core.naming import step_name
 from threadwork.core.state import Activation
 from threadwork.delivery.bodies import outline
+from threadwork.delivery.callers import Callers
 from threadwork.delivery.endpoints import MAX_AT_ONCE, Endpoints
 from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.letters import STEP, Attempt, Delivery, decode_attempts
@@ -59,6 +60,7 @@ class StepCalls:
             return call
         now, node, claim = self._runtime.commits.now, run.core.node(step), (run.number, step.number)
         endpoint = self._endpoints.named(run.origin.workspace, endpoint_name(call.arguments["url"]), now)
+        Callers(self._db).add(endpoint.number, run.origin.channel)
         self._db.execute(
             "INSERT INTO open_calls (run, step, arguments, attempts) VALUES (?, ?, ?, ?)"
             " ON CONFLICT DO NOTHING",
