@@ -75,12 +75,18 @@ def _run_ended(run: Run, record: r.RunEnded) -> None:
 
 def _event_received(run: Run, record: r.EventReceived) -> None:
     run.state.event = {"name": record.name, "data": record.data}
-    if record.kept:
+    if not record.kept:
+        return
+    if run.program.plan.queues_events and record.name in run.state.kept_events:
+        run.state.queued_events.setdefault(record.name, []).append(record.data)
+    else:
         run.state.kept_events[record.name] = record.data
 
 
 def _event_taken(run: Run, record: r.EventTaken) -> None:
     del run.state.kept_events[record.name]
+    if queued := run.state.queued_events.get(record.name):
+        run.state.kept_events[record.name] = queued.pop(0)
 
 
 def _step_opened(run: Run, record: r.StepOpened) -> None:

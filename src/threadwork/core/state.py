@@ -118,6 +118,9 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
 
     listeners: dict[str, list[int]] = {}
     kept_events: dict[str, Any] = {}
+    """By name, the data of the early event that the next step to wait for it takes."""
+    queued_events: dict[str, list[Any]] = {}
+    """And of those behind it."""
     event: dict[str, Any] | None = None
     state: int | None = None
     """A machine's current state."""

@@ -67,6 +67,7 @@ def compile_plan(
         max_tokens=keys.integer("max_tokens", 0) or None,
         concurrency=_concurrency(starting, keys.table("concurrency")),
         events=None if None in unit.events else tuple(sorted(map(str, unit.events))),
+        queues_events=bool(unit.events),
     )
 
 

@@ -58,6 +58,8 @@ class Plan(Frozen, frozen=True):
     concurrency: Concurrency | None = None
     events: tuple[str, ...] | None = ()
     """The events that its steps wait for, sorted. None if the name of one is computed."""
+    queues_events: bool = False
+    """Early events of one name wait in order. Otherwise each takes the place of the one before."""
 
 
 def digest(plan: Plan) -> str:

@@ -1,14 +1,19 @@
 workflow: events.yaml
 members: [ana, bo]
 cases:
-  - name: the latest early event is kept, for one step
+  - name: early events are kept in order, each for one step
     when:
       - send: {event: go, data: {n: 1}}
       - send: {event: go, data: {n: 2}}
       - restart: {down: 1m}
+    expect: {output: {first: {n: 1}}, steps: {second: succeeded}}
+  - name: an early event serves only one step
+    when:
+      - send: {event: go, data: {n: 1}}
+      - restart: {down: 1m}
       - expect: {steps: {first: succeeded, second: waiting}}
       - advance: 1h
-    expect: {output: {first: {n: 2}}, steps: {second: skipped}}
+    expect: {output: {first: {n: 1}}, steps: {second: skipped}}
   - name: it waits for ever by default
     when: [{advance: 400d}, {send: {event: go}}, {send: {event: go}}, {send: {event: go}, result: closed}]
     expect: {status: succeeded, output: {first: {}}}
