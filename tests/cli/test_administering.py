@@ -19,6 +19,18 @@ def test_members_and_groups(cli):
     assert rows == [["ana", "person", "owner"], ["bo", "person", "admin"]]
 
 
+def test_a_reset_prints_one_way_in_and_is_logged(cli):
+    cli.run("member", "add", "bo")
+    (link,) = cli.run("member", "reset", "bo", "--at", "https://work.example/").stdout.splitlines()
+    assert link.startswith("https://work.example/app/sign-in/")
+    assert cli.json("member", "reset", "bo", "--with-token")["token"].startswith("tw_")
+    assert [each["action"] for each in cli.json("admin-log", "--limit", "2")] == [
+        "token.created",
+        "member.reset",
+    ]
+    assert "the operator, as ana" in cli.run("admin-log").stdout
+
+
 def test_channels(cli):
     cli.run("member", "add", "bo")
     cli.run("channel", "add", "ops", "--closed")

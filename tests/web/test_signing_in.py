@@ -125,11 +125,13 @@ async def test_a_session_ends_by_signing_out_by_an_admin_or_with_the_member(serv
 async def test_only_those_above_a_member_make_their_link(server, surf):
     bo, cy = await surf("bo", role="admin"), await surf("cy")
     await server.member("robot", kind="agent")
+    await server.operator.members.add("eve")
     for asker, member, status in (
         (cy, "bo", 403),
         (bo, "ana", 403),
         (bo, "robot", 422),
-        (bo, "cy", 200),
+        (bo, "cy", 403),
+        (bo, "eve", 200),
         (cy, "cy", 200),
     ):
         form = (await asker.open("inbox"))["sign-out"].values() | {"act": "link"}

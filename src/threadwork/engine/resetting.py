@@ -5,6 +5,7 @@ from threadwork.bridges.outgoing import Outgoing
 from threadwork.bridges.text import Span
 from threadwork.engine import credentials
 from threadwork.engine.access import Access
+from threadwork.errors import ForbiddenError
 from threadwork.runtime.bridges.courier import Parcel
 from threadwork.workspace import events
 from threadwork.workspace.members import Member
@@ -41,6 +42,17 @@ def reset(access: Access, member: Member) -> None:
             )
     told = dict.fromkeys([member, *workspace.members.with_role("owner")])
     access.runtime.announcer.notify(workspace, told, "reset", news)
+
+
+def require_not_reset(access: Access, run_id: str, step: int) -> None:
+    """For an uncertain step, which a member settles by their role and not through its task."""
+    workspace, member = access.workspace, access.member
+    for task in () if access.operator else workspace.tasks.of_run(run_id):
+        waits = task.step == step and task.state == "open"
+        if waits and workspace.members.was_reset_since(member, task.terms.asked_at_ms):
+            raise ForbiddenError(
+                f"{member.name} was reset while '{task.terms.step}' waited; an admin can resolve it"
+            )
 
 
 def _tell_in_chat(access: Access, member: Member, news: str) -> None:
