@@ -13,6 +13,7 @@ from threadwork.engine.preconditions import unchanged
 from threadwork.engine.session import Session
 from threadwork.errors import InvalidError, did_you_mean
 from threadwork.server.authentication import Caller, bearer_secret
+from threadwork.server.bodies import read_json
 from threadwork.server.service import Connection
 
 MAX_KEY_CHARACTERS = 255
@@ -49,13 +50,7 @@ class ApiRequest(Request[Caller, Any, Any]):
         """As the handler's `data`. Litestar would convert loosely, and take `"false"` or `0` for false."""
         parameter = self.route_handler.parsed_fn_signature.parameters.get("data")
         if self._data is None and parameter is not None:
-            try:
-                text = (await self.body()).decode("utf-8-sig")
-                self._data = msgspec.json.decode(text, type=parameter.annotation)
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise InvalidError(f"the body: {str(error)[:500]}") from None
-            except RecursionError:
-                raise InvalidError("the body is nested too deeply") from None
+            self._data = await read_json(self, parameter.annotation)
         return self._data
 
 
