@@ -10,21 +10,16 @@ from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
 from threadwork.engine.workflow_views import HookAddress, Published
 from threadwork.errors import ForbiddenError, InvalidError
+from threadwork.formats.children import NO_CHILD, callee_of
 from threadwork.formats.compiler import Compilation, compile_workflow
 from threadwork.formats.diagnostics import Diagnostic
-from threadwork.formats.fields import type_of
-from threadwork.plan.graph import End
 from threadwork.plan.signatures import Callee, Catalog
-from threadwork.plan.types import ANY, STRING, Field, Type
-from threadwork.plan.values import Constant, ListValue, MapValue, Template, Value
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.agents.agents import SIGIL
 from threadwork.runtime.bindings import Binding
 from threadwork.runtime.versions import Version, subjects
 from threadwork.workspace.members import ROLES
 from threadwork.workspace.names import checked_name, name_key
-
-_NO_CHILD = "there is no workflow "
 
 
 def compile_here(
@@ -142,35 +137,17 @@ def _children(access: Access, plan: Plan) -> tuple[dict[str, Callee], dict[str, 
     for name in subjects(plan, "workflow"):
         callees.pop(name, None)
         if name_key(name) == name_key(plan.name):
-            callees[name] = _callee(plan)
+            callees[name] = callee_of(plan)
             continue
         child = runtime.versions.named(workspace, name)
         bound = runtime.bindings.find(child.id) if child else None
         if bound is not None and rights.can_read(access, bound.channel):
-            callees[name], pins[name] = _callee(bound.version.plan), bound.version.id
+            callees[name], pins[name] = callee_of(bound.version.plan), bound.version.id
     return callees, pins
 
 
-def _callee(plan: Plan) -> Callee:
-    if plan.output is not None:
-        return Callee(plan.input, _type_of(plan.output))
-    ends = (node for node in plan.nodes if isinstance(node.work, End) and node.work.outcome == "succeeded")
-    return Callee(plan.input, Type("object", fields=next((end.input for end in ends), None) or {}))
-
-
-def _type_of(value: Value) -> Type:
-    """A plan keeps no types of expressions, so those are checked when they arrive."""
-    if isinstance(value, MapValue):
-        return Type(
-            "object", fields={key: Field(_type_of(each), True) for key, each in value.entries.items()}
-        )
-    if isinstance(value, Constant):
-        return type_of(value.value)
-    return Type("list") if isinstance(value, ListValue) else STRING if isinstance(value, Template) else ANY
-
-
 def _with_advice(found: Diagnostic) -> Diagnostic:
-    if not found.message.startswith(_NO_CHILD):
+    if not found.message.startswith(NO_CHILD):
         return found
     advice = " (a child is published and activated before its parent: `threadwork publish FILE --activate`)"
     return msgspec.structs.replace(found, message=found.message + advice)

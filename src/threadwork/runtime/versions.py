@@ -45,6 +45,8 @@ class Versions:
     def __init__(self, db: Database, commits: CommitLoop) -> None:
         self._db, self._commits = db, commits
         self.get = lru_cache(CACHED_VERSIONS)(self._load)
+        self.published_here: set[int] = set()
+        """Those that this process has checked against its own skills."""
         self._paused: tuple[int, frozenset[int]] = (-1, frozenset())
 
     def add(
@@ -58,6 +60,7 @@ class Versions:
         )
         if found := self.with_meaning(workflow, plan, pins):
             self._db.execute("UPDATE versions SET channel = ? WHERE id = ?", (channel, found.id))
+            self.published_here.add(found.id)
             return found
         version_id = self._db.value(
             "INSERT INTO versions"
@@ -70,6 +73,8 @@ class Versions:
             ),
         )
         self._commits.on_rollback(self.get.cache_clear)
+        self._commits.on_rollback(lambda: self.published_here.discard(version_id))
+        self.published_here.add(version_id)
         return self.get(version_id)
 
     def with_meaning(self, workflow: int, plan: Plan, pins: dict[str, int]) -> Version | None:

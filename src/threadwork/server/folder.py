@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 from watchfiles import awatch
 
 from threadwork.actions import signatures
+from threadwork.engine.served_files import ServedFile, ServedFiles
 from threadwork.engine.session import Session
 from threadwork.errors import ConfigError, ThreadworkError
 from threadwork.formats.compiler import compile_workflow
@@ -25,6 +27,7 @@ _FIRST_LOOK_MS = 200
 class _Outline(msgspec.Struct):
     name: str
     children: frozenset[str]
+    text: str
 
 
 class _File(msgspec.Struct):
@@ -44,29 +47,23 @@ class Folder:
     ) -> None:
         self._path, self._session, self._skills, self._tell = path, session, skills, tell
         self._files: dict[Path, _File] = {}
+        self._served = ServedFiles(session.access)
 
     async def publish(self) -> None:
-        """The files that are not published as they stand, and those whose children then are.
+        """The files that have changed since they were last published, and those whose children have.
 
-        The rest are left alone, so an edit to one file does not undo the rollback of another.
+        The rest are left alone, so neither a restart nor another file's edit undoes a rollback or a deploy.
         """
         if not self._read():
             return
-        renewed: set[str] = set()
-        for name, (path, file, children) in self._children_first().items():
-            if file.published and not renewed & children:
-                continue
+        for path, file, _ in self._children_first().values():
             try:
-                version = await self._session.workflows.publish(
-                    file.source, path=str(path), activate=True, skills=self._skills()
-                )
+                await self._publish(path, file)
             except ThreadworkError as error:
                 file.published = False
                 self._refuse(path, error)
             else:
                 file.published = True
-                renewed.add(name)
-                self._tell(f"{path}: {version.name} is active at version {version.version}")
 
     async def watch(self, stop: asyncio.Event) -> None:
         # The timeout makes up for an edit between `publish` and the start of the watch.
@@ -86,6 +83,30 @@ class Folder:
                     await self.publish()
                 except ConfigError as error:
                     self._tell(f"error: {error}")
+
+    async def _publish(self, path: Path, file: _File) -> None:
+        assert file.outline is not None
+        name, digest = file.outline.name, sha256(file.source).hexdigest()
+        children = {
+            each: found.version for each in file.outline.children if (found := self._served.get(each))
+        }
+        last, active = self._served.get(name), self._served.active_version(name)
+        if last is None and (earlier := self._served.superseded_version(name, file.outline.text)):
+            await self._served.put(name, last := ServedFile(digest, earlier, children))
+        # A parent follows its children only while it is its own file that is active.
+        if last and last.digest == digest and (active != last.version or children == last.children):
+            if not file.published:
+                stands = "is not active" if active is None else f"is active at version {active}"
+                why = (
+                    "" if active == last.version else f"; the file is unchanged since version {last.version}"
+                )
+                self._tell(f"{path}: {name} {stands}{why}")
+            return
+        version = await self._session.workflows.publish(
+            file.source, path=str(path), activate=True, skills=self._skills()
+        )
+        await self._served.put(name, ServedFile(digest, version.version, children))
+        self._tell(f"{path}: {version.name} is active at version {version.version}")
 
     def _read(self) -> bool:
         """Whether any file has changed."""
@@ -114,7 +135,7 @@ class Folder:
             self._refuse(path, CheckError(compiled.diagnostics, str(path), compiled.source))
             return _File(source, None)
         name, children = name_key(plan.name), frozenset(map(name_key, subjects(plan, "workflow")))
-        return _File(source, _Outline(name, children - {name}))
+        return _File(source, _Outline(name, children - {name}, compiled.source))
 
     def _children_first(self) -> dict[str, tuple[Path, _File, frozenset[str]]]:
         named: dict[str, tuple[Path, _File, frozenset[str]]] = {}

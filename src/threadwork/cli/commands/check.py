@@ -18,12 +18,14 @@ def check(
     skill_files: SkillFiles = None,
 ) -> int:
     """Compile workflow files, and print all that is wrong with them."""
+    from threadwork.cli.children import ChildFinder
     from threadwork.cli.compiling import catalog_of, compile_file, file_label
     from threadwork.formats.diagnostics import Diagnostic, render
     from threadwork.plan.workflow import digest
 
     config, skills = load_skills(common, skill_files)
     catalog = catalog_of(config, skills or None)
+    children = ChildFinder(common, catalog, files)
     status = exits.SUCCESS
     results: list[dict[str, Any]] = []
     for path in files:
@@ -31,7 +33,7 @@ def check(
         result: dict[str, Any] = {"path": label, "format": None, "digest": None}
         results.append(result)
         try:
-            compiled = compile_file(path, catalog)
+            compiled = children.check(path, compile_file(path, catalog))
         except exits.UsageError as error:
             output.complain(str(error))
             result["diagnostics"] = [Diagnostic("error", "unreadable", output.safe(str(error)), 1, 1)]

@@ -1,0 +1,112 @@
+"""Finds the child workflows of the files that `check` is given: among files, or else published."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from threadwork.actions import run_workflow, signatures
+from threadwork.cli.common import Common
+from threadwork.cli.compiling import compile_file, compile_source
+from threadwork.cli.exits import UsageError
+from threadwork.cli.opening import has_store, open_session
+from threadwork.errors import NotFoundError, ThreadworkError
+from threadwork.formats.children import NO_CHILD, callee_of
+from threadwork.formats.compiler import Compilation, compile_workflow
+from threadwork.formats.document import SCENARIO_SUFFIXES, WORKFLOW_SUFFIXES
+from threadwork.plan.graph import Call
+from threadwork.plan.signatures import Callee, Catalog
+from threadwork.plan.workflow import Plan
+
+
+class ChildFinder:
+    def __init__(self, common: Common, catalog: Catalog, files: Sequence[Path]) -> None:
+        self._common, self._catalog = common, catalog
+        self._files = [path for path in files if path.is_file()]
+        self._plans: dict[Path, Plan | None] = {}
+
+    def check(self, path: Path, compiled: Compilation) -> Compilation:
+        """Compiles the file again with its children's types. Only a plan tells which children there are."""
+        action = run_workflow.ACTION.signature.name
+        works = (node.work for node in compiled.plan.nodes) if compiled.plan else ()
+        names = {work.subject for work in works if isinstance(work, Call) and work.action == action}
+        if compiled.plan is None or not names:
+            return compiled
+        paths = [*_beside(path), *self._files]
+        found = {name: plan for name in names if (plan := self._among(name, compiled.plan, paths))}
+        published, unsure = self._published(names - found.keys())
+        callees = {name: callee_of(plan) for name, plan in (found | published).items()}
+        missing = names - callees.keys()
+        # The others are there to be suggested.
+        known = {plan.name: Callee() for plan in self._plans.values() if plan} | callees
+        strict = self._compile(path, compiled, known)
+        if not missing or unsure is None:
+            return strict
+        checked = self._compile(path, compiled, known | dict.fromkeys(missing, Callee()))
+        advice = f" (no file beside this one compiles to it, and {unsure}; so the call is not checked)"
+        warnings = [
+            replace(each, severity="warning", message=each.message + advice)
+            for each in strict.diagnostics
+            if each.message.startswith(NO_CHILD)
+        ]
+        diagnostics = sorted([*checked.diagnostics, *warnings], key=lambda each: (each.line, each.column))
+        return replace(checked, diagnostics=diagnostics)
+
+    def _compile(self, path: Path, compiled: Compilation, callees: dict[str, Callee]) -> Compilation:
+        return compile_source(compiled.source.encode(), path, replace(self._catalog, workflows=callees))
+
+    def _among(self, name: str, parent: Plan, paths: list[Path]) -> Plan | None:
+        from threadwork.workspace.names import name_key
+
+        if name_key(parent.name) == (key := name_key(name)):
+            return parent
+        for path in sorted(paths, key=lambda path: name_key(path.stem) != key):
+            if path not in self._plans:
+                self._plans[path] = None
+                with suppress(UsageError):
+                    self._plans[path] = compile_file(path, Catalog(signatures())).plan
+            if (plan := self._plans[path]) is not None and name_key(plan.name) == key:
+                return plan
+        return None
+
+    def _published(self, names: set[str]) -> tuple[dict[str, Plan], str | None]:
+        """With why one that was not found may still exist, unless a server has said that it does not."""
+        import asyncio
+
+        try:
+            if not names or (self._common.url is None and not has_store(self._common)):
+                return {}, "no server was named with --url"
+            sources = asyncio.run(self._sources(names))
+        except (ThreadworkError, UsageError) as error:
+            return {}, f"what is published could not be read: {error}"
+        catalog = Catalog(signatures())
+        plans = {
+            name: compile_workflow(text, catalog, default_name=name).plan for name, text in sources.items()
+        }
+        if None in plans.values():
+            unsure = "a published child's text does not compile"
+        else:
+            unsure = None if self._common.url else "the data folder has none"
+        return {name: plan for name, plan in plans.items() if plan}, unsure
+
+    async def _sources(self, names: set[str]) -> dict[str, str]:
+        sources = {}
+        async with open_session(self._common) as session:
+            for name in sorted(names):
+                with suppress(NotFoundError):
+                    sources[name] = (await session.workflows.source(name)).source
+        return sources
+
+
+def _beside(path: Path) -> list[Path]:
+    try:
+        return [
+            each
+            for each in sorted(path.parent.iterdir())
+            if (name := each.name.lower()).endswith(WORKFLOW_SUFFIXES)
+            and not name.endswith(SCENARIO_SUFFIXES)
+            and each.is_file()
+        ]
+    except OSError:
+        return []

@@ -1,0 +1,11 @@
+-- What `serve --workflows` last published under each name. It outlives the workflow, as the file does.
+CREATE TABLE served_files (
+    workspace TEXT NOT NULL REFERENCES workspaces (id),
+    name_key TEXT NOT NULL,
+    -- Of the file's bytes.
+    digest TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    -- JSON: the version that each child's file had then.
+    children TEXT NOT NULL,
+    PRIMARY KEY (workspace, name_key)
+);
