@@ -23,7 +23,7 @@ steps:
 COMMAND = """
 import json, os, pathlib, subprocess, sys, time
 task = json.load(sys.stdin)
-task["env"] = [name for name in os.environ if name.startswith("THREADWORK_")]
+task["env"] = [name for name in os.environ if name.startswith(("THREADWORK_", "PGPASSFILE"))]
 task["child"] = task["text"] == "hold" and subprocess.Popen(["sleep", "600"]).pid
 pathlib.Path(f"{os.getpid()}.part").write_text(json.dumps(task))
 os.rename(f"{os.getpid()}.part", f"{os.getpid()}.call")
@@ -158,11 +158,13 @@ async def test_it_rides_out_a_restart_and_gives_up_a_lease_that_it_cannot_renew(
             await asyncio.to_thread(finish, copy)
 
 
-async def test_on_the_data_folder(team, server):
-    team.env = {"THREADWORK_DATA": str(server.host.options.folder)}
+async def test_on_the_data_folder(team, server, project):
+    team.env = {"THREADWORK_DATA": str(server.host.options.folder), "PGPASSFILE": "passwords"}
     copy = await team.copy("--once")
     assert (await team.ended(await team.start("count"))).status == "succeeded"
     await asyncio.to_thread(finish, copy)
+    [call] = project.folder.glob("*.call")
+    assert json.loads(call.read_text())["env"] == []
 
 
 async def test_a_wrong_name_or_program_is_refused(team, project):

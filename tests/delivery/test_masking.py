@@ -63,6 +63,31 @@ async def test_one_that_another_process_sets_during_the_call(open_host):
     assert (progress.lstrip("."), (await ended(session, run)).output) == ("[secret]", {"value": "[secret]"})
 
 
+async def test_in_the_reply_of_an_agent(open_host):
+    host = await open_host()
+    session = host.operator()
+    await session.members.add("coder", kind="agent")
+    await session.secrets.set("token", VALUE)
+    run = await start(session, action="ask", to="coder", text="Look around")
+    tasks = host.operator("coder").tasks
+    [task] = (await tasks.inbox(wait=60)).items
+    verdicts = [await tasks.reply(task.id, "key", output={"found": VALUE}) for _ in range(2)]
+    assert (verdicts, (await ended(session, run)).output) == (["ok", "replayed"], {"found": "[secret]"})
+    assert b"unasked" not in msgspec.json.encode(await session.runs.journal(run))
+
+
+async def test_a_gateway_that_gave_up_leaves_a_call_uncertain(open_host, receiver):
+    async def give_up(request):
+        return web.Response(status=504)
+
+    receiver.answer, host = give_up, await open_host()
+    run = await start(host.operator(), action="call_webhook", url=receiver.url, repeatable=False)
+    while (step := (await host.operator().runs.get(run)).steps[0]).status != "uncertain":
+        assert step.ended_at is None
+        await host.runtime.changes.wait()
+    assert len(receiver.requests) == 1
+
+
 async def test_in_a_dead_letter(open_host, receiver):
     async def refuse(request):
         return web.Response(status=400, text=VALUE)

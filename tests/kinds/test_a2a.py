@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import httpx2
 import pytest
 from a2a import types
 from a2a.helpers import proto_helpers as helpers
@@ -142,6 +143,19 @@ async def test_an_answer_in_an_earlier_status_message_is_found(rig, agent):
         lambda task: task.start_work(task.new_agent_message([helpers.new_text_part("42")]))
     )
     assert (await (await rig.open(agent.settings)).call()).output["text"] == "42"
+
+
+async def test_a_card_cannot_take_the_headers_out_of_tls(rig, agent, monkeypatch):
+    send = httpx2.AsyncHTTPTransport.handle_async_request
+
+    async def as_a_proxy_that_ends_tls(transport, request):
+        request.url = request.url.copy_with(scheme="http")
+        return await send(transport, request)
+
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", as_a_proxy_that_ends_tls)
+    await rig.open(agent.settings.replace("http:", "https:") + 'headers = {X-Key = "{{ secrets.key }}"}')
+    assert "unencrypted" in (await rig.call()).message
+    assert agent.messages == []
 
 
 async def test_a_shutdown_leaves_the_task_to_the_next_engine(rig, agent):

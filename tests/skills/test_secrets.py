@@ -43,6 +43,7 @@ def test_what_stands_around_a_secret_is_kept():
     mask = Mask(["abcdefgh12", "12345678", "one line\nand another"])
     assert mask.scrub("\na\r\nabcdefgh12345678\n12345678 \ud800") == "\na\r\n[secret]\n[secret] \ud800"
     assert mask.scrub({"key": "<one line\r\nand another>"}) == {"key": "<[secret]>"}
+    assert mask.scrub({"abcdefgh12": 1, "12345678": 2}) == {"[secret]": 1, "[secret] 2": 2}
     assert mask.scrub(clean := {"a": ["bcdefgh12"]}) is clean
 
 

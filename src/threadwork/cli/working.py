@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -43,8 +43,15 @@ _TASK_IS_GONE = (ClosedError, ConflictError, NotFoundError)
 
 
 class Worker:
-    def __init__(self, session: Session, argv: Sequence[str], lease_seconds: int, corrections: int) -> None:
-        self._session, self._argv = session, argv
+    def __init__(
+        self,
+        session: Session,
+        argv: Sequence[str],
+        lease_seconds: int,
+        corrections: int,
+        env: Mapping[str, str],
+    ) -> None:
+        self._session, self._argv, self._env = session, argv, env
         self._lease_seconds, self._corrections = lease_seconds, corrections
         self._holder = os.urandom(12).hex()
         self._now = asyncio.get_running_loop().time
@@ -110,10 +117,8 @@ class Worker:
             await asyncio.gather(running, keeping, return_exceptions=True)
 
     async def _run(self, stdin: bytes) -> str | Failure:
-        # The command gets no token, so it can do nothing in the workspace but answer.
-        env = {key: value for key, value in os.environ.items() if not key.startswith("THREADWORK_")}
         try:
-            finished = await run_process(self._argv, env, Path.cwd(), stdin)
+            finished = await run_process(self._argv, self._env, Path.cwd(), stdin)
         except OSError as error:
             raise UsageError(f"cannot run {self._argv[0]}: {error.strerror}") from None
         except PermanentError as error:

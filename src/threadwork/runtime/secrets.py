@@ -101,7 +101,8 @@ class SecretStore:
         epoch, known = self._runtime.commits.epoch, self._snapshots.get(workspace)
         if known is not None and known.epoch == epoch:
             return known
-        sealed = dict(self._db.all("SELECT name, sealed FROM secrets WHERE workspace = ?", (workspace,)))
+        rows = self._db.all("SELECT name, sealed FROM secrets WHERE workspace = ?", (workspace,))
+        sealed: dict[str, bytes] = dict(rows)
         # The environment is the operator's. A further workspace is a tenant, who could send it anywhere.
         is_first = known.is_first if known else workspace == self._db.value(_FIRST_WORKSPACE)
         look_up = partial(_open, self.sealer(workspace), sealed, self._environment if is_first else _not_set)

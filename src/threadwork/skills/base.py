@@ -141,12 +141,6 @@ class Context:
             raise PermanentError("only an async skill that the engine calls has a record")
         return self._record
 
-    @property
-    def secrets(self) -> Any:
-        from threadwork.skills.secrets import Secrets
-
-        return Secrets(self._secrets, self.mask)
-
     def secret(self, name: str) -> str:
         """The secret's value, which is then scrubbed from what this call returns or raises."""
         return self._secrets(name)

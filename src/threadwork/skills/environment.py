@@ -1,4 +1,4 @@
-"""What a program that a skill starts may see of the engine's environment, which holds its credentials."""
+"""What a program that Threadwork starts may see of its environment, which holds credentials."""
 
 import os
 import re
@@ -12,6 +12,13 @@ _HARMLESS = frozenset({
 })  # fmt: skip
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 _USER_AND_PASSWORD = re.compile(r"^(\w+://)?.*@", re.DOTALL)
+_OF_THE_STORE = (
+    "PGPASSWORD",
+    "PGPASSFILE",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+)
 
 
 def harmless_variables() -> dict[str, str]:
@@ -20,3 +27,13 @@ def harmless_variables() -> dict[str, str]:
         if name in os.environ:
             variables[name] = _USER_AND_PASSWORD.sub(r"\1", os.environ[name])
     return variables
+
+
+def agent_variables(*, opens_store: bool) -> dict[str, str]:
+    """An agent's command keeps its user's own keys, and gets none that reach the workspace."""
+    withheld = _OF_THE_STORE if opens_store else ()
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("THREADWORK_") and name not in withheld
+    }

@@ -132,7 +132,13 @@ def _masked(value: Any, spellings: set[str]) -> Any:
     if isinstance(value, list):
         return [_masked(item, spellings) for item in value]
     if isinstance(value, dict):
-        return {_masked_text(key, spellings): _masked(item, spellings) for key, item in value.items()}
+        masked: dict[str, Any] = {}
+        for key, item in value.items():
+            name = _masked_text(key, spellings)
+            if name != key and (name in masked or name in value):  # Or one entry would replace another.
+                name = f"{name} {len(masked) + 1}"
+            masked[name] = _masked(item, spellings)
+        return masked
     return MASK if type(value) in (int, float) and str(value) in spellings else value
 
 

@@ -30,6 +30,7 @@ async def agent(
     """Work an agent's tasks with a command, one at a time, until stopped."""
     from threadwork.cli.following import unless_signalled
     from threadwork.cli.working import Worker
+    from threadwork.skills.environment import agent_variables
     from threadwork.workspace.names import name_key
 
     if shutil.which(argv[0]) is None:
@@ -43,5 +44,6 @@ async def agent(
         if me.kind != "agent":
             raise UsageError(f"{me.name} is a person; `threadwork member add NAME --agent` adds an agent")
         output.note(f"Taking the tasks of {me.name}.")
-        signalled = await unless_signalled(Worker(session, argv, lease, corrections).work(once=once))
+        env = agent_variables(opens_store=not common.url)
+        signalled = await unless_signalled(Worker(session, argv, lease, corrections, env).work(once=once))
     return exits.SIGNALLED + signalled if signalled else exits.SUCCESS

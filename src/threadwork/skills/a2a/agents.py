@@ -42,6 +42,8 @@ class Agent:
         # An agent that makes no task holds the request until it has its answer.
         timeout = httpx2.Timeout(_REQUEST_SECONDS, read=None)
         self._http = httpx2.AsyncClient(headers=address.headers, timeout=timeout)
+        if address.headers and address.url.lower().startswith("https:"):
+            self._http.event_hooks = {"request": [_require_tls]}
         self._client: Client | None = None
 
     async def work(self, content: str | dict[str, Any], context: Context) -> dict[str, Any]:
@@ -123,6 +125,14 @@ class Agent:
                 raise SkillError("the agent no longer knows the task", delivery="unknown")
             task = found
         return task
+
+
+async def _require_tls(request: httpx2.Request) -> None:
+    """An agent behind a proxy often names its plain address in its card."""
+    if request.url.scheme != "https":
+        raise PermanentError(
+            "the agent's card names an http:// address, where the headers would go unencrypted"
+        )
 
 
 async def _find(client: Client, memory: dict[str, Any]) -> types.Task | None:
