@@ -49,7 +49,8 @@ def main():
         run_id = project.json("run", "workflow.yaml", "--input", f"text={LONG_TEXT}", status=3)["id"]
 
         server = project.start("serve", "--workflows", ".", "--port", 0)
-        asyncio.run(approve(read_until(server.stdout, "/app/sign-in/").strip(), run_id))
+        url = read_until(server.stdout, "Serving on").split()[-1]
+        asyncio.run(approve(project.run("sign-in", "--at", url).stdout.strip(), run_id))
         server.terminate()
         finish(server, status=None)
         assert project.json("show", run_id)["status"] == "succeeded"

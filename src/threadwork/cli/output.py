@@ -85,6 +85,10 @@ def prompt(question: str | None) -> None:
         _write(sys.stderr, [(question, "bold"), " "], end="")
 
 
+def is_on_a_screen() -> bool:
+    return (_results or sys.stdout).isatty()
+
+
 def shares_a_screen() -> bool:
     """Whether whoever reads the results also reads the notes."""
     return os.path.sameopenfile((_results or sys.stdout).fileno(), 2)

@@ -175,7 +175,8 @@ def tell_waits(common: Common, run: "RunView", me: str, tell: Callable[..., None
         tell(f"  and {count(len(waiting) - _MAX_HINTS, 'more step')}")
     if run.missing_skills:
         names = ", ".join(run.missing_skills)
-        tell(f"  No running process has these skills: {names}. Give `resume` them with --skills or --config.")
+        tell(f"  No running process has these skills: {names} (with types that fit the workflow).")
+        tell("  Give `resume` them with --skills or --config.")
     if run.events:
         tell(f"  The state {run.state} takes these events: {', '.join(run.events)}")
         tell((f"    {command_line(common, 'send', run.id, run.events[0], member=common.member)}", "bold"))

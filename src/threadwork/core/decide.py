@@ -74,6 +74,8 @@ def _decide_for_step(turn: Turn, step: Activation, input: inputs.Input) -> None:
             ending.go_on(turn)
         case inputs.Lost() if step.holds == "call":
             call.lost(turn, step, crashed=input.crashed)
+        case inputs.Doubted() if step.phase in ("requested", "parked"):
+            call.doubted(turn, step, input.why)
         case inputs.Resolve():
             call.resolve(turn, step, input)
         case inputs.Note():

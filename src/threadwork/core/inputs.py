@@ -87,6 +87,13 @@ class Lost(msgspec.Struct):
     crashed: bool = True
 
 
+class Doubted(msgspec.Struct):
+    """The effect may have been carried out where this run's journal cannot know of it."""
+
+    step: int
+    why: str
+
+
 class Stopped(msgspec.Struct):
     """What ran for an abandoned effect has ended."""
 
@@ -109,5 +116,5 @@ class Note(msgspec.Struct):
 
 Input: TypeAlias = (
     Create | Begin | Tick | Cancel | Event | Admitted | Parked | Began | Succeeded | Failed | CacheMissed
-    | Lost | Stopped | Resolve | Note
+    | Lost | Doubted | Stopped | Resolve | Note
 )  # fmt: skip

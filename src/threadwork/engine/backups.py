@@ -16,7 +16,8 @@ async def back_up(host: Host, folder: Path, *, with_keys: bool = False) -> backu
     if not isinstance(runtime.db, Sqlite):
         raise InvalidError(
             f"`backup` copies SQLite stores. Back up {runtime.db.name} with pg_dump or your provider's"
-            f" snapshots, and after that copy blobs/ and keys/ from {runtime.folder}"
+            f" snapshots, and after that copy blobs/ and keys/ from {runtime.folder}."
+            " After restoring it, run `threadwork restored` before any server starts"
         )
     target = folder / DATABASE_NAME
     made = await asyncio.to_thread(

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Literal, Self
 import msgspec
 
 from threadwork.delivery.transport import Transport
+from threadwork.engine import restoring
 from threadwork.engine.access import Access
 from threadwork.engine.backing import back_agents
 from threadwork.engine.chat.chat import Chat
 from threadwork.engine.config import Config
 from threadwork.engine.feed import Feed
 from threadwork.engine.session import Session
+from threadwork.engine.upgrading import require_stopped
 from threadwork.errors import StoreError
 from threadwork.runtime.clock import Clock, SystemClock
 from threadwork.runtime.idleness import will_move
@@ -79,6 +81,7 @@ class Host:
             raise StoreError(f"cannot use {options.folder} as the data folder: {error.strerror}") from None
         db = open_database(options.database or options.folder / DATABASE_NAME)
         try:
+            require_stopped(db, options.folder, options.clock.now())
             migrate(db)
             # A process that is alone, as a scenario's is, reaches neither the bucket nor the workers.
             config = Config() if options.alone else options.config
@@ -152,6 +155,11 @@ class Host:
                 for name, each in options.config.resources.items()
             }
             await runtime.commits.submit(lambda: back_agents(runtime, options.config))
+            await runtime.commits.submit(
+                lambda: restoring.resume(runtime, is_service=options.role == "service")
+            )
+            if options.role != "own_runs":
+                runtime.skill_fit.examine_unfinished()
             await runtime.commits.submit(lambda: runtime.begin_work(limits))
         if not options.alone:
             runtime.begin_polling()

@@ -151,6 +151,7 @@ class Workflows:
 
         def act(workflow: Workflow) -> None:
             bound = self._runtime.bindings.active(self._access.workspace.id, workflow.name, binding)
+            self._runtime.triggers.deliveries.shelve(bound, self._runtime.commits.now)
             self._runtime.db.execute("DELETE FROM bindings WHERE id = ?", (bound.id,))
             self._runtime.commits.invalidate()
             record_binding(self._access, "binding.deactivated", bound)

@@ -24,7 +24,10 @@ class Backlog:
     def call_or_add(self, run: LiveRun, step: Activation, call: CallSkill, *, jump_line: bool) -> None:
         runtime = self._runtime
         in_turn = jump_line or call.name not in self._lines
-        if in_turn and runtime.workers.serves(run) and runtime.calls.room(call.name):
+        serves = runtime.workers.serves(run)
+        if serves and not runtime.skill_fit.fits(run.version, call.name):
+            self._store(run, step, call.name, "parked")
+        elif in_turn and serves and runtime.calls.room(call.name):
             if (admitted := runtime.outbound.step_calls.admit(run, step, call)) is not None:
                 runtime.claims.claim(run, step, admitted)
         else:
@@ -33,6 +36,10 @@ class Backlog:
     def add(self, run: LiveRun, step: Activation, skill: str = ANY_PROCESS, *, paused: bool = False) -> None:
         runtime = self._runtime
         state = "paused" if paused else "ready" if not skill or runtime.workers.has(skill) else "parked"
+        self._store(run, step, skill, state)
+
+    def _store(self, run: LiveRun, step: Activation, skill: str, state: str) -> None:
+        runtime = self._runtime
         self._db.execute(
             "INSERT INTO backlog (run, step, skill, state) VALUES (?, ?, ?, ?)",
             (run.number, step.number, skill, state),
@@ -106,6 +113,10 @@ class Backlog:
 
     def _next(self, skill: str, limit: int) -> list[tuple[int, int]]:
         condition, roots = self._runtime.workers.focus_condition()
+        if unfit := self._runtime.skill_fit.unfit_versions(skill):
+            # Once parked, they are left for another process.
+            version = "(SELECT version FROM runs WHERE number = run)"
+            condition += f" AND (state = 'ready' OR {version} NOT IN ({', '.join(map(str, unfit))}))"
         return self._db.all(
             f"SELECT run, step FROM backlog WHERE skill = ? AND state <> 'paused'{condition}"
             " ORDER BY number LIMIT ?",

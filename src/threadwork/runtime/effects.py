@@ -101,11 +101,14 @@ class Effects:
         self.allowance -= 1
         if run.origin.retry_of is not None and runtime.reruns.take_over(run, step):
             return
+        if runtime.doubts.hold(run, step, is_call=False):
+            return
         effect = StepEffect(runtime, run, step)
         try:
             outcome = effect.action.start(effect)
             if type(outcome) is CallSkill:
-                runtime.backlog.call_or_add(run, step, outcome, jump_line=from_backlog)
+                if not runtime.doubts.hold(run, step, is_call=True):
+                    runtime.backlog.call_or_add(run, step, outcome, jump_line=from_backlog)
             else:
                 self.conclude(run, step, outcome)
         except StoreError:

@@ -32,7 +32,7 @@ def will_move(runtime: Runtime, root: str | None) -> bool:
             soon,
         )
         or exists(
-            f"SELECT 1 FROM backlog WHERE run IN ({live}) AND state <> 'paused' AND {served_elsewhere}",
+            f"SELECT 1 FROM backlog WHERE run IN ({live}) AND state = 'ready' AND {served_elsewhere}",
             runtime.workers.id,
         )
     ):

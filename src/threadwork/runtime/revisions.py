@@ -90,6 +90,8 @@ class Revisions:
             (binding_id, revision, *_meaning(new), falls_back_to, by, self._runtime.commits.now),
         )
         self._runtime.commits.invalidate()
+        if old is None:
+            self._runtime.triggers.deliveries.unshelve(binding_id, new.version.workflow, new.name)
         self._runtime.hooks.provide(new.version, new.name)
         self._runtime.schedules.follow(binding_id, old.version.plan.trigger if old else None, trigger)
 

@@ -22,6 +22,7 @@ from threadwork.runtime.claims import Claims
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.clock_watch import ClockWatch
 from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.doubts import Doubts
 from threadwork.runtime.effects import MAX_PER_JOB, Effects
 from threadwork.runtime.flow import Flow
 from threadwork.runtime.hooks.hooks import Hooks
@@ -35,6 +36,7 @@ from threadwork.runtime.reruns import Reruns
 from threadwork.runtime.revisions import Revisions
 from threadwork.runtime.runs import Runs
 from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.skill_fit import SkillFit
 from threadwork.runtime.starts import Starts
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.triggers.schedules import Schedules
@@ -82,9 +84,11 @@ class Runtime:
         self.queues = Queues(self)
         self.calls = Calls(self, [*skills, self.queues.skill, self.outbound.skill])
         self.claims = Claims(self)
+        self.skill_fit = SkillFit(db, self.versions, self.runs, self.calls.skills)
         self.backlog = Backlog(self)
         # These react to records, and to one record in this order.
         self.announcer = Announcer(self)
+        self.doubts = Doubts(self)
         self.effects = Effects(self)
         self.permits = Permits(self)
         self.keys = Keys(self)

@@ -10,8 +10,10 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from threadwork.errors import ConflictError, InvalidError, StoreError
+from threadwork.store import blob_location
 from threadwork.store.blob_lock import keeping_blobs
 from threadwork.store.blobs import Blobs
+from threadwork.store.restores import Restores
 from threadwork.store.sqlite import Sqlite
 
 
@@ -67,6 +69,9 @@ def _copy_database(source: Path, target: Path) -> int:
     with closing(Sqlite(target)) as copy:
         if (verdict := copy.value("PRAGMA quick_check(1)")) != "ok":
             raise StoreError(f"the store at {source} is damaged: {verdict}")
+        with copy.transaction():
+            Restores(copy).mark()
+            blob_location.forget(copy)  # It holds its own blobs, and must not prune the original's.
         copy.all("PRAGMA journal_mode = WAL")
         return int(copy.value("SELECT COUNT(*) FROM runs"))
 

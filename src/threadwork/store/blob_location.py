@@ -34,6 +34,10 @@ def remembered(db: "Database") -> BlobLocation:
     return BlobLocation() if row is None else BlobLocation(*row)
 
 
+def forget(db: "Database") -> None:
+    db.execute("DELETE FROM blob_location")
+
+
 def remember(db: "Database", location: BlobLocation) -> None:
     db.execute(
         "INSERT INTO blob_location (id, url, endpoint, region) VALUES (1, ?, ?, ?) ON CONFLICT (id)"

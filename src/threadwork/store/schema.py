@@ -21,6 +21,11 @@ def migrate(db: Database) -> None:
             db.apply_migration(number + 1, "\n".join(file.read_text(encoding="utf-8") for file in files))
 
 
+def is_outdated(db: Database) -> bool:
+    """An earlier release made it."""
+    return 0 < _applied(db) < len(_MIGRATIONS)
+
+
 def _applied(db: Database) -> int:
     applied = db.schema_version()
     if applied > len(_MIGRATIONS):

@@ -50,7 +50,7 @@ class Standing(Collector):
         yield _gauge("queue_age_seconds", "How long the first in line has waited.", ["queue"], ages)
         missing = db.value(
             "SELECT count(DISTINCT skill) FROM backlog WHERE state <> 'paused' AND skill <> ''"
-            " AND skill NOT IN (SELECT skill FROM worker_skills)"
+            " AND (state = 'parked' OR skill NOT IN (SELECT skill FROM worker_skills))"
         )
         yield _gauge("missing_skills", "Skills that runs wait for, and no process has.", [], {(): missing})
         yield _gauge("breakers_open", "Endpoints whose breaker is open.", RECEIVER, self._breakers())

@@ -95,6 +95,7 @@ def _stop(begin: Callable[[], None]) -> None:
 
 
 async def _greet(common: Common, store: "Host", url: str) -> None:
+    from threadwork.cli.telling import command_line
     from threadwork.engine.browsing.sign_ins import make_link
     from threadwork.engine.figures import missing_skills
 
@@ -104,7 +105,9 @@ async def _greet(common: Common, store: "Host", url: str) -> None:
             ("warning: ", "yellow"), f"{waiting} for the skill '{skill}', which no process has loaded"
         )
     owner, token, link = store.operator(None, common.workspace), None, None
-    if not await owner.tokens.all():
+    is_first = not await owner.tokens.all()
+    # A service's output is its log, where no credential belongs.
+    if is_first and (common.json or output.is_on_a_screen()):
         token = await owner.tokens.create(owner.access.member.id, label="first start")
         address = store.options.config.server.public_url or url
         link = address.rstrip("/") + await make_link(owner.access, owner.access.member.id)
@@ -113,3 +116,6 @@ async def _greet(common: Common, store: "Host", url: str) -> None:
         output.say(f"\nTo sign in as {token.member}, the owner, open this link. It works once:\n\n  {link}")
         output.say("\nFor the command line and the API (the token is shown only this once):\n")
         output.say(f"  export THREADWORK_URL={url} THREADWORK_TOKEN={token.token}\n")
+    elif is_first and not token:
+        output.say(f"For a link that signs you in: {command_line(common, 'sign-in', '--at', url)}")
+        output.say(f"For a token: {command_line(common, 'token', owner.access.member.name)}")

@@ -76,6 +76,12 @@ def lost(turn: Turn, step: Activation, *, crashed: bool) -> None:
         turn.emit(r.EffectRequested(turn.now, step.number, step.attempts, crashes))
 
 
+def doubted(turn: Turn, step: Activation, why: str) -> None:
+    """It counts as begun, for an undo and for the retries of a group around it."""
+    began(turn, step, inputs.Began(step.number))
+    turn.emit(r.StepUncertain(turn.now, step.number, why))
+
+
 def resolve(turn: Turn, step: Activation, input: inputs.Resolve) -> None:
     node = turn.run.node(step)
     if step.phase != "uncertain":

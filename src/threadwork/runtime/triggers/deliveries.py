@@ -39,6 +39,28 @@ class Deliveries:
         )
         self._db.execute_many("DELETE FROM delivery_ids WHERE binding = ? AND digest = ?", expired)
 
+    def shelve(self, binding: Binding, now_ms: int) -> None:
+        """Before a binding is removed."""
+        self._db.execute("DELETE FROM shelved_delivery_ids WHERE at_ms < ?", (now_ms - KEPT_MS,))
+        self._db.execute(
+            "INSERT INTO shelved_delivery_ids (workflow, binding, digest, run, at_ms)"
+            " SELECT workflow, name, digest, run, at_ms FROM delivery_ids JOIN bindings ON id = binding"
+            " WHERE binding = ?",
+            (binding.id,),
+        )
+
+    def unshelve(self, binding_id: int, workflow: int, name: str) -> None:
+        """After one is made."""
+        self._db.execute(
+            "INSERT INTO delivery_ids (binding, digest, run, at_ms)"
+            " SELECT CAST(? AS BIGINT), digest, run, at_ms FROM shelved_delivery_ids"
+            " WHERE workflow = ? AND binding = ?",
+            (binding_id, workflow, name),
+        )
+        self._db.execute(
+            "DELETE FROM shelved_delivery_ids WHERE workflow = ? AND binding = ?", (workflow, name)
+        )
+
 
 def _digest(delivery_id: str) -> str:
     return sha256(delivery_id.encode(errors="surrogatepass")).hexdigest()

@@ -124,7 +124,10 @@ class Schedules:
             previous_ms = fired_ms
         previous_at = "" if previous_ms is None else str(previous_ms // 1000)
         trigger = trigger_data(binding.channel, at_ms, previous_at=previous_at)
-        if runtime.triggers.fire(binding, _spelt(at_ms), trigger).run is not None:
+        fired = runtime.triggers.fire(binding, _spelt(at_ms), trigger)
+        if fired.run is not None:
+            if fired.outcome == "started":
+                runtime.doubts.scheduled(fired.run, at_ms)
             self._db.execute("UPDATE schedules SET previous_at_ms = ? WHERE binding = ?", (at_ms, binding_id))
 
     def _postpone_if_stuck(self, binding: int, due_ms: int) -> None:

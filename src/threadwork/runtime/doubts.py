@@ -1,0 +1,66 @@
+"""After a restore: what the original may have done that this store does not know of.
+
+It may have carried any run of the backup on to its end, retried any, and fired any schedule until the
+restore. In those runs and their children, a step that is not repeatable is uncertain before it begins.
+"""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from threadwork.core import inputs
+from threadwork.core import records as r
+from threadwork.core.state import Activation
+from threadwork.runtime.runs import LiveRun
+from threadwork.store.restores import Restore, Restores
+
+if TYPE_CHECKING:
+    from threadwork.runtime.runtime import Runtime
+
+
+class Doubts:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime, self._restores = runtime, Restores(runtime.db)
+        self._known: tuple[int, Restore | None] = (-1, None)
+        runtime.flow.on(self._created, r.RunCreated)
+        runtime.flow.on(self._resolved, r.StepResolved)
+
+    @property
+    def restore(self) -> Restore | None:
+        """Asked for every effect. Whoever changes the answer calls `CommitLoop.invalidate`."""
+        if self._known[0] != (epoch := self._runtime.commits.epoch):
+            self._known = epoch, self._restores.current()
+        return self._known[1]
+
+    def hold(self, run: LiveRun, step: Activation, *, is_call: bool) -> bool:
+        """Makes the step uncertain, if it may have been done. A call also answers for the steps around it."""
+        if (restore := self.restore) is None:
+            return False
+        around = [*self._runtime.runs.around(run, step)]
+        if (
+            all(each.core.node(outer).repeatable for each, outer in (around if is_call else around[:1]))
+            or not self._restores.is_doubted(run.origin.root)
+            or any(self._restores.is_reviewed(each.number, outer.number) for each, outer in around)
+        ):
+            return False
+        why = (
+            f"the store was restored from a backup, and knows of nothing after {moment(restore.taken_at_ms)}"
+        )
+        self._runtime.flow.feed(run, inputs.Doubted(step.number, why))
+        return True
+
+    def scheduled(self, run_id: str, at_ms: int) -> None:
+        """A schedule has started the run, for this instant."""
+        if (restore := self.restore) is not None and at_ms <= (restore.resumed_at_ms or at_ms):
+            self._restores.doubt(run_id)
+
+    def _created(self, run: LiveRun, _: r.RunCreated) -> None:
+        if (old := run.origin.retry_of) is not None and self._restores.is_doubted(old):
+            self._restores.doubt(run.id)
+
+    def _resolved(self, run: LiveRun, record: r.StepResolved) -> None:
+        if self.restore is not None:
+            self._restores.review(run.number, record.step)
+
+
+def moment(at_ms: int) -> str:
+    return f"{datetime.fromtimestamp(at_ms // 1000, UTC):%Y-%m-%d %H:%M:%S} UTC"
