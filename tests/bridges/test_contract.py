@@ -1,10 +1,14 @@
 """What every bridge must do. Each runs the same workflow files, with its real SDK, against its fake."""
 
 import asyncio
+import json
+import re
 
 import pytest
 from bridges.fakes import until
 from bridges.rig import PLATFORMS, card_for, fake_of, mode_id, sees, shown, told_privately
+
+from threadwork.bridges.fallbacks import REPEAT_MARK
 
 RELEASE = """
 name: release
@@ -154,7 +158,8 @@ async def test_throttling_delays_and_keeps_the_order(rig, fake):
 
 async def test_a_dropped_connection_loses_and_doubles_nothing(rig, fake):
     fake.faults = ["drop"]
-    assert await speak(rig, fake, "one", "two") == ["Note one", "two"]
+    mark = "" if fake.can.deduplicates_ms else REPEAT_MARK
+    assert await speak(rig, fake, "one", "two") == [f"{mark}Note one", "two"]
     await rig.ana.workflows.publish(ECHO)
     await fake.hang_up()
     await fake.say(fake.bo, "again")
@@ -183,7 +188,34 @@ async def test_long_text_is_split_and_no_part_goes_twice(rig, fake):
     words = [f"{number}😀<&*" for number in range(fake.can.max_text // 4)]
     fake.faults = [None, "drop"]
     *parts, last = await speak(rig, fake, " ".join(words), "end")
-    assert len(parts) > 1 and " ".join(parts).split() == ["Note", *words] and last == "end"
+    assert (
+        len(parts) > 1
+        and " ".join(parts).replace(REPEAT_MARK, "").split() == ["Note", *words]
+        and last == "end"
+    )
+
+
+@pytest.mark.parametrize("refusals", [1, 2])
+async def test_a_card_that_is_refused_goes_in_a_plainer_form(rig, fake, refusals):
+    gate = {
+        "id": "gate",
+        "action": "request_approval",
+        "from": "ana",
+        "message": "May we [ship](https://a.test)?",
+    }
+    if not fake.can.group_cards:
+        await rig.ana.bridges.unlink(fake.name, fake.home(fake.bo))
+        await rig.ana.bridges.link(fake.name, f"@{fake.ana}", "general")
+    fake.faults = ["refuse"] * refusals
+    await rig.ana.workflows.publish(json.dumps({"name": "ask", "steps": [gate]}))
+    run = await rig.ana.runs.start("ask")
+    card = await sees(fake, fake.ana, "May we ship (https://a.test)?")
+    if refusals == 1:
+        await fake.press(fake.ana, card, "Approve")
+    else:
+        await fake.say(fake.ana, "/" + re.search(r"approve [\w-]+", card.text)[0])
+    assert (await rig.ended(run)).status == "succeeded" and shows_decision(fake, "Approved by ana")
+    assert (await rig.ana.dead_letters.find()).items == []
 
 
 async def test_markup_in_user_text_stays_text(rig, fake):

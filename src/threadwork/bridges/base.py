@@ -1,8 +1,9 @@
 """What a bridge does, and what the runtime hands it."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol, TypeVar
 
 import msgspec
 
@@ -11,9 +12,15 @@ from threadwork.bridges.inbound import Inbound
 from threadwork.bridges.outgoing import Envelope, Outgoing, Response, Status
 from threadwork.delivery.failures import DeliveryError
 
+T = TypeVar("T")
+
+REJECTED = "rejected"
+THROTTLED = "throttled"
 REVOKED = "revoked"
 QUOTA_SPENT = "quota_spent"
 WINDOW_CLOSED = "window_closed"
+LOOKBACK_MS = 29 * 86_400_000
+"""How far back history is read. It is less than the time for which an event counts once."""
 
 
 class Context(msgspec.Struct, frozen=True):
@@ -34,7 +41,16 @@ class Inbox(Protocol):
         """The socket is open, and the platform took the credentials."""
 
     async def heard(self, conversation: Conversation, at_ms: int) -> None:
-        """With a window: it opened then, by the platform's clock. Call it before `receive`."""
+        """With a window: it opened then, by the platform's clock. Call it before `receive`.
+
+        With a history: all that was said until then has been received.
+        """
+
+    def gaps(self) -> dict[Conversation, int]:
+        """With a history: each linked conversation, and since when something may have been missed there."""
+
+    async def moved(self, old: Conversation, new: Conversation) -> None:
+        """The platform has given a conversation another id."""
 
     async def settled(self, key: str, error: DeliveryError | None) -> None:
         """With `receipts`: the message with this `Envelope.key` has arrived, or never will."""
@@ -108,7 +124,18 @@ def quota_spent(message: str) -> DeliveryError:
 
 def throttled(seconds: float) -> DeliveryError:
     message = "the platform asked to slow down"
-    return DeliveryError("throttled", message, reach="answered", retry_after_ms=round(seconds * 1000))
+    return DeliveryError(THROTTLED, message, reach="answered", retry_after_ms=round(seconds * 1000))
+
+
+async def past_throttling(call: Callable[[], Awaitable[T]]) -> T:
+    """For one of many reads, which would never all pass if each throttling began them anew."""
+    while True:
+        try:
+            return await call()
+        except DeliveryError as error:
+            if error.reason != THROTTLED:
+                raise
+            await asyncio.sleep(error.retry_after_ms / 1000)
 
 
 def unreachable(message: str) -> DeliveryError:
@@ -124,5 +151,5 @@ def window_closed() -> DeliveryError:
 
 
 def rejected(message: str) -> DeliveryError:
-    """The platform will never take this. It becomes a dead letter."""
-    return DeliveryError("rejected", message, reach="answered", permanent=True)
+    """The platform will never take this. Plainer forms are tried, and then it becomes a dead letter."""
+    return DeliveryError(REJECTED, message, reach="answered", permanent=True)

@@ -29,7 +29,8 @@ class Envelope(msgspec.Struct, frozen=True):
     conversation: Conversation
     key: str
     """32 hex digits, the same in each attempt: for the platform's idempotency key."""
-    attempt: int
+    again: bool
+    """An earlier attempt was made, and may have arrived."""
     reply_to: Ref | None = None
     thread: Ref | None = None
     """The first message of the thread. It is set if and only if `reply_to` is."""

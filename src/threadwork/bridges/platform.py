@@ -35,6 +35,8 @@ class Capabilities(msgspec.Struct, frozen=True, kw_only=True):
     direct_interval_ms: int
     per_second: int
     """Messages to all conversations together."""
+    deduplicates_ms: int = 0
+    """For how long it posts only once what has one `Envelope.key`. After that, a repeat is marked as one."""
     window_ms: int | None = None
     """For how long after a person's last word they may be sent anything. It needs `receipts`."""
     max_template_text: int = 0

@@ -37,13 +37,19 @@ def plain(spans: Iterable[Span]) -> str:
     return "".join(span.text for span in spans)
 
 
+def unlinked(span: Span) -> Span:
+    """With its address as text."""
+    text = f"{span.text} ({span.link})" if span.link not in ("", span.text) else span.text
+    return msgspec.structs.replace(span, text=text, link="")
+
+
 def split(spans: Iterable[Span], limit: int, measure: Measure) -> list[list[Span]]:
     """Cuts at a line's end or a space where one is near. No part is blank, and no other text is lost."""
     parts: list[list[Span]] = [[]]
     room = limit
     for span in spans:
         if span.link and measure(_with(span, "x")) > limit // 2:
-            span = msgspec.structs.replace(span, text=f"{span.text} ({span.link})", link="")
+            span = unlinked(span)
         start = 0
         while start < len(span.text):
             head = _head(span, span.text[start : start + room + 1], room, measure, may_wait=room < limit)

@@ -14,6 +14,7 @@ GUILD = "4400"
 EPHEMERAL, SILENT, COMPONENTS_V2 = 1 << 6, 1 << 12, 1 << 15
 CONTENT = {"flags", "components", "allowed_mentions"}
 RETRY_AFTER_SECONDS, NONCE_KEPT_MS = 6.5, 180_000
+EPOCH_MS = 1_420_070_400_000
 TIME = "2026-01-01T00:00:00+00:00"
 MEMBER = {"roles": [], "joined_at": TIME, "deaf": False, "mute": False, "flags": 0}
 
@@ -39,6 +40,7 @@ class Discord(Fake):
         self.channels[self.group] |= text_channel
         self.messages, self.commands, self.modals, self.interactions = {}, {}, {}, {}
         self.reactions, self.typing, self.requests, self.forbidden, self.last = [], [], [], set(), None
+        self.reacted, self.hasty_openings = {}, 0
         self._ids, self._nonces, self._free_at, self._sent_at = count(9000), {}, {}, []
 
     def routes(self):
@@ -51,6 +53,10 @@ class Discord(Fake):
             f"POST /applications/{APPLICATION}/commands": self._register,
             "POST /users/@me/channels": self._open_direct,
             "GET /channels/{channel}": self._get_channel,
+            "GET /channels/{channel}/messages": self._history,
+            "GET /channels/{channel}/messages/{message}/reactions/{emoji}": self._reactors,
+            f"GET /guilds/{GUILD}/threads/active": self._constant(lambda: self._threads(archived=False)),
+            "GET /channels/{channel}/threads/archived/public": self._archived,
             "POST /channels/{channel}/typing": self._type,
             "POST /channels/{channel}/messages": self._create,
             "PATCH /channels/{channel}/messages/{message}": self._edit,
@@ -118,6 +124,7 @@ class Discord(Fake):
         data |= {"channel_id": self.messages[message]["channel_id"], "guild_id": GUILD}
         data |= {"burst": False, "type": 0}
         assert fits(data, "gateway.MessageReactionAddEvent")
+        self.reacted.setdefault(message, {}).setdefault((name, emoji_id), []).append(account)
         await self._deliver("MESSAGE_REACTION_ADD", data)
 
     async def repeat(self):
@@ -149,7 +156,7 @@ class Discord(Fake):
 
     def _message(self, channel, author, **more):
         message = {
-            "id": str(next(self._ids)),
+            "id": str(((self.clock.now() - EPOCH_MS) << 22) + next(self._ids)),
             "channel_id": channel,
             "author": author,
             "type": 0,
@@ -160,6 +167,7 @@ class Discord(Fake):
         message |= more | ({"guild_id": GUILD} if "guild_id" in self.channels[channel] else {})
         assert fits(message, "message.Message")
         self.messages[message["id"]] = message
+        self.channels[channel]["last_message_id"] = message["id"]
         return message
 
     def _served(self, handle):
@@ -204,7 +212,40 @@ class Discord(Fake):
         self.commands[body["name"]] = command
         return command
 
+    async def _history(self, request, _, channel):
+        """Newest first, and with no `guild_id`. With `after` it is the page that follows it."""
+        query, limit = request.query, int(request.query["limit"])
+        self._require(0 < limit <= 100 and len(query) == 2, "a bad page")
+        after, before = int(query.get("after", 0)), int(query.get("before", 1 << 64))
+        said = [
+            {key: value for key, value in each.items() if key != "guild_id"} | self._reactions_on(number)
+            for number, each in self.messages.items()
+            if each["channel_id"] == channel and after < int(number) < before
+        ]
+        return (said[:limit] if "after" in query else said[-limit:])[::-1]
+
+    def _reactions_on(self, message):
+        reactions = [
+            {"emoji": {"name": name, "id": number}, "count": len(who), "me": BOT["id"] in who}
+            for (name, number), who in self.reacted.get(message, {}).items()
+        ]
+        return {"reactions": reactions} if reactions else {}
+
+    async def _reactors(self, *_, channel, message, emoji):
+        name, _, number = emoji.partition(":")
+        return [*map(user, self.reacted[message][name, number or None])]
+
+    def _threads(self, archived):
+        threads = [each for each in self.channels.values() if "thread_metadata" in each]
+        return {"threads": [each for each in threads if each["thread_metadata"]["archived"] == archived]}
+
+    async def _archived(self, *_, channel):
+        return self._threads(archived=True) | {"has_more": False}
+
     async def _open_direct(self, _, body):
+        if self.hasty_openings:
+            self.hasty_openings -= 1
+            raise Refusal(400, 40003, "You are opening direct messages too fast")
         return self.channels[self.direct(body["recipient_id"])]
 
     async def _get_channel(self, *_, channel):
@@ -220,6 +261,8 @@ class Discord(Fake):
         if fault == "drop":
             request.transport.abort()
             raise Refusal(500, 0, "never seen")
+        if fault == "refuse":
+            raise Refusal(400, 50035, "Invalid Form Body")
         if channel in self.forbidden:
             raise Refusal(403, 50013, "Missing Permissions")
         if place.get("thread_metadata", {}).get("locked"):

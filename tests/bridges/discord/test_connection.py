@@ -35,6 +35,12 @@ class Line:
             await self.open.wait()
         return self.response
 
+    def gaps(self):
+        return {}
+
+    async def heard(self, conversation, at_ms):
+        pass
+
     def connected(self):
         self.is_connected = True
 
@@ -43,7 +49,7 @@ class Line:
         await until(lambda: self.listening.done() or (self.is_connected and self.fake.commands))
 
     async def send(self, *buttons, where=HOME, reply_to=None, silent=False):
-        envelope = Envelope(where, f"{next(self._keys):032x}"[::-1], 1, reply_to, reply_to)
+        envelope = Envelope(where, f"{next(self._keys):032x}"[::-1], False, reply_to, reply_to)
         return await self.bridge.send(Outgoing([Span("Hello")], [*buttons], silent), envelope)
 
     async def press(self):
@@ -103,11 +109,8 @@ async def test_a_session_is_resumed_only_where_discord_allows(line, end, greetin
     assert line.fake.requests.count("POST /applications/4300/commands") == 1
 
 
-async def test_an_event_that_cannot_be_read_is_not_replayed(line):
+async def test_an_event_that_cannot_be_read_is_skipped(line):
     await line.fake.gateway.dispatch("MESSAGE_CREATE", {"id": "1"})
-    with pytest.raises(KeyError):
-        await line.listening
-    await line.listen()
     await line.fake.say(ANA, "next")
     assert (await until(lambda: line.events))[0].text == "next"
 

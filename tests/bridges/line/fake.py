@@ -131,6 +131,8 @@ class Line(Fake):
         require(re.fullmatch(UUID, key), "the retry key is no UUID")
         if fault == "throttle":
             raise Refusal(429, "The API rate limit has been exceeded. Try again later.")
+        if fault == "refuse":
+            raise _invalid("contents", "invalid property")
         if isinstance(fault, int):
             raise type("Page", (web.HTTPError,), {"status_code": fault})(text="<html>Not today</html>")
         if key in self._accepted and now - self._accepted[key][0] < DAY_MS:

@@ -188,7 +188,7 @@ async def test_check_names_each_missing_scope_and_the_token_at_fault(rig):
 
 async def test_a_channel_without_the_bot_makes_a_dead_letter_and_a_missing_scope_a_wait(rig):
     fake = await rig.connect("slack")
-    fake.faults = ["not_in_channel"]
+    fake.faults = ["not_in_channel"] * 2
     await rig.ana.channels.post("general", "unheard")
     await rig.rest()
     assert "/invite @Threadwork" in str((await rig.ana.dead_letters.find()).items)

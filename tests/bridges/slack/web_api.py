@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from decimal import Decimal
 from itertools import count
 
 from aiohttp import web
@@ -116,7 +117,7 @@ class WebApi(Fake):
         if fault in ("drop", "lose"):
             request.transport.abort()
         if fault is not None:
-            raise Refusal(fault)
+            raise Refusal("invalid_blocks" if fault == "refuse" else fault)
         return {"channel": channel, "ts": message["ts"], "message": message}
 
     def _chat_update(self, call, _):
@@ -136,7 +137,9 @@ class WebApi(Fake):
 
     def _conversations_history(self, call, _):
         said = [each for channel, each in self.history if channel == call["channel"]]
-        return _page([each for each in reversed(said) if "thread_ts" not in each], call)
+        latest = {each["thread_ts"]: {"latest_reply": each["ts"]} for each in said if "thread_ts" in each}
+        roots = [each | latest.get(each["ts"], {}) for each in reversed(said) if "thread_ts" not in each]
+        return _page(roots, call)
 
     def _conversations_replies(self, call, _):
         said = [each for channel, each in self.history if channel == call["channel"]]
@@ -168,6 +171,8 @@ class WebApi(Fake):
 
 
 def _page(messages, call):
+    oldest, latest = Decimal(call.get("oldest", 0)), Decimal(call.get("latest", "inf"))
+    messages = [each for each in messages if oldest < Decimal(each["ts"]) <= latest]
     start = int(call.get("cursor", 0))
     end = start + int(call["limit"])
     if call.get("include_all_metadata") != "1":

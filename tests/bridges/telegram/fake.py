@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from itertools import count
+from urllib.parse import urlsplit
 
 from aiohttp import web
 from bridges.fakes import Fake, Posted, until
@@ -50,11 +51,11 @@ class Telegram(Fake):
         if self.hook is None:
             (await until(lambda: self.polls))[-1].transport.abort()
 
-    async def say(self, account, text, *, reply_to=None, chat=None, **more):
+    async def say(self, account, text, *, reply_to=None, chat=None, unchecked=False, **more):
         message = self._message(chat or self.group, text, _user(account)) | more
         if reply_to is not None:
             message["reply_to_message"] = self._message(self.group, "…", BOT) | {"message_id": int(reply_to)}
-        await self.deliver(message=message)
+        await self.deliver(unchecked=unchecked, message=message)
         return str(message["message_id"])
 
     async def press(self, account, card, label, data=None):
@@ -78,11 +79,11 @@ class Telegram(Fake):
         update = {"update_id": 1, "message": self._message(self.group, text, _user(account))}
         return await self._post(update, "wrong")
 
-    async def deliver(self, **content):
+    async def deliver(self, *, unchecked=False, **content):
         from aiogram.types import Update
 
         self.last = {"update_id": next(self._numbers), **content}
-        assert not Update.model_validate(self.last).model_extra
+        assert unchecked or not Update.model_validate(self.last).model_extra
         await self._push(self.last)
 
     async def _push(self, update):
@@ -167,6 +168,8 @@ class Telegram(Fake):
         if fault == "drop":
             request.transport.abort()
             raise Refusal(500, "never seen")
+        if fault == "refuse":
+            raise Refusal(400, "Bad Request: ENTITIES_TOO_LONG")
         if now < self._free_at.get(chat, 0):
             self.violations.append(f"too many messages to {chat}")
         if fault == "throttle":
@@ -177,7 +180,9 @@ class Telegram(Fake):
         where = chat if chat.startswith("-") else f"@{chat}"
         reply_to = quoted and str(quoted.message_id)
         self.posted.append(Posted(str(message["message_id"]), where, reply_to=reply_to, **self._read(call)))
-        return message
+        if fault == "lose":
+            request.transport.abort()
+        return message | (fault if isinstance(fault, dict) else {})
 
     async def _editMessageText(self, call, _):
         found = [each for each in self.posted if each.id == str(call.message_id)]
@@ -213,6 +218,7 @@ class Telegram(Fake):
             if (entity.url or "").startswith("tg://user?id="):
                 pings.append(entity.url.partition("=")[2])
             else:
+                self._require(not entity.url or "." in urlsplit(entity.url).hostname, "Wrong HTTP URL")
                 marked.append(units[start:end].decode("utf-16-le"))
             if entity.type in ("code", "pre"):
                 prose[start:end] = " ".encode("utf-16-le") * entity.length

@@ -152,6 +152,8 @@ class WhatsApp(Fake):
             raise Refusal(131000, "never seen", 500)
         self._require(now >= self._free_at.get(account, 0), 131056, f"too many messages to {account}")
         self._free_at[account] = now + PAIR_MS
+        if fault == "refuse":
+            raise Refusal(131009, "Parameter value is not valid")
         if fault:
             raise Refusal(131056, "Pair rate limit hit") if fault == "throttle" else fault
         text, buttons = self._content(kind, body[kind])

@@ -36,6 +36,7 @@ PLATFORM = Platform(
         group_interval_ms=1000,
         direct_interval_ms=1000,
         per_second=25,  # Of 50 requests, since a message one to one may take two.
+        deduplicates_ms=120_000,  # Of "a few minutes".
     ),
     settings=(Setting("bot_token", "The token from the application's Bot page.", secret=True),),
     setup=_setup,

@@ -6,10 +6,12 @@ from functools import partial
 from discord.http import Route
 
 from threadwork.bridges.addresses import Conversation, Ref
-from threadwork.bridges.base import Bridge, Context, Finding, Inbox
+from threadwork.bridges.base import Bridge, Context, Finding, Inbox, past_throttling
+from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.discord import checking, components, events, interactions
 from threadwork.bridges.discord.components import Payload
 from threadwork.bridges.discord.gateway import Dispatch, Gateway
+from threadwork.bridges.discord.history import History, time_of
 from threadwork.bridges.discord.rest import Rest
 from threadwork.bridges.keeping import Errands, remember
 from threadwork.bridges.outgoing import Envelope, Outgoing, Status
@@ -27,6 +29,8 @@ class Discord(Bridge):
         self._rest = Rest(context)
         self._gateway = Gateway(self._rest)
         self._bot, self._has_command = "", False
+        self._is_behind = False
+        """A new session has begun, and what was said before it is yet to be read."""
         self._parents: dict[str, str] = {}
         """The conversation that each channel or thread belongs to."""
         self._direct_channels: dict[str, str] = {}
@@ -75,10 +79,35 @@ class Discord(Bridge):
         if event.name in ("READY", "RESUMED"):
             inbox.connected()
         if event.name == "READY":
-            self._bot = data["user"]["id"]
+            self._bot, self._is_behind = data["user"]["id"], True
             await self._register(data["application"]["id"])
-        elif event.name == "MESSAGE_CREATE" and events.is_speech(data):
-            await inbox.receive(events.message(data, await self._parent(data)))
+        if self._is_behind:
+            await self._catch_up(inbox)
+            self._is_behind = False
+        with skipping_unreadable("Discord"):
+            await self._hear(inbox, event)
+
+    async def _catch_up(self, inbox: Inbox) -> None:
+        for conversation, since_ms in inbox.gaps().items():
+            began_ms, missed = self.context.now(), []
+            try:
+                channel = await past_throttling(partial(self._channel, conversation))
+                with skipping_unreadable("Discord"):
+                    missed = await History(self._rest).missed(channel, since_ms, began_ms)
+            except DeliveryError as error:
+                if not error.permanent:
+                    raise
+            for event in missed:
+                with skipping_unreadable("Discord"):
+                    await self._hear(inbox, event)
+            await inbox.heard(conversation, began_ms)
+
+    async def _hear(self, inbox: Inbox, event: Dispatch) -> None:
+        data = event.data
+        if event.name == "MESSAGE_CREATE" and events.is_speech(data):
+            message = events.message(data, await self._parent(data))
+            await inbox.receive(message)
+            await inbox.heard(message.conversation, time_of(message.id))
         elif event.name == "MESSAGE_REACTION_ADD" and data["user_id"] != self._bot:
             await inbox.receive(events.reaction(data, await self._parent(data)))
 

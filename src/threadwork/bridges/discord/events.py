@@ -32,7 +32,7 @@ def message(data: Payload, parent: str) -> Message:
         account=account,
         message=Ref(data["id"], channel),
         text=as_plain(data["content"], {user["id"]: user["username"] for user in data["mentions"]}),
-        reply_to=data.get("message_reference", {}).get("message_id", thread),
+        reply_to=(data.get("message_reference") or {}).get("message_id", thread),
         mentioned=tuple(user["id"] for user in data["mentions"]),
     )
 

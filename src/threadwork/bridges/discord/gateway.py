@@ -81,11 +81,7 @@ class Gateway:
         if event.name == "READY":
             self._session, self._sequence = event.data["session_id"], event.sequence
             self._resume_url = event.data["resume_gateway_url"]
-        try:
-            await take(event)
-        except (LookupError, TypeError, AttributeError):
-            self._sequence = event.sequence  # It cannot be read, and its replay would hold up all after it.
-            raise
+        await take(event)
         self._sequence = event.sequence
 
     async def _open(self, note: Callable[[str, Payload], None]) -> DiscordWebSocket:

@@ -16,6 +16,9 @@ from threadwork.delivery.failures import DeliveryError
 _TIMEOUT = aiohttp.ClientTimeout(total=15)
 _LONGEST_WAIT_SECONDS = 30
 _BANNED_SECONDS = 60
+_OPENING_TOO_FAST = 40003
+_OPENING_PAUSE_SECONDS = 10
+"""Discord names no time to wait."""
 _REFUSAL_KEPT_MS = 300_000
 _TOKEN_REFUSED = "Discord refuses the bot token"
 _ADVICE = {
@@ -35,12 +38,14 @@ class Rest:
         self._opening = asyncio.Lock()
         self._closed, self._refused_until_ms = False, 0
 
-    async def call(self, route: Route, body: object = None, *, unless: Container[int] = ()) -> Any:
+    async def call(
+        self, route: Route, body: object = None, *, query: object = None, unless: Container[int] = ()
+    ) -> Any:
         """Returns None for Discord's error codes in `unless`."""
         http = await self.client()
         options: dict[str, Any] = {} if body is None else {"json": body}
         try:
-            return await http.request(route, **options)
+            return await http.request(route, params=query, **options)
         except discord.HTTPException as error:
             if error.code in unless:
                 return None
@@ -77,6 +82,8 @@ class Rest:
         if error.status == 401 and not error.code:  # With a code, it is about an interaction's token.
             self._refused_until_ms = self._context.now() + _REFUSAL_KEPT_MS
             return base.revoked(_TOKEN_REFUSED)
+        if error.code == _OPENING_TOO_FAST:
+            return base.throttled(_OPENING_PAUSE_SECONDS)
         advice = f": {_ADVICE[error.code]}" if error.code in _ADVICE else ""
         return base.rejected(f"{error.text[:500]} (HTTP {error.status}, code {error.code}){advice}")
 

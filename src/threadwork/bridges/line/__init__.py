@@ -37,6 +37,7 @@ PLATFORM = Platform(
         group_interval_ms=0,
         direct_interval_ms=0,
         per_second=2000,
+        deduplicates_ms=23 * 3_600_000,  # Of 24 hours.
     ),
     settings=(
         Setting("channel_secret", "The channel secret, under Basic settings.", secret=True),

@@ -1,13 +1,15 @@
 """LINE's webhook: its signature, and its events as inbound events."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from linebot.v3 import WebhookParser, webhooks
-from linebot.v3.exceptions import InvalidSignatureError
+from linebot.v3 import SignatureValidator, webhooks
 
 from threadwork.bridges.addresses import Conversation, Ref
 from threadwork.bridges.base import WebRequest
+from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.inbound import Button, Command, Inbound, Message
 from threadwork.errors import InvalidError, UnauthenticatedError
 
@@ -16,13 +18,31 @@ def read(request: WebRequest, channel_secret: str) -> list[Inbound]:
     """In the order in which they happened, which a redelivery does not keep."""
     signature = request.headers.get("x-line-signature", "")
     try:
-        events = WebhookParser(channel_secret).parse(request.body.decode(), signature)
-    except (InvalidSignatureError, UnicodeError):
-        raise UnauthenticatedError("the signature is missing or wrong") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise InvalidError("the body is not a list of webhook events") from None
-    wanted = [each for each in events if isinstance(each, webhooks.MessageEvent | webhooks.PostbackEvent)]
-    return [found for each in sorted(wanted, key=lambda event: event.timestamp) for found in _inbound(each)]
+        body = request.body.decode()
+        is_signed = SignatureValidator(channel_secret).validate(body, signature)
+    except UnicodeError:
+        is_signed = False
+    if not is_signed:
+        raise UnauthenticatedError("the signature is missing or wrong")
+    found: list[tuple[int, Inbound]] = []
+    for data in _entries(body):
+        with skipping_unreadable("LINE"):
+            if data["type"] == "postback" or (
+                data["type"] == "message" and data["message"]["type"] == "text"
+            ):
+                event = webhooks.Event.from_dict(data)
+                found += [(event.timestamp, each) for each in _inbound(event)]
+    return [each for _, each in sorted(found, key=lambda pair: pair[0])]
+
+
+def _entries(body: str) -> list[Any]:
+    with suppress(ValueError, RecursionError):
+        match json.loads(body):
+            case {"events": [*entries]} if not entries or any(
+                isinstance(each, dict) and "type" in each for each in entries
+            ):
+                return entries
+    raise InvalidError("the body is not a list of webhook events")
 
 
 def _inbound(event: webhooks.MessageEvent | webhooks.PostbackEvent) -> Iterator[Inbound]:

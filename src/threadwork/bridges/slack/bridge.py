@@ -1,5 +1,6 @@
 """The calls to Slack, and the two ways that its events come in."""
 
+import asyncio
 import re
 from contextlib import suppress
 from functools import partial
@@ -13,10 +14,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 from threadwork.bridges import base
 from threadwork.bridges.addresses import Conversation, Ref
 from threadwork.bridges.base import Bridge, Context, Finding, Inbox, WebRequest, WebResponse
+from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.inbound import Inbound
 from threadwork.bridges.keeping import Errands, remember
 from threadwork.bridges.outgoing import Envelope, Outgoing, Response, Status
-from threadwork.bridges.slack import payloads, socket_mode
+from threadwork.bridges.slack import history, payloads, socket_mode
 from threadwork.bridges.slack.failures import answer
 from threadwork.bridges.slack.manifest import SCOPES
 from threadwork.bridges.slack.modals import modal
@@ -25,12 +27,15 @@ from threadwork.bridges.text import Span, split
 from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.inbound.requests import Request
 from threadwork.delivery.inbound.schemes import SCHEMES
+from threadwork.errors import StoreError
 
 _SCHEME = SCHEMES["slack"]
 _TOKEN_PREFIXES = {"bot_token": "xoxb-", "app_token": "xapp-"}
 _TIMEOUT_SECONDS = 20
 _PAGE_SIZE = 200
 _MAX_THREAD_PAGES = 5
+_CATCH_UP_SECONDS = 3600
+_CATCH_UP_AGAIN_SECONDS = 30
 _MAX_STATUS = 50
 _STATUS_LASTS_MS = 120_000
 _MAX_ERROR = 500
@@ -59,7 +64,7 @@ class Slack(Bridge):
     async def send(self, message: Outgoing, envelope: Envelope) -> Ref:
         channel = await self._channel(envelope.conversation)
         thread = envelope.thread.id if envelope.thread else None
-        if envelope.attempt > 1 and (earlier := await self._find(channel, thread, envelope.key)):
+        if envelope.again and (earlier := await self._find(channel, thread, envelope.key)):
             return earlier
         request = self._web.chat_postMessage(
             channel=channel,
@@ -132,16 +137,55 @@ class Slack(Bridge):
         return WebResponse(200, msgspec.json.encode(reply), "application/json") if reply else WebResponse()
 
     async def listen(self, inbox: Inbox) -> None:
-        await answer(self._web.auth_test())  # Or a good socket would pass for a good bot token.
-        if self._by_socket:
-            token = self.context.settings["app_token"]
-            await socket_mode.listen(self._web, token, inbox.connected, partial(self._take, inbox))
-        else:
+        me = await answer(self._web.auth_test())  # Or a good socket would pass for a good bot token.
+        reachable = asyncio.Event()
+
+        def connected() -> None:
             inbox.connected()
+            reachable.set()
+
+        catching_up = asyncio.create_task(self._keep_up(inbox, me["user_id"], reachable))
+        try:
+            if self._by_socket:
+                token = self.context.settings["app_token"]
+                await socket_mode.listen(self._web, token, connected, partial(self._take, inbox))
+            else:
+                connected()
+                await catching_up
+        finally:
+            catching_up.cancel()
 
     async def close(self) -> None:
         await self._responses.cancel()
         await self._session.close()
+
+    async def _keep_up(self, inbox: Inbox, bot: str, reachable: asyncio.Event) -> None:
+        """Beside the events, which have a deadline. Also now and then, as a webhook's outage is not seen."""
+        await reachable.wait()
+        while True:
+            reachable.clear()
+            pause_seconds = _CATCH_UP_SECONDS
+            for conversation, since_ms in inbox.gaps().items():
+                try:
+                    await self._catch_up(inbox, bot, conversation, since_ms)
+                except (DeliveryError, StoreError):
+                    pause_seconds = _CATCH_UP_AGAIN_SECONDS
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause_seconds):
+                    await reachable.wait()
+
+    async def _catch_up(self, inbox: Inbox, bot: str, conversation: Conversation, since_ms: int) -> None:
+        began_ms = self.context.now()
+        try:
+            channel = await self._channel(conversation)
+            for message in await history.missed(self._web, channel, since_ms):
+                with skipping_unreadable("Slack"):
+                    if (event := payloads.from_history(message, channel, bot)) is not None:
+                        await inbox.receive(event)
+        except DeliveryError as error:
+            if not error.permanent:  # Else the bot may not read there, and would have heard nothing.
+                raise
+        await inbox.heard(conversation, began_ms)
 
     async def _take(self, inbox: Inbox, payload: Any) -> dict[str, Any] | None:
         """Returns what the acknowledgement carries. That is due in 3 seconds, so it waits for no call."""

@@ -121,6 +121,11 @@ def read(payload: Any) -> Arrival | None:
         raise InvalidError(f"the payload is not one of Slack's: {error}") from None
 
 
+def from_history(message: dict[str, Any], channel: str, bot: str) -> Inbound | None:
+    event_id = f"history/{channel}/{message['ts']}"
+    return _happened(_Callback(event_id, message | {"channel": channel}, [_Authorization(bot, is_bot=True)]))
+
+
 def _source(event_id: str, channel: str, user: str) -> dict[str, Any]:
     where = Conversation(user, direct=True) if channel.startswith("D") else Conversation(channel)
     return {"id": event_id, "conversation": where, "account": user}

@@ -12,6 +12,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
 
 from threadwork.bridges import base
+from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.slack.failures import answer
 from threadwork.errors import InvalidError
 
@@ -57,7 +58,10 @@ async def listen(web: AsyncWebClient, app_token: str, connected: Callable[[], No
         await sockets[-1].open()
         while True:
             socket, text = await _next(frames, sockets[-1])
-            match json.loads(text) if text.startswith("{") else None:
+            frame = None
+            with skipping_unreadable("Slack"):
+                frame = json.loads(text) if text.startswith("{") else None
+            match frame:
                 case {"type": "hello"}:
                     connected()
                 case {"type": "disconnect", "reason": "link_disabled"}:

@@ -1,9 +1,11 @@
 """The calls to Telegram, and the two ways that its updates come in."""
 
 import hmac
+import json
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import msgspec
 from aiogram import Bot, exceptions, methods, types
 from aiogram.client.session.aiohttp import AiohttpSession
 from aiogram.client.telegram import PRODUCTION, TelegramAPIServer
@@ -12,6 +14,7 @@ from aiogram.utils.token import TokenValidationError
 from threadwork.bridges import base
 from threadwork.bridges.addresses import Conversation, Ref
 from threadwork.bridges.base import Bridge, Context, Finding, Inbox, WebRequest, WebResponse
+from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.outgoing import Envelope, Outgoing, Status
 from threadwork.bridges.telegram import updates
 from threadwork.bridges.telegram.rendering import render
@@ -23,6 +26,19 @@ T = TypeVar("T")
 _POLL_SECONDS = 25
 _TIMEOUT_SECONDS = _POLL_SECONDS + 10
 _MAX_ALERT_CHARACTERS = 200
+
+
+# These three answer with plain data, since aiogram's models fail at any part that they do not know.
+class _GetUpdates(methods.GetUpdates):
+    __returning__ = list[dict[str, Any]]  # type: ignore[assignment]
+
+
+class _SendMessage(methods.SendMessage):
+    __returning__ = dict[str, Any]  # type: ignore[assignment]
+
+
+class _EditMessageText(methods.EditMessageText):
+    __returning__ = Any  # type: ignore[assignment]
 
 
 class Telegram(Bridge):
@@ -44,16 +60,15 @@ class Telegram(Bridge):
         if envelope.reply_to is not None:
             parent = int(envelope.reply_to.id)
             quoted = types.ReplyParameters(message_id=parent, allow_sending_without_reply=True)
-        request = methods.SendMessage(
+        request = _SendMessage(
             reply_parameters=quoted, disable_notification=message.silent, **_content(message, envelope)
         )
-        return Ref(str((await self._call(request)).message_id))
+        sent: Any = await self._call(request)
+        return Ref(str(sent["message_id"]))
 
     async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
         try:
-            await self._call(
-                methods.EditMessageText(message_id=int(target.id), **_content(message, envelope))
-            )
+            await self._call(_EditMessageText(message_id=int(target.id), **_content(message, envelope)))
         except DeliveryError as error:
             if "message is not modified" not in str(error):
                 raise
@@ -95,8 +110,9 @@ class Telegram(Bridge):
         if self._polls or not hmac.compare_digest(given.encode(), self._webhook_secret.encode()):
             raise UnauthenticatedError("the secret token is missing or wrong")
         try:
-            update = types.Update.model_validate_json(request.body)
-        except ValueError:
+            update = json.loads(request.body)
+            msgspec.convert(update["update_id"], int)
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise InvalidError("the body is not an update") from None
         await self._take(update, inbox)
         return WebResponse()
@@ -118,11 +134,12 @@ class Telegram(Bridge):
         offset = None
         while True:
             # A higher offset is the acknowledgement. Ids start anew after a quiet week, so it is not kept.
-            poll = methods.GetUpdates(offset=offset, timeout=_POLL_SECONDS, allowed_updates=updates.WANTED)
+            poll = _GetUpdates(offset=offset, timeout=_POLL_SECONDS, allowed_updates=updates.WANTED)
             offset = None
-            for update in await self._call(poll):
+            batch: Any = await self._call(poll)
+            for update in batch:
                 await self._take(update, inbox)
-                offset = update.update_id + 1
+                offset = update["update_id"] + 1
 
     async def close(self) -> None:
         await self._bot.session.close()
@@ -131,8 +148,14 @@ class Telegram(Bridge):
         self._me = self._me or await self._call(methods.GetMe())
         return self._me
 
-    async def _take(self, update: types.Update, inbox: Inbox) -> None:
-        notice = ""
+    async def _take(self, data: dict[str, Any], inbox: Inbox) -> None:
+        notice, update = "", updates.Update(data["update_id"])
+        with skipping_unreadable("Telegram"):
+            update = msgspec.convert(data, updates.Update)
+        if (message := update.message) is not None and message.migrate_to_chat_id is not None:
+            await inbox.moved(
+                Conversation(str(message.chat.id)), Conversation(str(message.migrate_to_chat_id))
+            )
         for event in updates.events(update, await self._identify()):
             notice = (await inbox.receive(event)).notice[:_MAX_ALERT_CHARACTERS]
         if (query := update.callback_query) is not None:
@@ -151,7 +174,7 @@ class Telegram(Bridge):
         except exceptions.TelegramUnauthorizedError:
             raise base.revoked("Telegram refuses the bot token") from None
         except exceptions.TelegramMigrateToChat as error:
-            raise base.rejected(f"the group is now {error.migrate_to_chat_id}; link that") from None
+            raise base.rejected(f"the group has become the supergroup {error.migrate_to_chat_id}") from None
         except (exceptions.TelegramNetworkError, exceptions.TelegramServerError) as error:
             raise base.unreachable(error.message) from None
         except exceptions.TelegramAPIError as error:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
-from threadwork.bridges.text import Span, utf16_length
+from threadwork.bridges.text import Span, unlinked, utf16_length
 
 _PING = re.compile(r"(?<![A-Za-z0-9_])@(?=\w)")
 _USER_LINK = re.compile(r"(?<=tg:)(?=//)", re.IGNORECASE)
@@ -12,17 +13,30 @@ _WORD_JOINER = "\u2060"
 
 
 def size(span: Span) -> int:
-    return utf16_length(_defused(span.text))
+    return utf16_length(_defused(_shown(span).text))
 
 
 def render(spans: Iterable[Span]) -> tuple[str, list[dict[str, Any]]]:
     texts, entities, offset = [], [], 0
-    for span in spans:
+    for span in map(_shown, spans):
         texts.append(span.text if span.code or span.block else _defused(span.text))
         length = utf16_length(texts[-1])
         entities += [{**look, "offset": offset, "length": length} for look in _looks(span)]
         offset += length
     return "".join(texts), entities
+
+
+def _shown(span: Span) -> Span:
+    return unlinked(span) if span.link and (span.code or span.block or not _is_taken(span.link)) else span
+
+
+def _is_taken(link: str) -> bool:
+    """Telegram refuses a whole message for a link whose host has no dot, or whose port is none."""
+    try:
+        parts = urlsplit(link)
+        return "." in (parts.hostname or "") and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _defused(text: str) -> str:

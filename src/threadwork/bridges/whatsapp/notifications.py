@@ -1,12 +1,16 @@
 """A webhook's body as inbound events. The SDK reads only the first update of a batch, so it is not used."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import msgspec
 
 from threadwork.bridges.addresses import Conversation, Ref
+from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.inbound import Button, Command, Inbound, Message, Reaction
 from threadwork.errors import InvalidError
+
+T = TypeVar("T")
 
 
 class _Content(msgspec.Struct, frozen=True):
@@ -58,10 +62,9 @@ class _Contact(msgspec.Struct, frozen=True):
 
 
 class Batch(msgspec.Struct, frozen=True):
-    metadata: dict[str, Any]
-    contacts: list[_Contact] = []
-    messages: list[Incoming] = []
-    statuses: list[_Receipt] = []
+    contacts: list[_Contact]
+    messages: list[Incoming]
+    statuses: list[_Receipt]
 
     def conversation_of(self, message: Incoming) -> Conversation | None:
         """By the business-scoped id, since a phone number can be hidden. None if no person wrote to us."""
@@ -72,31 +75,48 @@ class Batch(msgspec.Struct, frozen=True):
         return Conversation(account, direct=True)
 
 
+class _Value(msgspec.Struct):
+    metadata: dict[str, Any]
+    contacts: list[msgspec.Raw] = []
+    messages: list[msgspec.Raw] = []
+    statuses: list[msgspec.Raw] = []
+
+
 class _Change(msgspec.Struct):
     field: str
     value: msgspec.Raw
 
 
 class _Entry(msgspec.Struct):
-    changes: list[_Change] = []
+    changes: list[msgspec.Raw] = []
 
 
 class _Notification(msgspec.Struct):
-    entry: list[_Entry]
+    entry: list[msgspec.Raw]
 
 
 def batches(body: bytes, phone_number_id: str) -> list[Batch]:
     """An app has one webhook for all its numbers and fields."""
     try:
-        found = [
-            msgspec.json.decode(change.value, type=Batch, strict=False)
-            for entry in msgspec.json.decode(body, type=_Notification).entry
-            for change in entry.changes
-            if change.field == "messages"
-        ]
+        entries = msgspec.json.decode(body, type=_Notification).entry
     except (ValueError, RecursionError) as error:
         raise InvalidError(f"the body is not a notification: {error}") from None
-    return [batch for batch in found if batch.metadata.get("phone_number_id") == phone_number_id]
+    changes = (change for entry in _each(entries, _Entry) for change in _each(entry.changes, _Change))
+    return [
+        Batch(
+            [*_each(value.contacts, _Contact)],
+            [*_each(value.messages, Incoming)],
+            [*_each(value.statuses, _Receipt)],
+        )
+        for value in _each([change.value for change in changes if change.field == "messages"], _Value)
+        if value.metadata.get("phone_number_id") == phone_number_id
+    ]
+
+
+def _each(parts: list[msgspec.Raw], kind: type[T]) -> Iterator[T]:
+    for part in parts:
+        with skipping_unreadable("WhatsApp"):
+            yield msgspec.json.decode(part, type=kind, strict=False)
 
 
 def event(message: Incoming, conversation: Conversation) -> Inbound | None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Bridges:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
-        self.directory = Directory(runtime.db)
+        self.directory = Directory(runtime.db, runtime.clock.now)
         self.accounts = Accounts(runtime.db)
         self.ledger = Ledger(runtime.db)
         self.connections = Connections(runtime)

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from threadwork.bridges.addresses import Conversation
+from threadwork.bridges.fallbacks import as_commands
 from threadwork.bridges.outgoing import Choice, Outgoing
 from threadwork.bridges.text import Span, split
 from threadwork.core import records as r
@@ -65,10 +66,8 @@ class Cards:
     ) -> None:
         platform, message = record.platform, replace(parcel.message, buttons=buttons)
         if buttons and not platform.capabilities.buttons:
-            commands = (platform.command_prefix + each.data.replace(":", " ") for each in buttons)
-            message = replace(
-                message, text=[*message.text, Span(f"\nSend {' or '.join(commands)}")], buttons=[]
-            )
+            commands = as_commands(buttons, platform.command_prefix)
+            message = replace(message, text=[*message.text, commands], buttons=[])
         delivery, text = self._runtime.bridges.courier.post(
             record, replace(parcel, message=message), entry.channel, entry.run
         )

@@ -1,12 +1,15 @@
 """Messages for a platform, in the outbox. Each part of a long one is a delivery, so none is sent twice."""
 
 import os
+from functools import partial
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from threadwork.bridges.addresses import Conversation, Ref
-from threadwork.bridges.base import WINDOW_CLOSED, Bridge, window_closed
+from threadwork.bridges.base import REJECTED, WINDOW_CLOSED, Bridge, window_closed
+from threadwork.bridges.fallbacks import fitted, forms
 from threadwork.bridges.outgoing import Envelope, Outgoing
 from threadwork.bridges.text import Span, split
 from threadwork.delivery.failures import DeliveryError, refusal
@@ -40,6 +43,20 @@ class Parcel(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     emoji: str = ""
     outside_window: bool = False
     """The window was found closed, whatever the ledger says."""
+    may_repeat: bool = False
+    """It may have arrived before, as another delivery."""
+
+
+class _Sending(msgspec.Struct):
+    """One attempt at a parcel."""
+
+    record: BridgeRecord
+    parcel: Parcel
+    key: str
+    again: bool
+    doubted_ms: int | None
+    """When an attempt began, this one or an earlier, of which something may have arrived."""
+    began_ms: int
 
 
 class Courier(Sender):
@@ -86,18 +103,15 @@ class Courier(Sender):
             record = bridges.directory.get(delivery.target)
         except NotFoundError:
             raise refusal("removed", "the bridge was removed") from None
-        if record.platform.capabilities.receipts and not parcel.emoji:
-            # First, because the receipt can overtake the answer.
-            await self._runtime.commits.submit(
-                lambda: bridges.ledger.keep(delivery, self._runtime.commits.now)
-            )
+        commits = self._runtime.commits
+        doubted_ms = None if parcel.emoji else await commits.submit(partial(self._begin, record, delivery))
+        again = attempt > 1 or doubted_ms is not None
+        sending = _Sending(record, parcel, delivery.id, again, doubted_ms, self._runtime.clock.now())
         try:
-            async with (
-                self._pacing.turn(record, parcel.conversation),
-                bridges.connections.using(record) as bridge,
-            ):
-                sent = await self._hand_over(bridge, record, parcel, delivery.id, attempt)
+            sent = await self._send_in_some_form(sending)
         except DeliveryError as error:
+            if error.reach != "unknown" and sending.doubted_ms is None:
+                commits.post(partial(bridges.ledger.forget_sending, record.id, delivery.id))
             if error.reason != WINDOW_CLOSED:
                 raise
             return error
@@ -108,7 +122,7 @@ class Courier(Sender):
     def delivered(self, delivery: Delivery, result: Any) -> None:
         parcel = msgspec.convert(delivery.payload, Parcel)
         if isinstance(result, DeliveryError):
-            self.settle(delivery.target, delivery.id, result)
+            self.settle(delivery.target, delivery.id, result, is_late=False)
         elif result is not None and parcel.event is not None:
             self._runtime.bridges.ledger.pair(
                 delivery.target,
@@ -118,11 +132,12 @@ class Courier(Sender):
                 self._runtime.commits.now,
                 delivery.id,
             )
+        self._runtime.bridges.ledger.forget_sending(delivery.target, delivery.id)
 
     def refused(self, delivery: Delivery, error: DeliveryError) -> None:
         self._runtime.bridges.ledger.release(delivery.target, delivery.id)
 
-    def settle(self, bridge_id: str, key: str, error: DeliveryError | None) -> None:
+    def settle(self, bridge_id: str, key: str, error: DeliveryError | None, *, is_late: bool = True) -> None:
         """Inside a job. Only the first word on a message counts."""
         runtime = self._runtime
         delivery = runtime.bridges.ledger.release(bridge_id, key)
@@ -130,7 +145,9 @@ class Courier(Sender):
             return
         parcel = msgspec.convert(delivery.payload, Parcel)
         if error.reason == WINDOW_CLOSED and not parcel.outside_window:
-            again = msgspec.structs.replace(parcel, outside_window=True)
+            # A late report can overtake the answer, and would take its own attempt for an earlier one.
+            may_repeat = not is_late and runtime.bridges.ledger.sending_since_ms(bridge_id, key) is not None
+            again = msgspec.structs.replace(parcel, outside_window=True, may_repeat=may_repeat)
             self.post(runtime.bridges.directory.get(bridge_id), again, delivery.channel, delivery.run)
         else:
             attempt = Attempt(runtime.commits.now, error.reason, str(error))
@@ -139,25 +156,76 @@ class Courier(Sender):
     def check_replay(self, delivery: Delivery) -> None:
         self._runtime.bridges.directory.get(delivery.target)
 
+    def _begin(self, record: BridgeRecord, delivery: Delivery) -> int | None:
+        """A job. Returns when an earlier attempt began that may have arrived."""
+        ledger, now = self._runtime.bridges.ledger, self._runtime.commits.now
+        if record.platform.capabilities.receipts:  # First, because the receipt can overtake the answer.
+            ledger.keep(delivery, now)
+        if (doubted_ms := ledger.sending_since_ms(record.id, delivery.id)) is None:
+            ledger.note_sending(record.id, delivery.id, now)
+        return doubted_ms
+
+    async def _send_in_some_form(self, sending: _Sending) -> Ref | None:
+        """Platforms do not say reliably whether they refuse a message for its looks or for another cause."""
+        refusals = []
+        for message in forms(sending.parcel.message, sending.record.platform.command_prefix):
+            try:
+                return await self._send_parts(sending, message)
+            except DeliveryError as error:
+                if error.reason != REJECTED:
+                    raise
+                refusals.append(error)
+        raise refusals[0]
+
+    async def _send_parts(self, sending: _Sending, message: Outgoing) -> Ref | None:
+        record, parcel, sent = sending.record, sending.parcel, None
+        can, measure = record.platform.capabilities, record.platform.measure
+        limit = can.max_card_text if message.buttons else can.max_text
+        if outside := self._is_outside_window(record, parcel):
+            if sum(map(measure, parcel.message.text)) > can.max_template_text:
+                raise window_closed()  # It closed after the text was split.
+            limit = min(limit, can.max_template_text)
+        parts = fitted(message, limit, measure, may_repeat=self._may_repeat(sending))
+        for number, part in enumerate(parts, 1):
+            key = sha256(f"{sending.key}/{number}".encode()).hexdigest()[:32]
+            envelope = Envelope(
+                parcel.conversation,
+                sending.key if part is parts[-1] else key,
+                sending.again,
+                outside_window=outside,
+            )
+            async with (
+                self._pacing.turn(record, parcel.conversation),
+                self._runtime.bridges.connections.using(record) as bridge,
+            ):
+                sent = await self._hand_over(bridge, sending, part, envelope, is_first=number == 1)
+            sending.doubted_ms = sending.doubted_ms or sending.began_ms
+        return sent
+
+    def _may_repeat(self, sending: _Sending) -> bool:
+        """An edit that is made twice shows once."""
+        if sending.doubted_ms is None or sending.parcel.replaces is not None:
+            return sending.parcel.may_repeat
+        kept_ms = sending.record.platform.capabilities.deduplicates_ms
+        return not kept_ms or self._runtime.clock.now() - sending.doubted_ms >= kept_ms
+
     async def _hand_over(
-        self, bridge: Bridge, record: BridgeRecord, parcel: Parcel, key: str, attempt: int
+        self, bridge: Bridge, sending: _Sending, message: Outgoing, envelope: Envelope, *, is_first: bool
     ) -> Ref | None:
-        ledger, can, where = self._runtime.bridges.ledger, record.platform.capabilities, parcel.conversation
+        record, parcel, where = sending.record, sending.parcel, envelope.conversation
+        ledger, can = self._runtime.bridges.ledger, record.platform.capabilities
         parent = parcel.quoted or ledger.message_of(record.id, where, parcel.parent, parcel.replaces)
         if parcel.emoji:
             if parent is not None:
                 await bridge.react(where, parent, parcel.emoji)
             return None
-        root = ledger.message_of(record.id, where, parcel.root)
-        reply_to, thread = (None, None) if can.replies == "none" else (parent or root, root or parent)
-        outside = self._is_outside_window(record, parcel)
-        if outside and sum(map(record.platform.measure, parcel.message.text)) > can.max_template_text:
-            raise window_closed()  # It closed after the text was split.
-        envelope = Envelope(where, key, attempt, reply_to, thread, outside)
-        if parcel.replaces is not None and parent is not None:
-            await bridge.edit(parent, parcel.message, envelope)
+        if can.replies != "none":
+            root = ledger.message_of(record.id, where, parcel.root)
+            envelope = msgspec.structs.replace(envelope, reply_to=parent or root, thread=root or parent)
+        if parcel.replaces is not None and parent is not None and is_first:
+            await bridge.edit(parent, message, envelope)
             return None
-        return await bridge.send(parcel.message, envelope)
+        return await bridge.send(message, envelope)
 
     def _is_outside_window(self, record: BridgeRecord, parcel: Parcel) -> bool:
         if (window_ms := record.platform.capabilities.window_ms) is None:

@@ -1,5 +1,6 @@
 """The bridges of the store, and what each is linked to."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -54,8 +55,8 @@ class Link(NamedTuple):
 
 
 class Directory:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, now: Callable[[], int]) -> None:
+        self._db, self._now = db, now
 
     def save(self, bridge: BridgeRecord) -> None:
         settings = msgspec.json.encode(bridge.settings).decode()
@@ -104,10 +105,11 @@ class Directory:
 
     def link(self, link: Link) -> None:
         self._db.execute(
-            "INSERT INTO bridge_links (bridge, conversation, channel, guests, issued_by)"
-            " VALUES (?, ?, ?, ?, ?) ON CONFLICT (bridge, conversation) DO UPDATE"
-            " SET channel = excluded.channel, guests = excluded.guests, issued_by = excluded.issued_by",
-            (link.bridge, link.conversation.key, link.channel, link.guests, link.issued_by),
+            "INSERT INTO bridge_links (bridge, conversation, channel, guests, issued_by, since_ms)"
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (bridge, conversation) DO UPDATE"
+            " SET channel = excluded.channel, guests = excluded.guests, issued_by = excluded.issued_by,"
+            " since_ms = excluded.since_ms",
+            (link.bridge, link.conversation.key, link.channel, link.guests, link.issued_by, self._now()),
         )
 
     def end_guests_of(self, member_id: str, *, unless_the_operators: bool) -> list[tuple[str, str]]:
@@ -124,6 +126,15 @@ class Directory:
         ended = self._db.all(f"SELECT bridge, guests FROM bridge_links WHERE {condition}", (value,))
         self._db.execute(f"UPDATE bridge_links SET guests = NULL WHERE {condition}", (value,))
         return ended
+
+    def move(self, bridge_id: str, old: Conversation, new: Conversation) -> None:
+        if self.link_at(bridge_id, new) is None:
+            sql = "UPDATE bridge_links SET conversation = ? WHERE bridge = ? AND conversation = ?"
+            self._db.execute(sql, (new.key, bridge_id, old.key))
+
+    def linked_since(self, bridge_id: str) -> dict[Conversation, int | None]:
+        rows = self._db.all("SELECT conversation, since_ms FROM bridge_links WHERE bridge = ?", (bridge_id,))
+        return {Conversation.parse(key): since_ms for key, since_ms in rows}
 
     def unlink(self, bridge_id: str, conversation: Conversation) -> bool:
         sql = "DELETE FROM bridge_links WHERE bridge = ? AND conversation = ?"

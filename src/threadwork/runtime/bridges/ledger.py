@@ -38,6 +38,23 @@ class Ledger:
         sql = "SELECT at_ms FROM bridge_receipts WHERE bridge = ? AND name = ?"
         return int(self._db.value(sql, (bridge_id, f"heard/{conversation.key}")) or 0)
 
+    def note_sending(self, bridge_id: str, delivery_id: str, now_ms: int) -> None:
+        """Before an attempt, so that a crash leaves the note."""
+        self._db.execute(
+            "INSERT INTO bridge_receipts (bridge, name, at_ms) SELECT id, ?, ? FROM bridges WHERE id = ?",
+            (f"sending/{delivery_id}", now_ms, bridge_id),
+        )
+
+    def sending_since_ms(self, bridge_id: str, delivery_id: str) -> int | None:
+        sql = "SELECT at_ms FROM bridge_receipts WHERE bridge = ? AND name = ?"
+        at_ms: int | None = self._db.value(sql, (bridge_id, f"sending/{delivery_id}"))
+        return at_ms
+
+    def forget_sending(self, bridge_id: str, delivery_id: str) -> None:
+        """It is known whether it arrived."""
+        sql = "DELETE FROM bridge_receipts WHERE bridge = ? AND name = ?"
+        self._db.execute(sql, (bridge_id, f"sending/{delivery_id}"))
+
     def keep(self, delivery: Delivery, now_ms: int) -> None:
         """Until the platform says what became of it. Not for a bridge or a run that is gone or erased."""
         self._db.execute("DELETE FROM bridge_unconfirmed WHERE at_ms < ?", (now_ms - KEPT_MS,))

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from threadwork.bridges.addresses import Conversation
-from threadwork.bridges.base import Context
+from threadwork.bridges.base import LOOKBACK_MS, Context
 from threadwork.bridges.inbound import Inbound
 from threadwork.bridges.outgoing import Response
 from threadwork.delivery.failures import DeliveryError
@@ -27,6 +27,8 @@ _PATROL_SECONDS = 1
 _FIRST_PAUSE_MS = 1000
 _LONGEST_PAUSE_MS = 300_000
 _FAILURES_TO_TELL = 5
+_OVERLAP_MS = 60_000
+"""Clocks differ, and events come a little out of order."""
 
 Take = Callable[[BridgeRecord, Inbound], Response]
 
@@ -38,7 +40,13 @@ class BridgeInbox:
         self.has_received = False
 
     async def receive(self, event: Inbound) -> Response:
-        response = await self._runtime.commits.submit(partial(self._take, self._record, event))
+        try:
+            response = await self._runtime.commits.submit(partial(self._take, self._record, event))
+        except StoreError:
+            raise
+        except Exception as error:  # It would fail again, and hold up all the events after it.
+            log.warning("the bridge '%s' skipped an event: %s", self._record.name, _without_text(error))
+            response = Response("This could not be taken. The server's log says why.")
         self.has_received = True
         return response
 
@@ -47,6 +55,21 @@ class BridgeInbox:
         at_ms = min(at_ms, runtime.clock.now())
         await runtime.commits.submit(
             partial(runtime.bridges.ledger.note_heard, self._record.id, conversation, at_ms)
+        )
+
+    def gaps(self) -> dict[Conversation, int]:
+        runtime, bridge_id = self._runtime, self._record.id
+        now, found = runtime.clock.now(), {}
+        with runtime.reading():
+            for conversation, linked_ms in runtime.bridges.directory.linked_since(bridge_id).items():
+                heard_ms = runtime.bridges.ledger.last_heard_ms(bridge_id, conversation)
+                since_ms = max(linked_ms or 0, heard_ms - _OVERLAP_MS)
+                found[conversation] = max(since_ms, now - LOOKBACK_MS) if since_ms else now
+        return found
+
+    async def moved(self, old: Conversation, new: Conversation) -> None:
+        await self._runtime.commits.submit(
+            partial(self._runtime.bridges.directory.move, self._record.id, old, new)
         )
 
     async def settled(self, key: str, error: DeliveryError | None) -> None:
@@ -123,9 +146,7 @@ class Listeners:
                 cause = str(error)
                 at_least_ms = _LONGEST_PAUSE_MS if error.reason in NEEDS_A_PERSON else error.retry_after_ms
             except Exception as error:
-                # Its text is left out: it may quote a URL with a token in it.
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                cause = f"{type(error).__name__} at {place.filename}:{place.lineno}"
+                cause = _without_text(error)
                 log.warning("the bridge '%s' failed: %s", record.name, cause)
             lasted_ms = clock.now() - (inbox.connected_at_ms or clock.now())
             failures = 1 if inbox.has_received or lasted_ms > _LONGEST_PAUSE_MS else failures + 1
@@ -133,3 +154,9 @@ class Listeners:
                 connections.report(record, f"it cannot stay connected ({cause})")
             pause_ms = min(_FIRST_PAUSE_MS << min(failures - 1, 10), _LONGEST_PAUSE_MS)
             await sleep_until(clock, clock.now() + max(at_least_ms, random.randint(pause_ms // 2, pause_ms)))
+
+
+def _without_text(error: Exception) -> str:
+    """That may quote what was said, or a URL with a token in it."""
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {place.filename}:{place.lineno}"
