@@ -194,3 +194,13 @@ async def test_a_token_without_the_admin_scope_steers_nothing_of_another_member(
         with pytest.raises(ForbiddenError, match="lacks the scope 'admin'"):
             await act
     assert (await server.client().runs.cancel(run.id)).status == "cancelled"
+
+
+async def test_a_lent_channel_cannot_be_bound_to(server):
+    ana, scout = server.client(), server.client(await server.member("scout", kind="agent", role="admin"))
+    await ana.channels.add("desk", open=False, members=["scout"])
+    await ana.channels.add("archive", open=False)
+    await ana.workflows.publish(RESEARCH)
+    await ana.runs.start("research")
+    with pytest.raises(ForbiddenError, match="only lent"):
+        await scout.workflows.activate("research", channel="archive")

@@ -13,6 +13,7 @@ from threadwork.engine import credentials
 from threadwork.engine.access import Access
 from threadwork.engine.bridge_views import BridgeCode, BridgeSetup, BridgeView, Finding, LinkView
 from threadwork.engine.views import instant
+from threadwork.engine.workflow_rights import own_channel
 from threadwork.errors import (
     ConflictError,
     ForbiddenError,
@@ -111,7 +112,7 @@ class Bridges:
         """Accounts that are not linked speak as the member `guests`, or else are not heard."""
 
         def work() -> BridgeView:
-            record, found = self._managed(bridge), self._access.channel(channel)
+            record, found = self._managed(bridge), own_channel(self._access, channel)
             if found.direct:
                 raise InvalidError("a direct channel cannot be linked; link its members' accounts")
             stand_in, where = (

@@ -101,7 +101,7 @@ def bind(
     if vars is None:
         vars = {key: value for key, value in old.vars.items() if key in version.plan.vars} if old else {}
     owner = runtime.versions.workflow(version.workflow).owner
-    wanted = Binding(version, access.channel(channel).id, owner, vars, name)
+    wanted = Binding(version, rights.own_channel(access, channel).id, owner, vars, name)
     runtime.revisions.activate(wanted, access.member.id)
     rights.require_reach(access, version)
 

@@ -92,7 +92,7 @@ class SignedEvents:
                 if request.kind == events.APPROVAL_REQUESTED:
                     task_id = admission.only_value(request, events.TASK_TAG)
             task = self._workspace.tasks.get(task_id)
-            self._access.run(task.run)
+            self._access.run(task.run, or_asked=True)
             # The stored event is evidence, so it must not seem to decide one request and decide another.
             if event.target in (None, task.terms.event):
                 return task

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from threadwork.delivery.callers import Callers
 from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.urls import fill_url, named
 from threadwork.engine.access import Access
@@ -108,9 +109,25 @@ class Endpoints:
                     each.last_failure or None,
                 )
                 for each in endpoints.all(access.workspace.id)
+                if self._may_see(each.number)
             ]
 
         return access.read(read)
+
+    def _may_see(self, endpoint: int) -> bool:
+        """The name of one that steps call is made of their text and values."""
+        access = self._access
+        callers = Callers(access.runtime.db).of(endpoint)
+        if not callers or any(each and access.can_see(each) for each in callers):
+            return True
+        # Whichever channel it was, this member reads it.
+        sql = (
+            "SELECT id FROM channels WHERE workspace = ? AND open = 0 AND id IN"
+            " (SELECT channel FROM versions UNION SELECT channel FROM binding_revisions)"
+        )
+        return "" in callers and all(
+            map(access.can_see, access.runtime.db.column(sql, (access.workspace.id,)))
+        )
 
 
 def _checked(url: str) -> str:

@@ -7,6 +7,7 @@ from threadwork.errors import ForbiddenError, NotFoundError
 from threadwork.plan.graph import Call
 from threadwork.runtime.bindings import Binding
 from threadwork.runtime.versions import Version, Workflow
+from threadwork.workspace.channels import Channel
 from threadwork.workspace.members import Member
 
 
@@ -37,6 +38,14 @@ def can_read_version(access: Access, version: Version) -> bool:
         (version.id, version.workflow, version.id),
     )
     return any(can_read(access, channel) for channel in channels)
+
+
+def own_channel(access: Access, reference: str) -> Channel:
+    """Not one that is only lent: a binding or a bridge would go on reading it after the task has closed."""
+    channel = access.channel(reference)
+    if not access.can_see(channel.id):
+        raise ForbiddenError(f"{channel.label} is only lent to {access.member.name}, for a task")
+    return channel
 
 
 def visible(access: Access, name: str) -> Workflow:
