@@ -13,6 +13,7 @@ from threadwork.engine.backing import back_agents
 from threadwork.engine.chat.chat import Chat
 from threadwork.engine.config import Config
 from threadwork.engine.feed import Feed
+from threadwork.engine.outdated_versions import report_outdated
 from threadwork.engine.session import Session
 from threadwork.engine.upgrading import require_stopped
 from threadwork.errors import StoreError
@@ -162,6 +163,7 @@ class Host:
                 runtime.skill_fit.examine_unfinished()
             await runtime.commits.submit(lambda: runtime.begin_work(limits))
         if not options.alone:
+            await report_outdated(runtime, {skill.name: skill.signature for skill in options.skills})
             runtime.begin_polling()
             if options.role == "service":
                 runtime.queues.begin_reading()
