@@ -99,7 +99,10 @@ class Surfer:
         found = next(each for each in self.page.all("form") if each.attributes["id"].startswith(form))
         sent = {name: value for name, value in (found.values() | dict(values)).items() if value is not None}
         page = await self.request("POST", found.attributes["action"], status, data=sent, **options)
-        self.page = page if page.all(id="nav") else self.page
+        if page.all(id="nav"):
+            self.page = page
+        elif status == 200:  # It showed a secret, and the form's key is spent.
+            await self.open(self.page.path)
         return page
 
     async def request(self, method, path, status=200, **options):

@@ -139,6 +139,7 @@ async def test_a_question_is_answered_or_declined_by_a_form(server, ana):
     await ana.open("inbox")
     assert "extra is not valid JSON" in (await ana.submit("answer-", {"field.extra": "{"}, 422)).text
     await ana.submit("answer-", {"field.share": ".5", "field.extra": '{"a": 1}'})
+    assert "Answered by ana" in ana.page.all(class_="task")[0].text
     await ana.submit("answer-", {"decline": "yes", "reason": "no time"})
     assert (await server.operator.runs.get(answered)).output == {"answer": {"share": 0.5, "extra": {"a": 1}}}
     assert "no time" in (await server.operator.runs.get(declined)).message

@@ -3,6 +3,7 @@
 import json
 from itertools import product
 from types import SimpleNamespace
+from uuid import uuid4
 
 import pytest
 from aiohttp import web
@@ -159,7 +160,7 @@ async def test_another_workspace_sees_nothing_and_changes_nothing(server, filled
 
 
 async def test_no_odd_value_makes_a_page_or_a_form_fail(filled, ana):
-    names = ("before", "after", "shown", "step", "against", "version", "from", "workflow", "endpoint")
+    names = ("before", "after", "keep", "step", "against", "version", "from", "workflow", "endpoint")
     odd = ("\0", "9" * 30, "0")
     for path in (*filled.pages, *(url("workflows", MARKUP, "versions", each) for each in odd[1:])):
         for value in odd:
@@ -172,7 +173,8 @@ async def test_no_odd_value_makes_a_page_or_a_form_fail(filled, ana):
         }
     del forms["/app/sign-out"]
     for (action, form), value in product(forms.items(), (*odd, "")):
-        sent = dict.fromkeys(form.values(), value) | {"csrf": form.values()["csrf"]}
+        sent = dict.fromkeys(form.values(), value) | {"csrf": form.values()["csrf"], "_key": uuid4().hex}
+        sent.pop("_revision", None)
         sent |= {
             each.attributes["name"]: each.attributes["value"]
             for each in form.all("button")[:2]

@@ -89,7 +89,7 @@ async def test_an_approval_is_given_by_keyboard_alone(server, open_page):
     await tab_to(page.get_by_role("button", name="Approve"))
     await page.keyboard.press("Enter")
     await expect(page.get_by_text("Nothing waits on you")).to_be_visible()
-    await expect(page.get_by_role("main")).to_be_focused()
+    await expect(page.locator(".task")).to_be_focused()
     assert (await server.operator.runs.get(run)).steps[0].output["comment"] == "by keys"
 
 

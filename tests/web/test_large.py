@@ -62,7 +62,7 @@ async def test_a_channel_reads_only_the_messages_that_it_shows(server, db, ana):
     asked = await server.operator.channels.post("general", "anyone?")
     reply = await server.operator.channels.post("general", "me", reply_to=asked.id)
     await multiply(server, db, "events", f"id = '{reply.id}'")
-    for path in ("", "?before=100", f"/threads/{asked.id}"):
+    for path in ("", "?from=100", f"/threads/{asked.id}"):
         assert await instructions(db, ana, f"/app/channels/general{path}") < 2 * ROWS, path
 
 

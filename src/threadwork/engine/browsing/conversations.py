@@ -1,8 +1,10 @@
 """A channel as people read it: replies under their thread, reactions on their message, a card per run."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
@@ -29,6 +31,9 @@ _KINDS = {
 }
 """A run's end shows on its card, and a decision on its request."""
 _SHOWN = f"kind IN ({', '.join(map(str, _KINDS))})"
+_PAGE, _MAX_SHOWN = 50, 200
+"""Paging moves the start by a page, so the messages that were in view stay among those shown."""
+_MAX_KEPT = 100
 _REPLIES_IN_CHANNEL = 3
 _MAX_REACTIONS = 5000
 _MAX_COUNTED_REPLIES = 999
@@ -60,7 +65,10 @@ class Conversation(msgspec.Struct):
     label: str
     posts: list[Post]
     """Oldest first."""
+    start: str | None
+    """The cursor of the first post. `older` and `newer` are a page either way, if posts are left out."""
     older: str | None
+    newer: str | None
     root: Post | None
     """Of a thread. `posts` are then its replies."""
     names: list[str]
@@ -68,8 +76,14 @@ class Conversation(msgspec.Struct):
 
 
 def conversation(
-    access: Access, channel: str, *, limit: int, before: str | None = None, thread: str | None = None
+    access: Access,
+    channel: str,
+    *,
+    start: str | None = None,
+    thread: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Conversation:
+    """The posts from `start` on, or the latest. The tasks in `keep` stay among a post's latest replies."""
     workspace, db = access.workspace, access.runtime.db
 
     def read() -> Conversation:
@@ -78,19 +92,35 @@ def conversation(
         if thread is not None:
             key = (inside := workspace.timeline.get_in(found.id, thread)).root or inside.event.id
             where, root = "root = ?", reader.post(key)
-        rows = db.all(
-            f"SELECT number, id FROM events WHERE {where} AND {_SHOWN} AND number < ?"
-            " ORDER BY number DESC LIMIT ?",
-            (key, cursor_number(before) or last_number(db) + 1, limit + 1),
-        )
-        posts = [reader.post(event_id) for _, event_id in reversed(rows[:limit])]
+        select = f"SELECT number, id FROM events WHERE {where} AND {_SHOWN} AND number"
+
+        def page_before(number: int) -> list[tuple[Any, ...]]:
+            return db.all(f"{select} < ? ORDER BY number DESC LIMIT ?", (key, number, _PAGE))[::-1]
+
+        if start is None:
+            rows = page_before(last_number(db) + 1)
+        else:
+            rows = db.all(
+                f"{select} >= ? ORDER BY number LIMIT ?", (key, cursor_number(start), _MAX_SHOWN + 1)
+            )
+        posts = [reader.post(event_id) for _, event_id in rows[:_MAX_SHOWN]]
         if root is None:
+            kept = reader.requests(keep[-_MAX_KEPT:])
             for post in posts:
-                reader.add_replies(post)
+                reader.add_replies(post, [each for each in kept if each.root == post.id])
         reader.add_reactions(found)
         members = workspace.members.all() if found.open else workspace.channels.members(found)
-        older = str(rows[limit - 1][0]) if rows[limit:] else None
-        return Conversation(found, label(access, found), posts, older, root, [each.name for each in members])
+        earlier = page_before(rows[0][0]) if rows else []
+        return Conversation(
+            found,
+            label(access, found),
+            posts,
+            start=str(rows[0][0]) if rows else None,
+            older=str(earlier[0][0]) if earlier else None,
+            newer=str(rows[_PAGE][0]) if rows[_MAX_SHOWN:] else None,
+            root=root,
+            names=[each.name for each in members],
+        )
 
     return access.read(read)
 
@@ -120,12 +150,22 @@ class _Reader:
             post.steps = describe_run(runtime, runtime.runs.get(post.run.number), outputs=False).steps
         return post
 
-    def add_replies(self, post: Post) -> None:
+    def requests(self, task_ids: Sequence[str]) -> list[Entry]:
+        """The messages that asked for these tasks, oldest first."""
+        entries = {}
+        for task_id in task_ids:
+            with suppress(NotFoundError):
+                entry = self._workspace.timeline.get(self._workspace.tasks.get(task_id).terms.event)
+                entries[entry.number] = entry
+        return [entries[number] for number in sorted(entries)]
+
+    def add_replies(self, post: Post, kept: list[Entry]) -> None:
         replies = f"FROM events WHERE root = ? AND {_SHOWN}"
         latest = self._db.column(
             f"SELECT id {replies} ORDER BY number DESC LIMIT ?", (post.id, _REPLIES_IN_CHANNEL)
         )
-        post.replies = [*map(self.post, reversed(latest))]
+        earlier = [entry.event.id for entry in kept if entry.event.id not in latest]
+        post.replies = [*map(self.post, [*earlier, *reversed(latest)])]
         counting = f"SELECT count(*) FROM (SELECT 1 {replies} LIMIT {_MAX_COUNTED_REPLIES + 1}) AS counted"
         count = self._db.value(counting, (post.id,)) if latest else 0
         post.reply_count, post.uncounted_replies = (

@@ -103,7 +103,7 @@ def _cards(
     for task_id in keep[-_MAX_KEPT:]:
         with suppress(NotFoundError):
             if belongs(task := access.workspace.tasks.get(task_id)) and _can_see(access, task):
-                access.run(task.run)
+                access.run(task.run, or_asked=True)
                 shown[task.number] = task
     return [card(access, shown[number]) for number in sorted(shown)]
 

@@ -10,9 +10,6 @@ from threadwork.server.web.visitors import Visit
 from threadwork.server.web.wording import channel_url, url
 from threadwork.workspace import events
 
-_PAGE, _MAX_SHOWN = 50, 200
-"""Older posts are added to the page until it holds this many. Then they open as a page of their own."""
-
 
 @get("/")
 async def home(request: Visit) -> Html:
@@ -41,17 +38,18 @@ async def add_channel(request: Visit) -> Html:
 @get(["/channels/{channel:str}", "/channels/{channel:str}/threads/{thread:str}"])
 async def timeline(request: Visit, channel: FromPath[str]) -> Html:
     query, thread = query_of(request), request.path_params.get("thread")
-    shown, before = min(query.number("shown") or _PAGE, _MAX_SHOWN), query.text("before") or None
-    talk = conversation(request.user, channel, limit=shown, before=before, thread=thread)
+    talk = conversation(
+        request.user, channel, start=query.text("from") or None, thread=thread, keep=query.all("keep")
+    )
     place = (talk.channel, "threads", talk.root.id) if talk.root else (talk.channel,)
-    older = {"shown": shown + _PAGE, "before": before} if shown < _MAX_SHOWN else {"before": talk.older}
     return page(
         request,
         "channel",
         watch=EVERY_RUN,
         talk=talk,
-        older=talk.older and channel_url(*place, **older),
-        latest=before and channel_url(*place),
+        older=talk.older and channel_url(*place, **{"from": talk.older}),
+        newer=talk.newer and channel_url(*place, **{"from": talk.newer}),
+        latest=channel_url(*place),
     )
 
 

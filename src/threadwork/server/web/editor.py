@@ -2,12 +2,16 @@
 
 from litestar import get, post
 
+from threadwork.engine import preconditions
 from threadwork.engine.browsing.drafts import compile_draft
+from threadwork.errors import StaleError
 from threadwork.formats.diagnostics import CheckError
 from threadwork.server.web import pictures
+from threadwork.server.web.forms import REVISION
 from threadwork.server.web.pages import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.server.web.wording import url
+from threadwork.workspace.names import name_key
 
 _FIRST_DRAFT = """\
 name: ship-it
@@ -29,33 +33,54 @@ steps:
 async def open_editor(request: Visit) -> Html:
     query = query_of(request)
     if not (name := query.text("workflow")):
-        return _editor(request, "", _FIRST_DRAFT)
+        return _editor(request, "", _FIRST_DRAFT, "")
+    revision = (await request.user.session.workflows.get(name)).revision
     text = await request.user.session.workflows.source(name, query.number("version"))
-    return _editor(request, text.name, text.source)
+    return _editor(request, text.name, text.source, revision)
 
 
 @post("/editor")
 async def check_or_publish(request: Visit) -> Html:
     visitor, form = request.user, request.user.form
     name, source, act = form.text("workflow"), form.text("source"), form.text("act")
+    revision = form.text(REVISION)
     if act not in ("publish", "activate"):
-        return _editor(request, name, source)
+        return _editor(request, name, source, revision)
+    plan = compile_draft(visitor, source, _path(name), visitor.service.skills()).plan
+    is_new = plan is not None and name_key(plan.name) != name_key(name)
+    if plan and is_new:
+        visitor.precondition = preconditions.unchanged(preconditions.absent("workflow", plan.name))
     try:
         published = await visitor.session.workflows.publish(
             source, path=_path(name), activate=act == "activate", skills=visitor.service.skills()
         )
     except CheckError:
-        return _editor(request, name, source, status=422)
+        return _editor(request, name, source, revision, 422, "the workflow has errors.")
+    except StaleError as error:
+        if is_new:
+            return _editor(request, name, source, revision, 409, f"{error}.")
+        workflow = await visitor.session.workflows.get(name)
+        latest = next(
+            (f"{each.version}, by {each.published_by}" for each in workflow.versions), "closed to you"
+        )
+        refusal = (
+            f"'{workflow.name}' has changed since you opened it. Its latest version is {latest}."
+            " If you publish again, your text takes the place of that."
+        )
+        return _editor(request, name, source, workflow.revision, 412, refusal)
     return see(url("workflows", published.name))
 
 
-def _editor(request: Visit, name: str, source: str, status: int = 200) -> Html:
+def _editor(
+    request: Visit, name: str, source: str, revision: str, status: int = 200, refusal: str = ""
+) -> Html:
     compiled = compile_draft(request.user, source, _path(name), request.user.service.skills())
     return page(
         request,
         "editor",
         status=status,
-        refused=status != 200,
+        refusal=refusal,
+        revision=revision,
         name=name,
         source=source,
         diagnostics=compiled.diagnostics,

@@ -1,6 +1,7 @@
 """What a browser sends, and the typed values that it stands for."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
@@ -12,8 +13,30 @@ from threadwork.errors import InvalidError
 from threadwork.plan.types import TEXT_KINDS, Field, Type, describe
 
 FIELD_PREFIX = "field."
+KEY, REVISION = "_key", "_revision"
+SENT_FORM = "sent_form"
+"""Where a request's state holds its form, for the page that refuses it."""
+_SECRET = "_secret"
+_ENVELOPE = ("csrf", "back", KEY, REVISION, _SECRET)
+"""What the `form` macro adds to every form."""
+_SUBJECT = re.compile(r"(?:(?:input|fields|output)\.)?([\w-]+)")
 _MAX_FIELDS = 2000
 _MAX_DIGITS = 9
+
+
+class FieldError(InvalidError):
+    """Shown beside this field. So is any `InvalidError` whose message starts with a field's name."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+def field_of(error: Exception) -> str:
+    if isinstance(error, FieldError):
+        return error.field
+    subject = _SUBJECT.match(str(error)) if isinstance(error, InvalidError) else None
+    return subject[1] if subject else ""
 
 
 class Form:
@@ -37,6 +60,17 @@ class Form:
 
     def all(self, name: str) -> list[str]:
         return [value for each, value in self.pairs if each == name]
+
+    def entries(self) -> list[tuple[str, str]]:
+        """What the form asks for, without its envelope."""
+        return [pair for pair in self.pairs if pair[0] not in _ENVELOPE]
+
+    def draft(self) -> list[tuple[str, str]]:
+        """What may be shown again."""
+        secret = self.all(_SECRET)
+        return [
+            (name.removeprefix(FIELD_PREFIX), text) for name, text in self.entries() if name not in secret
+        ]
 
     def number(self, name: str) -> int | None:
         if not (text := self.text(name).strip()):

@@ -15,9 +15,9 @@ _REPLY_KEY = "web"
 
 @get("/inbox")
 async def inbox(request: Visit) -> Html:
-    return page(
-        request, "inbox", cards=task_cards.inbox(request.user, query_of(request).text("after") or None)
-    )
+    query = query_of(request)
+    cards = task_cards.inbox(request.user, query.text("after") or None, query.all("keep"))
+    return page(request, "inbox", cards=cards)
 
 
 @post("/tasks/{task:str}/decision")

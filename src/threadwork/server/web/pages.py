@@ -1,5 +1,6 @@
 """From a template to a response, and the pages that answer a form."""
 
+import secrets
 from http import HTTPStatus
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from threadwork.plan.types import describe
 from threadwork.server.problems import answer_with_problem
 from threadwork.server.web import assets, forms, markdown, wording
 from threadwork.server.web.forms import Form
+from threadwork.server.web.submissions import RepeatError
 from threadwork.server.web.visitors import Visit
 
 Html: TypeAlias = Response[str]
@@ -71,7 +73,11 @@ def page(request: Visit, template: str, *, watch: str = "", status: int = 200, *
 
 
 def bare_page(template: str, *, status: int = 200, **values: Any) -> Html:
-    html = _TEMPLATES.get_template(f"{template}.html").render(values)
+    html = _TEMPLATES.get_template(f"{template}.html").render(values, form_key=secrets.token_hex(16))
+    return _html(html, status)
+
+
+def _html(html: str, status: int) -> Html:
     return Response(html, status_code=status, media_type="text/html", headers={"Cache-Control": "no-store"})
 
 
@@ -90,11 +96,22 @@ def reveal(request: Visit, about: str, secret: str) -> Html:
 
 
 def answer_with_page(request: Request[Any, Any, Any], error: Exception) -> Html:
+    if isinstance(error, RepeatError):
+        first = error.answer
+        return see(first.location) if first.location else _html(first.html.decode(), first.status)
     answer = answer_with_problem(request, error)
     problem = answer.content
     title = "Sign in to Threadwork" if problem.status == HTTPStatus.UNAUTHORIZED else problem.title
+    form = request.scope["state"].get(forms.SENT_FORM) or Form()
     response = bare_page(
-        "problem", status=problem.status, title=title, problem=problem, method=request.method
+        "problem",
+        status=problem.status,
+        title=title,
+        problem=problem,
+        method=request.method,
+        field=forms.field_of(error),
+        draft=form.draft(),
+        back=_origin(form),
     )
     response.headers.update({name: value for name, value in answer.headers.items() if name == "Retry-After"})
     return response

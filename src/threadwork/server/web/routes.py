@@ -19,6 +19,7 @@ from threadwork.server.web import (
     workflows,
 )
 from threadwork.server.web.pages import Html, answer_with_page
+from threadwork.server.web.submissions import recording_answers
 from threadwork.server.web.visitors import signed_in
 
 _HEADERS = {
@@ -65,7 +66,7 @@ handlers = [
             ),
         ],
         exception_handlers={Exception: answer_with_page},
-        middleware=[_with_headers],
+        middleware=[_with_headers, recording_answers],
         include_in_schema=False,
     )
 ]

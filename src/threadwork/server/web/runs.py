@@ -57,7 +57,7 @@ async def one_run(request: Visit, run: FromPath[str]) -> Html:
         run=found.run,
         view=view,
         picture=pictures.of_run(found, view),
-        cards=task_cards.open_in_run(request.user, run),
+        cards=task_cards.open_in_run(request.user, run, query.all("keep")),
     )
 
 

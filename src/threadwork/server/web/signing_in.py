@@ -7,6 +7,7 @@ from litestar.params import FromPath
 
 from threadwork.engine.browsing import sign_ins
 from threadwork.server.service import service_of
+from threadwork.server.web.forms import KEY, Form
 from threadwork.server.web.pages import Html, bare_page, see
 from threadwork.server.web.visitors import Visit, refuse_other_sites, session_cookie, signed_in
 
@@ -14,16 +15,16 @@ from threadwork.server.web.visitors import Visit, refuse_other_sites, session_co
 @get("/sign-in/{secret:str}")
 async def offer(request: Request[Any, Any, Any], secret: FromPath[str]) -> Html:
     workspace, member = sign_ins.invitee(service_of(request).host.runtime, secret)
-    return bare_page("sign_in", workspace=workspace.name, member=member)
+    return bare_page("sign_in", workspace=workspace.name, member=member, secret=secret)
 
 
 @post("/sign-in/{secret:str}")
 async def sign_in(request: Request[Any, Any, Any], secret: FromPath[str]) -> Html:
     refuse_other_sites(request)
     runtime = service_of(request).host.runtime
-    sign_ins.invitee(runtime, secret)  # A wrong link costs a read, and never a commit.
+    key = Form.parse(await request.body()).text(KEY)
     response = see("/app")
-    response.set_cookie(session_cookie(request, await sign_ins.spend(runtime, secret)))
+    response.set_cookie(session_cookie(request, await sign_ins.spend(runtime, secret, key)))
     return response
 
 

@@ -1,7 +1,8 @@
 """Who is browsing: a cookie names the session, and a form must prove that one of our pages sent it."""
 
 import hmac
-from typing import Any, TypeAlias, cast
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
 
 from litestar import Request
 from litestar.datastructures import Cookie
@@ -9,10 +10,13 @@ from litestar.handlers import BaseRouteHandler
 
 from threadwork.engine.browsing.sign_ins import BrowserAccess
 from threadwork.engine.session import Session
-from threadwork.errors import ForbiddenError
+from threadwork.errors import ConflictError, ForbiddenError
 from threadwork.server.service import Connection, Service, service_of
-from threadwork.server.web.forms import Form
+from threadwork.server.web.forms import SENT_FORM, Form
+from threadwork.server.web.submissions import Submission
 from threadwork.workspace.sign_ins import LIFETIMES_MS
+
+T = TypeVar("T")
 
 COOKIE = "threadwork_session"
 
@@ -22,6 +26,20 @@ class Visitor(BrowserAccess):
         super().__init__(service.host.runtime, secret)
         self.service, self.session, self.form = service, Session(self), Form()
         self.csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
+        self.submission: Submission | None = None
+
+    async def write(self, work: Callable[[], T], *, seldom_fails: bool = False) -> T:
+        """A form's first write is its act, and commits with its key."""
+        sent = self.submission
+        if sent is None or sent.acted:
+            return await super().write(work, seldom_fails=seldom_fails)
+        try:
+            result = await super().write(sent.once(self.conditional(work)), seldom_fails=seldom_fails)
+        except ConflictError:
+            await sent.refuse_repeat()
+            raise
+        sent.acted = sent.spent = True
+        return result
 
     def admit(self, channel: str | None = None) -> None:
         """Counts a request against the rate limits, and the channel's if it writes to one."""
@@ -35,14 +53,19 @@ Visit: TypeAlias = Request[Visitor, Any, Any]
 async def signed_in(connection: Connection, handler: BaseRouteHandler) -> None:
     """A guard, which puts the `Visitor` in `request.user`, with the form that they sent."""
     request = Visit(connection.scope, connection.receive)
-    visitor = connection.scope["user"] = Visitor(service_of(request), request.cookies.get(COOKIE, ""))
+    secret, form = request.cookies.get(COOKIE, ""), None
     if request.method == "POST":
         refuse_other_sites(request)
-        visitor.form = Form.parse(await request.body())
-        if not hmac.compare_digest(visitor.form.text("csrf").encode(), visitor.csrf.encode()):
-            raise ForbiddenError("this form is not from your present session; load the page again")
-    posts_to = request.path_params.get("channel") if request.method == "POST" else None
-    visitor.admit(cast(str | None, posts_to))
+        form = connection.scope["state"][SENT_FORM] = Form.parse(await request.body())
+    visitor = connection.scope["user"] = Visitor(service_of(request), secret)
+    if form is None:
+        visitor.admit()
+        return
+    if not hmac.compare_digest(form.text("csrf").encode(), visitor.csrf.encode()):
+        raise ForbiddenError("this form is not from your present session; load the page again")
+    visitor.admit(cast(str | None, request.path_params.get("channel")))
+    visitor.form, visitor.submission = form, Submission(visitor, request.scope["path"], form, secret)
+    await visitor.submission.refuse_repeat()
 
 
 def refuse_other_sites(request: Connection) -> None:

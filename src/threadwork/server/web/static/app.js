@@ -1,8 +1,10 @@
 // Every page works without script. This makes it live, and spares it reloads.
 
+import { forgetDrafts, restore } from "./drafts.js";
 import { close, submit } from "./forms.js";
 import { connect } from "./live.js";
-import { dress, refresh } from "./page.js";
+import { dress, turnTo } from "./page.js";
+import { settleWithin } from "./steady.js";
 import { localise } from "./times.js";
 
 const TICK_MS = 30_000;
@@ -14,8 +16,7 @@ async function swap(event) {
   event.preventDefault();
   const step = () => new URLSearchParams(location.search).get("step");
   const before = step();
-  history.replaceState(null, "", link.getAttribute("href"));
-  if (!(await refresh())) location.reload();
+  if (!(await turnTo(link.getAttribute("href")))) location.reload();
   else if (step() !== before) document.getElementById("step")?.focus();
 }
 
@@ -37,7 +38,10 @@ document.addEventListener("click", (event) => closeMenus(event.target));
 document.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
 setInterval(() => localise(document), TICK_MS);
 
+settleWithin(document);
 dress(document);
 document.querySelectorAll(".canvas").forEach(centre);
 for (const part of ["composer", "editor"]) if (document.getElementById(part)) await import(`./${part}.js`);
+forgetDrafts(false);
+restore();
 connect();

@@ -32,7 +32,6 @@ async function check() {
 
 source.addEventListener("input", () => {
   number();
-  document.getElementById("editor-answer").replaceChildren();
   clearTimeout(timer);
   timer = setTimeout(check, PAUSE_MS);
 });
@@ -54,10 +53,6 @@ preview.addEventListener("click", (event) => {
   source.focus();
   source.setSelectionRange(place, place);
   source.scrollTop = line * parseFloat(getComputedStyle(source).lineHeight) - source.clientHeight / 2;
-});
-
-addEventListener("beforeunload", (event) => {
-  if (source.value !== source.defaultValue) event.preventDefault();
 });
 
 number();

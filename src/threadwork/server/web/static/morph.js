@@ -1,8 +1,10 @@
 // Makes an element equal to its fresh copy in place, so that focus, scrolling and typed text survive.
-// Children are matched by id, or else by position. What has `data-keep` belongs to a script,
-// and whether a <details> is open belongs to the reader.
+// Children are matched by id, or else by position. What has `data-keep` belongs to a script, as does
+// a child with `data-own`, and whether a <details> is open belongs to the reader.
 
 const idOf = (node) => node.getAttribute?.("id");
+const isOwn = (node) => node?.hasAttribute?.("data-own");
+const OF_SCRIPTS = ["open", "style", "aria-busy", "aria-invalid", "aria-describedby", "data-settling"];
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
@@ -15,7 +17,8 @@ export function morph(old, fresh) {
 
 function morphAttributes(old, fresh) {
   for (const name of old.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+    const stays = OF_SCRIPTS.includes(name) || (name === "aria-disabled" && old.hasAttribute("data-settling"));
+    if (!fresh.hasAttribute(name) && !stays) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value && name !== "open") old.setAttribute(name, value);
@@ -25,13 +28,14 @@ function morphAttributes(old, fresh) {
 function morphChildren(old, fresh) {
   const wanted = new Set([...fresh.children].map(idOf));
   const named = new Map();
-  for (const child of [...old.children].filter(idOf)) {
+  for (const child of [...old.children].filter((each) => idOf(each) && !isOwn(each))) {
     if (wanted.has(idOf(child))) named.set(idOf(child), child);
     else child.remove();
   }
-  let cursor = old.firstChild;
+  const from = (node) => (isOwn(node) ? from(node.nextSibling) : node);
+  let cursor = from(old.firstChild);
   const drop = () => {
-    const next = cursor.nextSibling;
+    const next = from(cursor.nextSibling);
     cursor.remove();
     cursor = next;
   };
@@ -40,7 +44,7 @@ function morphChildren(old, fresh) {
     // Moving an element takes the focus from it, so what stands in its way goes instead.
     while (match && cursor && !idOf(cursor)) drop();
     if (!idOf(child) && cursor?.nodeName === child.nodeName && !idOf(cursor)) match = cursor;
-    if (match && match === cursor) cursor = cursor.nextSibling;
+    if (match && match === cursor) cursor = from(cursor.nextSibling);
     else old.insertBefore(match ?? child, cursor);
     if (match) morph(match, child);
   }
