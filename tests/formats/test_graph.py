@@ -132,7 +132,7 @@ def test_edges_that_multiply_are_refused(compiler):
 
 
 @pytest.mark.parametrize(
-    ("text", "warned"),
+    ("text", "refused"),
     [
         *[
             (text, True)
@@ -141,7 +141,7 @@ def test_edges_that_multiply_are_refused(compiler):
         *[(text, False) for text in ("items", "error.log", "index.html", "run.sh", "{value: item}", "event")],
     ],
 )
-def test_text_that_looks_like_a_read_is_pointed_at(compiler, text, warned):
+def test_text_that_looks_like_a_read_is_refused(compiler, text, refused):
     source = f"states: {{a: {{onEnter: [first, {{id: b, forEach: [1], input: {{x: {text}}}}}]}}}}"
     found = [(each.severity, each.code) for each in compiler(source).diagnostics]
-    assert found == [("warning", "unknown_reference")] * warned
+    assert found == [("error", "unknown_reference")] * refused

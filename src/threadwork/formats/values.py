@@ -143,8 +143,8 @@ def reference_in(place: Place, tree: Tree, dotted: bool) -> Scalar | None:
         message = f"there is no node '{match[1]}'; did you mean '{near}'? Write {{value: ...}} for plain text"
         unit.error("unknown_reference", message, tree.start)
     elif _looks_like_a_read(place, tree.text):
-        message = f'this is plain text; write "{{{{ {tree.text} }}}}" to read it, or {{value: {tree.text}}}'
-        unit.warn("unknown_reference", message, tree.start)
+        message = f'write "{{{{ {tree.text} }}}}" to read this, or {{value: {tree.text}}} for plain text'
+        unit.error("unknown_reference", message, tree.start)
     return None
 
 
