@@ -1,6 +1,7 @@
 """What the engine does with messages, whichever broker they come from."""
 
 import asyncio
+import gzip
 import json
 from base64 import b64decode
 
@@ -109,6 +110,22 @@ async def test_what_cannot_be_read_is_kept_whole_and_holds_nothing_up(office, br
     assert [each.reason for each in letters] == ["unreadable"] * 6 + ["too_large"]
     assert await office.numbers() == [1, 2]
     assert len(office.notices()) == 1
+
+
+async def test_a_message_is_read_by_its_charset_and_its_compression(office, broker):
+    def body(number):
+        return json.dumps({"number": number, "name": "Zoë"}, ensure_ascii=False)
+
+    await broker.send({1: body(1).encode("latin-1")}, {"content-type": "application/json; charset=latin1"})
+    await broker.send({2: body(2).encode("utf-16")}, {"content-encoding": "UTF-16"})
+    packed = {3: gzip.compress(body(3).encode()), 4: gzip.compress(body(4).encode().ljust(5001))}
+    await broker.send(packed, {"content-encoding": "gzip"})
+    await office.open(orders=broker.table | {"max_message_bytes": 5000})
+    await office.publish(LISTENER)
+    await until_drained(broker)
+
+    assert await office.numbers() == [1, 2, 3]
+    assert [each.reason for each in await office.letters()] == ["too_large"]
 
 
 async def test_the_fields_of_a_redis_entry_without_data_are_its_payload(office, broker):

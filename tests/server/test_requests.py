@@ -1,6 +1,7 @@
 """What holds for every request: its shape, its limits, and `Idempotency-Key`."""
 
 import asyncio
+import gzip
 
 import pytest
 from serving import served
@@ -65,6 +66,15 @@ async def test_a_body_may_be_as_large_as_the_limit_and_no_larger(start_server, c
         response = await server.request("POST", MESSAGES, data=chunks(body) if chunked else body)
         assert response.status == status
     assert response.value["code"] == "too_large"
+
+
+async def test_a_body_is_read_by_its_charset_and_its_compression(start_server):
+    server = await start_server(max_body_bytes=2000)
+    headers = {"Content-Type": "application/json; charset=iso-8859-15", "Content-Encoding": "gzip"}
+    bodies = [gzip.compress('{"text": "5 €"}'.ljust(size).encode("iso-8859-15")) for size in (2000, 2001)]
+    taken, refused = [await server.request("POST", MESSAGES, data=body, headers=headers) for body in bodies]
+    assert "5 €" in str(taken.value)
+    assert (taken.status, refused.status) == (201, 413)
 
 
 async def test_the_order_is_authenticate_validate_limit_route(start_server):

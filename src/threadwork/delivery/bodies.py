@@ -8,8 +8,10 @@ from urllib.parse import quote_plus
 
 import msgspec
 
+from threadwork.delivery import content
 from threadwork.delivery.failures import refusal
 from threadwork.delivery.urls import Pieces, named
+from threadwork.errors import InvalidError
 from threadwork.expr.data import is_json
 
 Secret = Callable[[str], str]
@@ -36,8 +38,16 @@ def fill_body(pieces: Pieces, content_type: str | None, secret: Secret) -> tuple
     media_type = content_type.partition(";")[0].strip().lower()
     if media_type.endswith(("/json", "+json")):
         return _json_text(pieces, secret), content_type
-    is_form = media_type == "application/x-www-form-urlencoded"
-    return _plain(pieces, secret, quote_plus if is_form else str), content_type
+    if media_type == "application/x-www-form-urlencoded":
+        return _plain(pieces, secret, lambda text: quote_plus(encoded(text, content_type))), content_type
+    return _plain(pieces, secret), content_type
+
+
+def encoded(text: str, content_type: str | None) -> bytes:
+    try:
+        return content.encode(text, content_type)
+    except InvalidError as error:
+        raise refusal("invalid_body", str(error)) from None
 
 
 def fill_document(document: Mapping[str, Any], content_type: str | None, secret: Secret) -> tuple[str, str]:

@@ -84,7 +84,13 @@ def _message(incoming: DeliveredMessage) -> Message:
     return Message(
         properties.message_id or None,
         incoming.body,
-        text_headers([*(properties.headers or {}).items(), ("content-type", properties.content_type)]),
+        text_headers(
+            [
+                *(properties.headers or {}).items(),
+                ("content-type", properties.content_type),
+                ("content-encoding", properties.content_encoding),
+            ]
+        ),
         incoming.delivery_tag,
         redelivered=bool(incoming.redelivered),
         fault="its headers cannot be decoded" if isinstance(properties.headers, UnreadableTable) else "",

@@ -33,17 +33,26 @@ class Invocation(msgspec.Struct, omit_defaults=True):
     """The run that it answers, once that is known. A dialog about it goes with that run."""
     quoted: list[str] = []
     """The texts that stood in quotes. Where any value may be given, they are text."""
+    written: list[str] = []
+    """Each word as it was typed, with its quotes and the space before it."""
+    repeated: str | None = None
+    """A name that was given twice."""
 
     @classmethod
     def of(cls, name: str, arguments: str) -> Self:
         invocation = cls(name.casefold())
-        for key, quoted, bare in _WORD.findall(arguments):
+        end = 0
+        for found in _WORD.finditer(arguments):
+            key, quoted, bare = found.groups("")
             if quoted:
                 invocation.quoted.append(quoted)
             if key:
+                invocation.repeated = key if key in invocation.named else invocation.repeated
                 invocation.named[key] = quoted or bare
             else:
                 invocation.words.append(quoted or bare)
+                invocation.written.append(arguments[end : found.end()])
+            end = found.end()
         return invocation
 
     @classmethod
@@ -57,8 +66,16 @@ class Invocation(msgspec.Struct, omit_defaults=True):
             raise MissingError(None, f"Which {noun}?", {})
         return self.words[0]
 
+    def rest(self, count: int) -> str:
+        """The last words as one text, as they were typed. One word alone loses its quotes."""
+        if count < 2 or count > len(self.written):
+            return " ".join(self.words[len(self.words) - count :])
+        return "".join(self.written[-count:]).lstrip()
+
     def values(self, fields: Mapping[str, Field], words: list[str]) -> dict[str, Any]:
         """Words fill, in order, the fields that are not named. A last field of text takes the rest."""
+        if self.repeated is not None:
+            raise InvalidError(f"'{self.repeated}' is given twice")
         for name in self.named.keys() - fields.keys():
             hint = did_you_mean(name, fields) or f" (known: {', '.join(fields) or 'none'})"
             raise InvalidError(f"there is no argument '{name}'{hint}")
@@ -66,7 +83,7 @@ class Invocation(msgspec.Struct, omit_defaults=True):
         if len(words) > len(free):
             if not free or fields[free[-1]].type != STRING:
                 raise InvalidError(f"'{words[len(free)][:60]}' is one argument too many")
-            words = [*words[: len(free) - 1], " ".join(words[len(free) - 1 :])]
+            words = [*words[: len(free) - 1], self.rest(len(words) - len(free) + 1)]
         texts = dict(zip(free, words, strict=False)) | self.named
         values = {
             name: _read(name, fields[name], text, text in self.quoted) for name, text in texts.items() if text

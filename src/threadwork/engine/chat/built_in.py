@@ -55,7 +55,8 @@ def _cancel(access: Access, caller: Caller, invocation: Invocation) -> str:
 def _decide(access: Access, caller: Caller, invocation: Invocation) -> str:
     task, approved = _the_task(access, invocation, "approval"), invocation.name == "approve"
     fields = invocation.values(task.terms.fields or {}, []) if approved and task.state == "open" else {}
-    _give(access, task, {"approved": approved, "comment": " ".join(invocation.words[1:]), "fields": fields})
+    comment = invocation.rest(len(invocation.words) - 1)
+    _give(access, task, {"approved": approved, "comment": comment, "fields": fields})
     return f"You {'approved' if approved else 'rejected'} '{task.terms.step}'."
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from threadwork.actions.call_webhook import METHODS, SKILL
-from threadwork.delivery.bodies import fill_body, fill_document, fill_headers
-from threadwork.delivery.content import encode
+from threadwork.delivery.bodies import encoded, fill_body, fill_document, fill_headers
 from threadwork.delivery.failures import DeliveryError, refusal
 from threadwork.delivery.retries import rejection
 from threadwork.delivery.signing import signed_headers
@@ -82,10 +81,7 @@ class WebhookSkill(Skill):
             body, headers["content-type"] = fill_body(
                 arguments["body"], headers.get("content-type"), secrets.get
             )
-        try:
-            sent = encode(body, headers.get("content-type"))
-        except InvalidError as error:
-            raise refusal("invalid_body", str(error)) from None
+        sent = encoded(body, headers.get("content-type"))
         signed = signed_headers(secrets.get(SIGNING_KEY), context.effect_id, sent, self._runtime.clock.now())
         if context.traceparent is not None:
             headers.setdefault("traceparent", context.traceparent)

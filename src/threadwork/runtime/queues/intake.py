@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from threadwork.delivery.content import TooLargeError
 from threadwork.delivery.letters import Attempt, Delivery
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.queues.base import Message
 from threadwork.runtime.bindings import Binding
+from threadwork.runtime.queues.bodies import text_of
 from threadwork.runtime.starts import trigger_data
 from threadwork.runtime.triggers.fields import passes_filter, with_payload
-from threadwork.skills.results import to_json
+from threadwork.skills.results import MAX_BYTES, to_json
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
@@ -72,19 +74,19 @@ class Intake:
                     self._keep(binding, queue, message, "too_large", cause)
                     continue
                 try:
-                    self._deliver(binding, queue, message)
+                    self._deliver(binding, queue, message, max_bytes)
                 except _RefusedError as refused:
                     self._keep(binding, queue, message, refused.reason, str(refused))
         return True
 
-    def _deliver(self, binding: Binding, queue: str, message: Message) -> str | None:
+    def _deliver(self, binding: Binding, queue: str, message: Message, max_bytes: int) -> str | None:
         if message.fault:
             raise _RefusedError("unreadable", message.fault)
         try:
-            payload = to_json(msgspec.json.decode(message.body.decode("utf-8-sig")), "the body")
+            payload = to_json(msgspec.json.decode(text_of(message, max_bytes)), "the body")
             headers = to_json(message.headers, "the headers")
-        except UnicodeDecodeError:
-            raise _RefusedError("unreadable", "the body is not UTF-8") from None
+        except TooLargeError as error:
+            raise _RefusedError("too_large", str(error)) from None
         except RecursionError:
             raise _RefusedError("unreadable", "the body is nested too deeply") from None
         except (msgspec.DecodeError, InvalidError) as error:
@@ -144,7 +146,7 @@ class Intake:
         if binding is None:
             raise NotFoundError(f"the workflow '{letter.target}' is no longer active")
         message = Message(kept.id, kept.body.encode() or b64decode(kept.body_base64), kept.headers)
-        if (run := self._deliver(binding, letter.endpoint.partition(":")[2], message)) is None:
+        if (run := self._deliver(binding, letter.endpoint.partition(":")[2], message, MAX_BYTES)) is None:
             raise InvalidError(f"the filter or the concurrency of {binding.label} turns it away")
         return run
 
