@@ -15,8 +15,9 @@ class Request:
     """By lower-case name, read as Latin-1, so that each character is one byte that was sent."""
     body: bytes
     """As it was sent, which is what a signature covers."""
-    query: bytes
-    max_body_bytes: int
+    query: bytes = b""
+    max_body_bytes: int = 0
+    """Once it is decompressed. A request that is only verified needs none."""
 
     @cached_property
     def decompressed(self) -> bytes:
