@@ -5,6 +5,11 @@ from bridges.fakes import until
 from bridges.rig import sees
 from bridges.test_contract import ECHO
 
+from threadwork.bridges.fallbacks import REPEAT_MARK
+from threadwork.bridges.outgoing import Outgoing
+from threadwork.bridges.text import Span
+from threadwork.engine.restoring import mark_restored, resume
+from threadwork.runtime.bridges.courier import Parcel
 from threadwork.workspace import events
 
 
@@ -87,3 +92,26 @@ async def test_slack_is_caught_up_with_its_threads(rig, monkeypatch):
     await fake.say(fake.bo, "in a thread", reply_to=root)
     await fake.hang_up()
     assert await heard(rig, "in a thread") == ["before", "missed", "in a thread"]
+
+
+async def test_a_restored_store_reads_no_history_and_marks_the_posts_that_wait(rig):
+    fake = await rig.connect("discord")
+    await fake.say(fake.bo, "before")
+    await heard(rig, "before")
+    end_session(fake)
+    await fake.say(fake.bo, "the original acted on this")
+    rig.clock.skip(1000)
+    await mark_restored(rig.runtime)
+    (record,) = rig.runtime.bridges.directory.all()
+    (link,) = rig.runtime.bridges.directory.links_of(record.id)
+
+    def start_with_a_post_that_waits():
+        parcel = Parcel(conversation=link.conversation, message=Outgoing([Span("waited")]))
+        rig.runtime.bridges.courier.post(record, parcel)
+        resume(rig.runtime, is_service=True)
+
+    await rig.runtime.commits.submit(start_with_a_post_that_waits)
+    await fake.say(fake.bo, "after")
+    await fake.hang_up()
+    assert await heard(rig, "after") == ["before", "after"]
+    assert (await sees(fake, fake.bo, "waited")).text == f"{REPEAT_MARK}waited"

@@ -1,7 +1,9 @@
 """What the outbox has under way in all."""
 
-from threadwork.runtime.outbound import outbox
+from threadwork.delivery.failures import DeliveryError
+from threadwork.runtime.outbound import outbox, step_calls
 
+TIMED_OUT = DeliveryError("timed_out", "no answer in time", reach="unknown")
 SAY = {"id": "say", "action": "send_message", "text": "hello"}
 
 
@@ -18,6 +20,36 @@ async def test_many_endpoints_that_hang_hold_few_sockets_and_delay_no_other(stag
         await stage.start()
     quick = sum("quick" in request.url for request in stage.requests)
     assert quick == 5 and len(stage.requests) - quick <= 128
+
+
+async def test_endpoints_that_are_known_to_hang_leave_places_for_the_others(stage, monkeypatch):
+    monkeypatch.setattr(outbox, "_CROWDED", 2)
+    monkeypatch.setattr(outbox, "_share", lambda in_all: int(in_all < 3))
+    stage.answer = lambda request: TIMED_OUT if "slow" in request.url else 200
+    await stage.publish(SAY)
+    await subscribe(stage, *(f"slow{number}" for number in range(6)), "quick")
+    await stage.start()
+    stage.answer = lambda request: "hang" if "slow" in request.url else 200
+    for _ in range(3):
+        await stage.start()
+    assert sum("quick" in request.url for request in stage.requests) == 4
+
+
+async def test_steps_that_call_endpoints_known_to_hang_leave_places_for_the_others(stage, monkeypatch):
+    monkeypatch.setattr(step_calls, "_RESERVED", step_calls.MAX_IN_ALL - 2)
+    for name in ("slow", "quick"):
+        call = {"id": "call", "action": "call_webhook", "url": f"https://{name}.test/", "retries": 1}
+        await stage.publish(call, name=name)
+    stage.answer = TIMED_OUT
+    await stage.start("slow")
+    stage.answer = lambda request: "hang" if "slow" in request.url else 200
+    hanging = [await stage.start("slow") for _ in range(3)]
+    await stage.start("quick")
+    assert ["quick" in request.url for request in stage.requests] == [False, False, False, True]
+    for run in hanging[:2]:
+        await stage.session.runs.cancel(run)
+    await stage.world.settle()
+    assert len(stage.requests) == 5
 
 
 async def test_past_the_limit_a_delivery_waits_for_a_place(stage, monkeypatch):

@@ -4,8 +4,9 @@ import json
 
 import pytest
 from processes import Project
-from queues.brokers import AWS_KEYS
+from queues.brokers import AWS_KEYS, Proxy
 from queues.office import LISTENER, SENDER, toml
+from waiting import until
 
 from threadwork.errors import ForbiddenError
 
@@ -60,6 +61,23 @@ async def test_an_unknown_queue_and_too_much_data_fail_at_once(office, broker):
     for step, cause in (await office.send(10), "13 bytes"), (await office.send(1, to="order"), "'orders'"):
         assert (step.status, step.attempts) == ("failed", 1) and cause in str(step)
     assert await broker.client.xlen(broker.name) == 1
+
+
+@pytest.mark.parametrize("on_failure", ["fail", "skip-and-warn"])
+async def test_a_publish_that_fails_leaves_a_letter_whose_replay_sends_it(office, broker, stack, on_failure):
+    proxy = await stack.enter_async_context(Proxy(broker.table["url"]))
+    await office.open(orders=broker.table | {"url": proxy.url})
+    await office.publish(SENDER, steps=[SENDER["steps"][0] | {"retries": 1, "on_failure": on_failure}])
+    proxy.cut()
+    await office.send(7)
+    (letter,) = await office.letters()
+    assert (letter.endpoint, letter.payload) == ("queue:orders", {"queue": "orders", "data": {"number": 7}})
+
+    proxy.is_cut = False
+    assert (await office.ana.dead_letters.replay([letter.id])).items[0].outcome == "replayed"
+    ((_, fields),) = await until(lambda: broker.client.xrange(broker.name))
+    assert fields[b"data"] == b'{"number":7}' and await office.letters() == []
+    await until(lambda: not office.host.runtime.db.one("SELECT 1 FROM open_calls"))
 
 
 async def test_only_an_admin_may_own_a_workflow_that_publishes(office, broker):

@@ -9,6 +9,8 @@ from threadwork.plan.signatures import Key, Signature
 from threadwork.plan.types import ANY, STRING, object_of
 
 SKILL = "(publish)"
+ENDPOINT = "queue:"
+"""Before a queue's name, it names where a message was to go."""
 
 
 class Publication(msgspec.Struct, frozen=True):

@@ -20,6 +20,11 @@ class Endpoint(msgspec.Struct):
     breaker: Breaker
     last_failure: str
 
+    @property
+    def hangs(self) -> bool:
+        """Its latest call got no answer in time."""
+        return self.breaker.failures_in_a_row > 0 and self.last_failure == "timed_out"
+
 
 class Endpoints:
     def __init__(self, db: Database) -> None:

@@ -45,6 +45,9 @@ class Pending:
             endpoint = row[0]
             yield endpoint, row[1]
 
+    def all(self, kind: str) -> list[Entry]:
+        return self._select("kind = ?", kind)
+
     def first_expiry(self, kind: str) -> int | None:
         at_ms: int | None = self._db.value(
             f"SELECT MIN(expires_at_ms) FROM deliveries WHERE kind = ? AND {_FREE}", (kind,)

@@ -118,6 +118,11 @@ class DeadLetters:
         if sender := self._delivered_by(letter, retries):
             self._letters.remove(letter)
             return LetterOutcome(letter.number, "replayed", sender, f"run {sender} has already delivered it")
+        republisher = runtime.queues.republisher
+        if not retries and old.state.outcome == "succeeded" and republisher.takes(letter.delivery):
+            republisher.add(letter.delivery)
+            self._letters.remove(letter)
+            return LetterOutcome(letter.number, "replayed")
         if step.undoes is not None:
             raise InvalidError(
                 "it is an undo, which no retry sends; undo the work by hand, and drop the letter"

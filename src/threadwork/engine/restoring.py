@@ -16,6 +16,7 @@ _TO_REVIEW = (
     "runs that were cancelled go on, and approvals that were decided are open",
     "idempotency keys and delivery ids that were used since then are unknown, so a repeat counts as new",
     "deliveries and chat posts that were waiting are sent again, and repeatable steps are done again",
+    "what was said in a linked chat since then is not read again, as it may have started runs already",
 )
 
 
@@ -67,6 +68,8 @@ def resume(runtime: Runtime, *, is_service: bool) -> None:
     if (restore := restores.current()) is None:
         return
     restored = _describe(runtime)
+    if restore.resumed_at_ms is None:
+        runtime.bridges.restored()
     if restore.resumed_at_ms is None or restored.unfinished_runs:
         runtime.commits.after_commit(lambda: log.warning("%s", restored.text))
     if is_service and restores.resume(runtime.commits.now):

@@ -30,11 +30,11 @@ _MAX_ALERT_CHARACTERS = 200
 
 # These three answer with plain data, since aiogram's models fail at any part that they do not know.
 class _GetUpdates(methods.GetUpdates):
-    __returning__ = list[dict[str, Any]]  # type: ignore[assignment]
+    __returning__ = list[dict[str, Any]]
 
 
 class _SendMessage(methods.SendMessage):
-    __returning__ = dict[str, Any]  # type: ignore[assignment]
+    __returning__ = dict[str, Any]
 
 
 class _EditMessageText(methods.EditMessageText):

@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 from typing import TYPE_CHECKING
 
+from threadwork.delivery.retries import PATIENCE_MS
 from threadwork.runtime.bridges.accounts import Accounts
 from threadwork.runtime.bridges.cards import Cards
 from threadwork.runtime.bridges.connections import Connections
@@ -38,6 +39,14 @@ class Bridges:
 
     def begin_listening(self, take: Take) -> None:
         self._patrol = asyncio.create_task(Listeners(self._runtime).patrol(take))
+
+    def restored(self) -> None:
+        """Inside a job. The original may have sent what waits here, and acted on all that was said since."""
+        self.directory.skip_history()
+        long_ago_ms = self._runtime.commits.now - PATIENCE_MS  # No platform still knows their keys.
+        for delivery in self._runtime.outbound.outbox.waiting(self.courier.kind):
+            self.ledger.forget_sending(delivery.target, delivery.id)
+            self.ledger.note_sending(delivery.target, delivery.id, long_ago_ms)
 
     def changed(self) -> None:
         """Inside the job that changes a bridge."""

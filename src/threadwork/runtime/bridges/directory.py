@@ -132,6 +132,9 @@ class Directory:
             sql = "UPDATE bridge_links SET conversation = ? WHERE bridge = ? AND conversation = ?"
             self._db.execute(sql, (new.key, bridge_id, old.key))
 
+    def skip_history(self) -> None:
+        self._db.execute("UPDATE bridge_links SET since_ms = ?", (self._now(),))
+
     def linked_since(self, bridge_id: str) -> dict[Conversation, int | None]:
         rows = self._db.all("SELECT conversation, since_ms FROM bridge_links WHERE bridge = ?", (bridge_id,))
         return {Conversation.parse(key): since_ms for key, since_ms in rows}

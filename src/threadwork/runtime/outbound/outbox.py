@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 MAX_IN_ALL = 320
 """Attempts that one process has under way. With the calls of steps, within the usual 1,024 open files."""
+_CROWDED = 128
+"""From this many under way, a lane gets one place, and one whose endpoint hangs gets none."""
 _EXPIRED_PER_JOB = 256
 
 Lane = tuple[str, int]
@@ -70,6 +72,9 @@ class Outbox:
         endpoint = self._endpoints.named(delivery.workspace, delivery.endpoint, now)
         self._pending.add(delivery, endpoint.number, now)
         self._runtime.timers.expect(now)
+
+    def waiting(self, kind: str) -> list[Delivery]:
+        return [entry.delivery for entry in self._pending.all(kind)]
 
     def withdraw(self, kind: str, target: str) -> None:
         """Inside a job. What waits for this target is dropped."""
@@ -130,6 +135,8 @@ class Outbox:
             commits.after_commit(partial(self._start, entry, commits.now))
 
     def _room(self, lane: Lane) -> int:
+        if self._in_all >= _CROWDED and self._endpoints.get(lane[1]).hangs:
+            return 0
         return max(_share(self._in_all) - self._under_way[lane], 0)
 
     def _occupy(self, lane: Lane, count: int) -> None:
@@ -192,4 +199,4 @@ class Outbox:
 
 def _share(in_all: int) -> int:
     """What one lane may have under way. Most places are kept for the lanes that have none."""
-    return MAX_AT_ONCE if in_all < 96 else 4 if in_all < 128 else 1 if in_all < MAX_IN_ALL else 0
+    return MAX_AT_ONCE if in_all < 96 else 4 if in_all < _CROWDED else 1 if in_all < MAX_IN_ALL else 0

@@ -1,10 +1,11 @@
-"""The stored side of `call_webhook`: when a call may leave, and what is kept when it fails."""
+"""The stored side of `call_webhook` and `publish`: when a call may leave, and what is kept when it fails."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from threadwork.actions import publish
 from threadwork.actions.base import CallSkill
 from threadwork.actions.call_webhook import ACTION, SKILL
 from threadwork.core import inputs
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 MAX_IN_ALL = 512
 """Calls that one process has under way: well within the usual limit of 1,024 open files."""
+_RESERVED = MAX_IN_ALL // 4
+"""The last places. An endpoint gets one of them, and one that hangs gets none."""
 _EXPIRED_PER_JOB = 256
 _CLOSE = "DELETE FROM open_calls WHERE run = ? AND step = ?"
 
@@ -51,21 +54,21 @@ class StepCalls:
         self._endpoints, self._dead_letters = endpoints, dead_letters
         self._under_way: dict[int, set[tuple[int, int]]] = {}
         """By endpoint. It may hold too much, after a rollback; the claims are the truth."""
+        self._is_crowded = False
+        """Some calls may wait for a place that any endpoint can free."""
         runtime.flow.on(self._failed, r.AttemptFailed)
         runtime.flow.on(self._abandoned, r.EffectAbandoned)
 
     def admit(self, run: LiveRun, step: Activation, call: CallSkill) -> CallSkill | None:
         """What to claim, or None if the step now waits for its endpoint. Any other skill's call passes."""
+        if isinstance(publication := call.arguments.get("publication"), publish.Publication):
+            self._open(run, step, {"queue": publication.queue, "data": publication.data})
         if not _calls_webhook(run, step):
             return call
         now, node, claim = self._runtime.commits.now, run.core.node(step), (run.number, step.number)
         endpoint = self._endpoints.named(run.origin.workspace, endpoint_name(call.arguments["url"]), now)
         Callers(self._db).add(endpoint.number, run.origin.channel)
-        self._db.execute(
-            "INSERT INTO open_calls (run, step, arguments, attempts) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT DO NOTHING",
-            (*claim, msgspec.json.encode(call.arguments), b"[]"),
-        )
+        self._open(run, step, call.arguments)
         if endpoint.breaker.room(self._room(endpoint.number), now) > 0:
             self._endpoints.note_departure(endpoint, now)
             self._under_way.setdefault(endpoint.number, set()).add(claim)
@@ -106,6 +109,14 @@ class StepCalls:
         self._release(endpoint.number)
         if endpoint.breaker.probe_at_ms is not None:
             self._runtime.timers.expect(endpoint.breaker.probe_at_ms)
+        if self._is_crowded:
+            self._is_crowded = False
+            self._runtime.timers.rearm()
+
+    def published(self, run_id: str, step: int) -> None:
+        """A job: the broker has confirmed the step's message."""
+        sql = "DELETE FROM open_calls WHERE run = (SELECT number FROM runs WHERE id = ?) AND step = ?"
+        self._db.execute(sql, (run_id, step))
 
     def next_at(self) -> int | None:
         times = []
@@ -125,6 +136,13 @@ class StepCalls:
                     failed = inputs.Failed(step.number, step.attempts, cause, message, delivery="unsent")
                     self._runtime.flow.feed(run, failed)
             self._release(endpoint)
+
+    def _open(self, run: LiveRun, step: Activation, arguments: dict[str, Any]) -> None:
+        self._db.execute(
+            "INSERT INTO open_calls (run, step, arguments, attempts) VALUES (?, ?, ?, ?)"
+            " ON CONFLICT DO NOTHING",
+            (run.number, step.number, msgspec.json.encode(arguments), b"[]"),
+        )
 
     def _release(self, endpoint: int) -> None:
         runtime = self._runtime
@@ -164,7 +182,10 @@ class StepCalls:
 
     def _room(self, endpoint: int) -> int:
         under_way = self._under_way.get(endpoint, set())
-        share = _share(self._runtime.calls.room(SKILL))
+        share = _share(free := self._runtime.calls.room(SKILL))
+        if free <= _RESERVED and self._endpoints.get(endpoint).hangs:
+            self._is_crowded = True
+            return 0
         if len(under_way) >= share:
             under_way.intersection_update(
                 self._db.all("SELECT run, step FROM claims WHERE worker = ?", (self._runtime.workers.id,))
@@ -203,13 +224,17 @@ class StepCalls:
             return
         self._db.execute(_CLOSE, claim)
         arguments = msgspec.json.decode(row[0])
+        if _calls_webhook(run, run.state.steps[record.step]):
+            endpoint, payload = endpoint_name(arguments["url"]), outline(arguments)
+        else:
+            endpoint, payload = f"{publish.ENDPOINT}{arguments['queue'][:80]}", arguments
         delivery = Delivery(
             id=run.effect_id(record.step),
             workspace=run.origin.workspace,
             kind=STEP,
-            endpoint=endpoint_name(arguments["url"]),
+            endpoint=endpoint,
             target=step_name(run.core, run.state.steps[record.step]),
-            payload=self._runtime.secrets.mask(run.origin.workspace).scrub(outline(arguments)),
+            payload=self._runtime.secrets.mask(run.origin.workspace).scrub(payload),
             channel=run.origin.channel,
             run=run.id,
             owner=run.origin.owner,
@@ -219,7 +244,7 @@ class StepCalls:
 
 def _share(free: int) -> int:
     """What one endpoint may have under way. The last places are kept for those that have few or none."""
-    return MAX_AT_ONCE if free > MAX_IN_ALL // 2 else 4 if free > MAX_IN_ALL // 4 else 1
+    return MAX_AT_ONCE if free > MAX_IN_ALL // 2 else 4 if free > _RESERVED else 1
 
 
 def _calls_webhook(run: LiveRun, step: Activation) -> bool:

@@ -1,11 +1,12 @@
 """The built-in skill behind `publish`. The steps that publish to one queue share a connection."""
 
 import asyncio
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from threadwork.actions.publish import SKILL, Publication
+from threadwork.actions.publish import ENDPOINT, SKILL, Publication
 from threadwork.delivery.failures import DeliveryError, refusal
 from threadwork.delivery.retries import rejection
 from threadwork.delivery.transport import Request
@@ -34,7 +35,9 @@ class PublishSkill(Skill):
         if self._runtime.queues.offline:
             await self._hand_to_transport(publication, body, context)
         else:
-            await self._publish(publication, body, context.effect_id)
+            await self.publish(publication, body, context.effect_id)
+        runtime = self._runtime
+        runtime.commits.post(partial(runtime.outbound.step_calls.published, context.run_id, publication.step))
         return {"id": context.effect_id}
 
     async def close(self) -> None:
@@ -45,7 +48,7 @@ class PublishSkill(Skill):
             if isinstance(opened, Connection):
                 await opened.close()
 
-    async def _publish(self, publication: Publication, body: bytes, effect_id: str) -> None:
+    async def publish(self, publication: Publication, body: bytes, effect_id: str) -> None:
         name, settings = publication.queue, self._settings(publication, len(body))
         if name not in self._connections:
             self._connections[name] = asyncio.create_task(self._open(publication, settings))
@@ -97,7 +100,7 @@ class PublishSkill(Skill):
             step = run.core.node(run.state.steps[publication.step]).id
         request = Request(
             method="POST",
-            url=f"queue:{publication.queue}",
+            url=ENDPOINT + publication.queue,
             headers={"content-type": JSON},
             body=body,
             id=context.effect_id,

@@ -11,6 +11,7 @@ from threadwork.queues.settings import QueueSettings
 from threadwork.runtime.queues.consumer import Consumer
 from threadwork.runtime.queues.intake import Intake
 from threadwork.runtime.queues.publishing import PublishSkill
+from threadwork.runtime.queues.republishing import Republisher
 from threadwork.runtime.queues.states import States
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ class Queues:
         self.intake = Intake(runtime)
         self.states = States(runtime)
         self.skill = PublishSkill(runtime)
+        self.republisher = Republisher(runtime)
+        runtime.outbound.outbox.register(self.republisher)
         self.offline = False
         """A transport has taken the place of the network, so no broker is ever reached."""
         self._settings: Mapping[str, QueueSettings] = {}
