@@ -71,7 +71,10 @@ def outline(arguments: Mapping[str, Any]) -> dict[str, Any]:
     }
     for key, fill in (("body", fill_body), ("json", fill_document)):
         if key in arguments:
-            shown["body"], headers["content-type"] = fill(arguments[key], headers.get("content-type"), named)
+            # Without its charset, which may be what the call failed for.
+            declared = headers.get("content-type")
+            shown["body"], implied = fill(arguments[key], declared and declared.partition(";")[0], named)
+            headers["content-type"] = declared or implied
     return shown
 
 

@@ -34,7 +34,7 @@ def compile_here(
     catalog = access.read(lambda: _catalog(access, skills, resources))
     compiled = compile_workflow(source, catalog, default_name=default_name)
     # Only a plan tells which children there are, and which of them is the workflow itself.
-    if (plan := compiled.plan) is None or not subjects(plan, "workflow"):
+    if (plan := compiled.outline) is None or not subjects(plan, "workflow"):
         return compiled, {}
     callees, pins = access.read(lambda: _children(access, plan))
     catalog = msgspec.structs.replace(catalog, workflows=callees)

@@ -72,10 +72,10 @@ def _compile(source: bytes | str, catalog: Catalog, default_name: str) -> Compil
             plan = _COMPILERS[format](Unit(report, catalog, format), root, default_name)
         except TooLargeError:
             assert report.errors
-    found = report.diagnostics()
-    settled = all(each.code == AMBIGUOUS_NUMBER for each in found if each.severity == "error")
+    diagnostics = report.diagnostics()
+    settled = all(each.code == AMBIGUOUS_NUMBER for each in diagnostics if each.severity == "error")
     return Compilation(
-        format, None if report.errors else plan, found, report.source, plan if settled else None
+        format, None if report.errors else plan, diagnostics, report.source, plan if settled else None
     )
 
 

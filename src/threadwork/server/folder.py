@@ -131,7 +131,7 @@ class Folder:
 
     def _file(self, path: Path, source: bytes) -> _File:
         compiled = compile_workflow(source, Catalog(signatures()), default_name=path.stem)
-        if (plan := compiled.plan) is None:
+        if (plan := compiled.outline) is None:
             self._refuse(path, CheckError(compiled.diagnostics, str(path), compiled.source))
             return _File(source, None)
         name, children = name_key(plan.name), frozenset(map(name_key, subjects(plan, "workflow")))

@@ -1,7 +1,7 @@
 """Keeps the values in a command's arguments from becoming code, a program or an option."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, NoReturn
 
 from threadwork.skills.base import PermanentError, SettingError
@@ -81,8 +81,8 @@ class Argv:
         if _VALUE in self._words[at]:
             raise SettingError(
                 "argv",
-                f"argv[{at}] is the program's name, which cannot be a template; make a skill for each program."
-                ' If it is the value of an option, write "--option={{ value }}"',
+                f"argv[{at}] is the program's name, which cannot be a template;"
+                ' make a skill for each program. If it is the value of an option, write "--option={{ value }}"',
             )
 
     def _launched(self, launcher: Launcher, start: int) -> int:
@@ -113,6 +113,7 @@ class Argv:
 
     def _check_script(self, interpreter: Interpreter, start: int, runs: bool) -> None:
         """Unless it surely `runs`, the word may name a package or a host, and only its options can tell."""
+        places: Iterable[int]
         if interpreter in (POWERSHELL, CMD):
             places = self._windows_script(interpreter, start, runs)
         else:
