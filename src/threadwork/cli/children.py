@@ -29,12 +29,12 @@ class ChildFinder:
     def check(self, path: Path, compiled: Compilation) -> Compilation:
         """Compiles the file again with its children's types. Only a plan tells which children there are."""
         action = run_workflow.ACTION.signature.name
-        works = (node.work for node in compiled.plan.nodes) if compiled.plan else ()
+        works = (node.work for node in compiled.outline.nodes) if compiled.outline else ()
         names = {work.subject for work in works if isinstance(work, Call) and work.action == action}
-        if compiled.plan is None or not names:
+        if compiled.outline is None or not names:
             return compiled
         paths = [*_beside(path), *self._files]
-        found = {name: plan for name in names if (plan := self._among(name, compiled.plan, paths))}
+        found = {name: plan for name in names if (plan := self._among(name, compiled.outline, paths))}
         published, unsure = self._published(names - found.keys())
         callees = {name: callee_of(plan) for name, plan in (found | published).items()}
         missing = names - callees.keys()
@@ -65,7 +65,7 @@ class ChildFinder:
             if path not in self._plans:
                 self._plans[path] = None
                 with suppress(UsageError):
-                    self._plans[path] = compile_file(path, Catalog(signatures())).plan
+                    self._plans[path] = compile_file(path, Catalog(signatures())).outline
             if (plan := self._plans[path]) is not None and name_key(plan.name) == key:
                 return plan
         return None
@@ -82,8 +82,9 @@ class ChildFinder:
             return {}, f"what is published could not be read: {error}"
         catalog = Catalog(signatures())
         plans = {
-            name: compile_workflow(text, catalog, default_name=name).plan for name, text in sources.items()
+            name: compile_workflow(text, catalog, default_name=name).outline for name, text in sources.items()
         }
+        unsure: str | None
         if None in plans.values():
             unsure = "a published child's text does not compile"
         else:
