@@ -1,13 +1,16 @@
+import asyncio
 import json
 from contextlib import asynccontextmanager
 
 import aiohttp
 import msgspec
 import pytest
-from surfing import Surfer
+from surfing import Surfer, link_for
 
+from threadwork import skill
 from threadwork.engine.audit.verifying import verify
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError, UnauthenticatedError
+from threadwork.skills.function import as_skill
 
 
 async def asked(server, client, **keys):
@@ -40,10 +43,6 @@ async def browser(server):
         yield Surfer(http)
 
 
-async def link_of(server, name):
-    return (await server.operator.members.reset(name)).link
-
-
 async def manage(surfer, member, act, status=200):
     await surfer.open("admin/members")
     return await surfer.submit(f"manage-form-{member.id}", {"act": act}, status)
@@ -58,7 +57,7 @@ async def test_nobody_makes_a_way_in_for_one_who_has_used_their_account(server, 
         with pytest.raises(ForbiddenError, match="bo has used their account"):
             await client.tokens.create("bo")
     async with browser(server) as dave:
-        await dave.sign_in(await link_of(server, "dave"))
+        await dave.sign_in(await link_for(server, "dave"))
         bo = await team.bo.members.me()
         await manage(dave, bo, "link", 403)
         await dave.open("admin/tokens")
@@ -71,7 +70,7 @@ async def test_an_invitation_cannot_be_kept_for_later(server, team):
     eve = await team.ana.members.invite("eve")
     kept, operators = await team.dave.tokens.create("eve"), await server.operator.tokens.create("eve")
     async with browser(server) as dave:
-        await dave.sign_in(await link_of(server, "cy"))
+        await dave.sign_in(await link_for(server, "cy"))
         await server.operator.members.set_role("cy", "admin")
         link = revealed(await manage(dave, eve, "link"))
         await server.client(eve.token).members.me()
@@ -121,9 +120,9 @@ async def test_evidence_says_who_issued_the_credential_of_each_decision(server, 
 
 async def test_a_reset_ends_every_credential_and_is_told(server, team):
     async with browser(server) as bo, browser(server) as dave:
-        await bo.sign_in(await link_of(server, "bo"))
+        await bo.sign_in(await link_for(server, "bo"))
         token = await server.operator.tokens.create("bo")
-        await dave.sign_in(await link_of(server, "dave"))
+        await dave.sign_in(await link_for(server, "dave"))
         link = revealed(await manage(dave, await server.client(token.token).members.me(), "reset"))
         await bo.open("inbox", 401)
         assert await has_ended(server.client(token.token))
@@ -175,9 +174,31 @@ async def test_a_reset_opens_no_channel_until_another_of_its_members_agrees(serv
         await team.cy.channels.join(channels[1].id, "dave")
     for channel in channels[:2]:
         assert "dave reset the account of bo" in (await texts(team.cy, channel.id))[-1]
-        await team.cy.channels.join(channel.id, "bo")
+    await team.cy.channels.join("hr", "bo")
+    async with browser(server) as cy:
+        await cy.sign_in(await link_for(server, "cy"))
+        await cy.open(f"channels/{channels[1].id}")
+        await cy.submit("bring-in-form", {"member": "bo"})
     await server.operator.channels.join(channels[2].id, "bo")
     assert [(await texts(bo, channel.id))[0] for channel in channels] == ["salaries"] * 3
+
+
+async def test_a_reset_does_not_resolve_a_step_that_was_uncertain(start_server):
+    @skill
+    async def pay() -> dict:
+        await asyncio.Event().wait()
+
+    server = await start_server(skills=[as_skill(pay)])
+    bo = server.client(await server.member("bo"))
+    await bo.workflows.publish(
+        "name: pay\nsteps: [{id: pay, action: run_skill, skill: pay, repeatable: false, timeout: 1s}]"
+    )
+    run = await bo.runs.start("pay")
+    assert (await bo.tasks.inbox(wait=30)).items[0].kind == "uncertain"
+    bo = server.client((await server.client().members.reset("bo", token=True)).token)
+    with pytest.raises(ForbiddenError, match="was reset"):
+        await bo.runs.resolve(run.id, "pay", "done")
+    assert (await server.client().runs.resolve(run.id, "pay", "fail")).status == "failed"
 
 
 async def test_removing_a_member_ends_the_unused_credentials_that_they_issued(server, team):

@@ -196,6 +196,7 @@ async def test_no_token_takes_the_place_of_a_hooks_secret(sealed):
 
 async def test_a_token_that_only_reads_changes_nothing(sealed):
     token = (await sealed.server.operator.tokens.create("ana", scopes=["read"])).token
+    await sealed.server.client(token).members.me()  # A token's first use is recorded.
     before = sealed.rows()
     for method, path, options, _ in sealed.requests():
         status, _ = await sealed.send(token, method, path, options)
@@ -208,6 +209,7 @@ async def test_an_outsider_reads_and_changes_nothing(sealed, who):
     server = sealed.server
     inside = who == "a member outside the channel"
     token = await (server.member("cy") if inside else server.other_workspace())
+    await server.client(token).members.me()  # A token's first use is recorded.
     seen, before = await sealed.as_its_owner_reads_it(), sealed.rows()
     # The requests are good ones: what the outsider is refused, the owner gets.
     assert len(seen) >= 8 and not [each for each in seen.items() if each[1][0] != 200]

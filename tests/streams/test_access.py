@@ -10,6 +10,7 @@ async def test_it_takes_a_token_that_may_read(site, follow):
 async def test_another_workspace_reads_only_its_own(site, follow):
     olga = await site.other_workspace()
     token = (await olga.tokens.create("olga")).token
+    await site.get("/api/v1/me", token)  # A token's first use is recorded.
     await site.post("stored")
     before = site.rows()
     assert (await follow(f"?channel={site.general}", token=token))["status"] == 404

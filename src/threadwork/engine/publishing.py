@@ -8,6 +8,7 @@ import msgspec
 from threadwork.actions import signatures
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
+from threadwork.engine.admin_log import record_binding
 from threadwork.engine.workflow_views import HookAddress, Published
 from threadwork.errors import ForbiddenError, InvalidError
 from threadwork.formats.children import NO_CHILD, callee_of
@@ -102,7 +103,8 @@ def bind(
         vars = {key: value for key, value in old.vars.items() if key in version.plan.vars} if old else {}
     owner = runtime.versions.workflow(version.workflow).owner
     wanted = Binding(version, rights.own_channel(access, channel).id, owner, vars, name)
-    runtime.revisions.activate(wanted, access.member.id)
+    if runtime.revisions.activate(wanted, access.member.id):
+        record_binding(access, "binding.activated", wanted)
     rights.require_reach(access, version)
 
 

@@ -73,6 +73,8 @@ class Conversation(msgspec.Struct):
     """Of a thread. `posts` are then its replies."""
     names: list[str]
     """Of those whom a mention here would wake."""
+    takes_members: bool
+    """It is closed, or is a direct channel that one of its two was shut out of."""
 
 
 def conversation(
@@ -110,6 +112,7 @@ def conversation(
                 reader.add_replies(post, [each for each in kept if each.root == post.id])
         reader.add_reactions(found)
         members = workspace.members.all() if found.open else workspace.channels.members(found)
+        lacks_one = len(members) < 2 and not workspace.channels.is_own(found.id, access.member)
         earlier = page_before(rows[0][0]) if rows else []
         return Conversation(
             found,
@@ -120,6 +123,7 @@ def conversation(
             newer=str(rows[_PAGE][0]) if rows[_MAX_SHOWN:] else None,
             root=root,
             names=[each.name for each in members],
+            takes_members=not (found.open or found.archived) and (lacks_one or not found.direct),
         )
 
     return access.read(read)

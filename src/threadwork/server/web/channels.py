@@ -62,6 +62,12 @@ async def say(request: Visit, channel: FromPath[str]) -> Html:
     return back(request)
 
 
+@post("/channels/{channel:str}/members")
+async def bring_in(request: Visit, channel: FromPath[str]) -> Html:
+    await request.user.session.channels.join(channel, request.user.form.text("member"))
+    return back(request)
+
+
 @post("/channels/{channel:str}/reactions")
 async def react(request: Visit, channel: FromPath[str]) -> Html:
     form = request.user.form
@@ -69,4 +75,4 @@ async def react(request: Visit, channel: FromPath[str]) -> Html:
     return back(request)
 
 
-handlers = [home, all_channels, add_channel, timeline, say, react]
+handlers = [home, all_channels, add_channel, timeline, say, bring_in, react]
