@@ -82,7 +82,7 @@ class Argv:
             raise SettingError(
                 "argv",
                 f"argv[{at}] is the program's name, which cannot be a template;"
-                ' make a skill for each program. If it is the value of an option, write "--option={{ value }}"',
+                ' make a skill for each program. For the value of an option, write "--option={{ value }}"',
             )
 
     def _launched(self, launcher: Launcher, start: int) -> int:
