@@ -28,8 +28,8 @@ def test_a_childs_input_and_an_input_file_are_read_by_their_types(cli):
     cli.json("publish", "child.yaml", "--activate")
     run = cli.json("run", "parent.yaml", "--input-file", "good.yaml")
     assert run["output"] == {"child": {"version": "1.10", "price": 1.1}, "tags": ["0755"]}
-    assert (
-        "bad.yaml:2:8: error ambiguous_number" in cli("run", "parent.yaml", "--input-file", "bad.yaml").stderr
-    )
-    assert "would become the number 1.1" in cli("publish", "parent.yaml", "--var", "release=1.10").stderr
-    assert cli("test", "parent.test.yaml").status == 0
+    refused = cli.run("run", "parent.yaml", "--input-file", "bad.yaml", status=1)
+    assert "bad.yaml:2:8: error ambiguous_number" in refused.stderr
+    refused = cli.run("publish", "parent.yaml", "--activate", "--var", "release=1.10", status=2)
+    assert "would become the number 1.1" in refused.stderr
+    cli.run("test", "parent.test.yaml")
