@@ -99,6 +99,10 @@ class Marked:
         ]
         for act in random.sample(acts, len(acts)):
             await act(random.choice(CLOSED))
+        for channel in CLOSED:
+            step = {"id": "wait", "action": "wait_for_event", "event": self.mark("said", channel)}
+            await self.publish(f"waits-{channel}", channel, step)
+            await self.start(f"waits-{channel}", channel)
         await self.departure(random.choice(CLOSED))
         return self
 
@@ -140,8 +144,7 @@ class Marked:
         where = {"channel": self.random.choice([channel, "general"])}
         gate = {"id": "gate", "action": "request_approval", "from": self.admin, "message": "Go?"}
         steps = call("before", "look_up"), ask("question", self.outsider, **where), call("after", "look_up")
-        event = {"id": "later", "action": "wait_for_event", "event": self.mark("said", channel)}
-        await self.publish("asks", channel, *steps, gate, event)
+        await self.publish("asks", channel, *steps, gate)
         runs, outsider = [await self.start("asks", channel) for _ in range(2)], self.client(self.outsider)
         await outsider.tasks.reply(await outsider.tasks.of_step(runs[0], "question"), "k", output={})
 

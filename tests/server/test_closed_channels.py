@@ -93,7 +93,7 @@ class Walk:
     async def act(self, name):
         """What acts answer with, and what refusals say. None of these bodies gives anybody a right."""
         token = self.marked.tokens[name]
-        for template, path in self.requests("POST"):
+        for template, path in sorted(self.requests("POST"), key=lambda each: "cancel" in each[0]):
             if path.startswith("/api/"):
                 body = BODIES.get(template.rpartition("/")[2], {})
                 got = await self.server.request("POST", path, body, token=token)

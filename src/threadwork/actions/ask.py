@@ -35,12 +35,6 @@ class Ask(Asking):
         for lent in related:
             if not channels.can_read(lent, effect.speaker().member):
                 raise ForbiddenError(f"the workflow's owner may not read {lent.label}, so cannot lend it")
-            # An admin may publish to anyone's workflow, and would otherwise borrow its owner's channels.
-            publisher = effect.workspace.members.get(effect.publisher)
-            if not (publisher.removed or channels.can_read(lent, publisher)):
-                raise ForbiddenError(
-                    f"{publisher.name}, who published this version, may not read {lent.label} to lend it"
-                )
         return self.ask(
             effect,
             channel,

@@ -59,11 +59,6 @@ class StepEffect:
         return self._run.origin.requester
 
     @property
-    def publisher(self) -> str:
-        sql = "SELECT published_by FROM versions WHERE id = ?"
-        return str(self._runtime.db.value(sql, (self._run.origin.version,)))
-
-    @property
     def trigger(self) -> dict[str, Any]:
         return self._run.state.trigger
 
