@@ -75,7 +75,9 @@ def _fill(db, path):
     migrate(db)
     with db.transaction():
         db.write("SET LOCAL synchronous_commit = off")
-        db.write("TRUNCATE admin_log")  # It refuses a DELETE of its rows.
+        db.write("ALTER TABLE admin_log DISABLE TRIGGER USER")  # They keep an earlier test's rows.
+        db.write("TRUNCATE admin_log")
+        db.write("ALTER TABLE admin_log ENABLE TRIGGER USER")
         for table in reversed(_tables()):
             db.write(f"DELETE FROM {table.name}")
         path.touch()
