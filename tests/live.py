@@ -68,7 +68,7 @@ class Site:
     def rows(self):
         """All that is stored, but for the workers' leases, which are renewed as time passes."""
         db = self.host.runtime.db
-        tables = table_names(db) - {"workers", "rate_buckets"}
+        tables = table_names(db) - {"workers", "rate_buckets", "clock_mark"}
         return {table: db.all(f"SELECT * FROM {table}") for table in tables}
 
     async def socket(self, path, token=None, headers=(), **options):

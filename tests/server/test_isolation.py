@@ -153,7 +153,7 @@ class Sealed:
         # Heartbeats change by themselves, and a refused request counts against a rate limit.
         return {
             (name, row)
-            for name in table_names(db) - {"workers", "rate_buckets"}
+            for name in table_names(db) - {"workers", "rate_buckets", "clock_mark"}
             for row in db.all(f'SELECT * FROM "{name}"')
         }
 
