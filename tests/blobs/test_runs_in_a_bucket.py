@@ -87,6 +87,15 @@ async def test_a_backup_holds_the_buckets_blobs(open_store, bucket, tmp_path):
     assert await output(await open_store(name="copy"), run) == {"value": LARGE}
 
 
+async def test_pruning_a_backup_leaves_the_originals_bucket_alone(open_store, bucket, tmp_path):
+    host = await open_store("own_runs", blobs=bucket.location)
+    run = await make(host)
+    await back_up(host, tmp_path / "copy", with_keys=True)
+    objects = bucket.objects()
+    assert (await (await open_store(name="copy")).operator().workflows.prune(0)).runs == 1
+    assert bucket.objects() == objects and await output(host, run) == {"value": LARGE}
+
+
 async def test_a_worker_shares_only_the_bucket(open_store, bucket, tmp_path):
     worker = await asyncio.to_thread(ThreadWorker, "bucket", bucket.location.open(tmp_path / "worker"))
     try:

@@ -62,9 +62,8 @@ async def test_sigterm_answers_those_who_wait_and_lets_a_call_finish(project):
             return {"read": sys.stdin.readline().strip()}
         """,
     )
-    process = project.start("serve", "--port", 0, "--skills", "skills.py", stdin=-1)
-    words = read_until(process.stdout, "export THREADWORK_URL=http://127.0.0.1:").split()
-    url, token = (word.partition("=")[2] for word in words[1:])
+    process = serve(project, "--skills", "skills.py", stdin=-1)
+    url, token = process.url, process.token
     async with Client(url, token, retries=0) as ana:
         await ana.workflows.publish("name: slow\nsteps: [{id: call, action: run_skill, skill: slow}]")
         run = await ana.runs.start("slow")
