@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from threadwork.errors import InvalidError
+from threadwork.plan.typed_text import read_typed
 from threadwork.plan.types import TEXT_KINDS, Field, Type, describe
 
 FIELD_PREFIX = "field."
@@ -110,10 +111,10 @@ def _value(text: str, type_: Type, name: str) -> Any:
         return [line.strip() for line in text.split("\n") if line.strip()]
     if type_.kind in ("list", "object"):
         return _json(text, name)
+    if type_.kind == "any":
+        return read_typed(text, type_, name)
     with suppress(InvalidError):
         return _json(text, name)
-    if type_.kind == "any":
-        return text
     with suppress(ValueError):  # A number field also sends what JSON does not take, such as `.5` and `007`.
         if math.isfinite(number := float(text)):
             return number
