@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from threadwork.delivery.letters import STEP, Letter
+from threadwork.engine import revisions
 from threadwork.engine.access import Access, cursor_number, page_size
 from threadwork.engine.delivery_views import AttemptView, LetterOutcome, LetterView
 from threadwork.engine.runs import the_run
@@ -32,12 +33,14 @@ class DeadLetters:
 
         def read() -> Page[LetterView]:
             page = self._matching(kind, endpoint, page_size(limit), cursor)
-            return Page([_view(self._letter(number), None) for number in page.items], page.next)
+            return Page(
+                [_view(readable_letter(self._access, number), None) for number in page.items], page.next
+            )
 
         return self._access.read(read)
 
     async def get(self, letter: int) -> LetterView:
-        found = self._access.read(lambda: self._letter(letter))
+        found = self._access.read(lambda: readable_letter(self._access, letter))
         if found.state != "failed":
             raise NotFoundError(f"dead letter {letter} was taken up by run {found.carrier}")
         return _view(found, found.delivery.payload)
@@ -81,7 +84,7 @@ class DeadLetters:
 
         def work() -> Page[LetterOutcome]:
             page = Page([*dict.fromkeys(ids)]) if ids else self._matching(kind, endpoint, MAX_PER_ACT, cursor)
-            return Page([act(self._letter(number)) for number in page.items], page.next)
+            return Page([act(readable_letter(self._access, number)) for number in page.items], page.next)
 
         return await self._access.write(work)
 
@@ -171,14 +174,15 @@ class DeadLetters:
         )
         return Page(numbers[:limit], f"{numbers[limit - 1]}-{end}" if len(numbers) > limit else None)
 
-    def _letter(self, number: int) -> Letter:
-        access = self._access
-        access.require_admin(_ACT)
-        letter = self._letters.get(access.workspace.id, number) if 0 < number < 2**63 else None
-        channel = letter and letter.delivery.channel
-        if letter is None or (channel and not access.can_see(channel)):
-            raise NotFoundError(f"there is no dead letter {number}")
-        return letter
+
+def readable_letter(access: Access, number: int) -> Letter:
+    letters = access.runtime.outbound.dead_letters.letters
+    access.require_admin(_ACT)
+    letter = letters.get(access.workspace.id, number) if 0 < number < 2**63 else None
+    channel = letter and letter.delivery.channel
+    if letter is None or (channel and not access.can_see(channel)):
+        raise NotFoundError(f"there is no dead letter {number}")
+    return letter
 
 
 def _view(letter: Letter, payload: object) -> LetterView:
@@ -193,4 +197,5 @@ def _view(letter: Letter, payload: object) -> LetterView:
         instant(letter.created_at_ms),
         [AttemptView(instant(each.at_ms), each.reason, each.status, each.answer) for each in letter.attempts],
         payload,
+        revisions.of_letter(letter),
     )

@@ -56,6 +56,8 @@ class LetterView(msgspec.Struct):
     attempts: list[AttemptView]
     payload: Any = None
     """Left out of a list."""
+    revision: str = ""
+    """For `If-Match`."""
 
 
 class LetterOutcome(msgspec.Struct):

@@ -6,7 +6,10 @@ from urllib.parse import unquote
 from threadwork.engine import revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
+from threadwork.engine.dead_letters import readable_letter
 from threadwork.errors import InvalidError, NotFoundError, StaleError
+
+_MAX_DIGITS = 19
 
 
 def _workflow(access: Access, name: str) -> tuple[str, str]:
@@ -33,11 +36,18 @@ def _secret(access: Access, name: str) -> tuple[str, str]:
     raise NotFoundError(f"there is no secret {name[:80]!r}")
 
 
+def _letter(access: Access, number: str) -> tuple[str, str]:
+    if not (number.isascii() and number.isdigit() and len(number) < _MAX_DIGITS):
+        raise NotFoundError(f"there is no dead letter {number[:80]!r}")
+    return revisions.of_letter(readable_letter(access, int(number))), f"dead letter {number}"
+
+
 _READERS: dict[str, Callable[[Access, str], tuple[str, str]]] = {
     "workflow": _workflow,
     "run": _run,
     "member": _member,
     "secret": _secret,
+    "letter": _letter,
 }
 """For each kind: a thing's present revision, and what to call it. Each reads with the member's rights."""
 

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from threadwork.delivery.letters import Letter
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.runtime import Runtime
 from threadwork.runtime.versions import Workflow
@@ -39,6 +40,10 @@ def of_run(runtime: Runtime, run: LiveRun) -> str:
 
 def of_member(member: Member) -> str:
     return stamp("member", member.id, (member.role, member.removed))
+
+
+def of_letter(letter: Letter) -> str:
+    return stamp("letter", str(letter.number), (letter.state, letter.carrier))
 
 
 def of_secret(name: str, set_by: str, set_at_ms: int) -> str:

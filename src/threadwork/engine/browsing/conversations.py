@@ -129,6 +129,18 @@ def conversation(
     return access.read(read)
 
 
+def has_reacted(access: Access, channel: str, event_id: str, emoji: str) -> bool:
+    """Inside `read` or `write`."""
+    found = access.channel(channel)
+    post = (reader := _Reader(access)).post(access.workspace.timeline.get_in(found.id, event_id).event.id)
+    reader.add_reactions(found)
+    return access.member.name in post.reactions.get(_as_shown(emoji), ())
+
+
+def _as_shown(emoji: str) -> str:
+    return _VOTES.get(plain := normalise(emoji), plain)
+
+
 class _Reader:
     def __init__(self, access: Access) -> None:
         self._access, self._workspace, self._db = access, access.workspace, access.runtime.db
@@ -183,8 +195,7 @@ class _Reader:
         reactors: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
         for _, entry in reversed([*zip(range(_MAX_REACTIONS), found, strict=False)]):
             if entry.event.target in self._posts and entry.author:
-                emoji = normalise(entry.event.content)
-                reactors[entry.event.target, _VOTES.get(emoji, emoji)][entry.author] = None
+                reactors[entry.event.target, _as_shown(entry.event.content)][entry.author] = None
         for (target, emoji), members in reactors.items():
             self._posts[target].reactions[emoji] = [
                 self._workspace.members.get(each).name for each in members

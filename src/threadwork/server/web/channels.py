@@ -1,10 +1,14 @@
 """The list of channels, a channel's timeline, and its threads."""
 
+from contextlib import suppress
+
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine.browsing.conversations import conversation
+from threadwork.engine.access import Access
+from threadwork.engine.browsing.conversations import conversation, has_reacted
 from threadwork.engine.browsing.surroundings import EVERY_RUN, surroundings
+from threadwork.errors import StaleError
 from threadwork.server.web.pages import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.server.web.wording import channel_url, url
@@ -70,8 +74,15 @@ async def bring_in(request: Visit, channel: FromPath[str]) -> Html:
 
 @post("/channels/{channel:str}/reactions")
 async def react(request: Visit, channel: FromPath[str]) -> Html:
-    form = request.user.form
-    await request.user.session.channels.react(channel, form.text("event"), form.text("emoji"))
+    event, emoji = request.user.form.text("event"), request.user.form.text("emoji")
+
+    def is_new(access: Access) -> None:
+        if has_reacted(access, channel, event, emoji):
+            raise StaleError("a page counts a member's reaction once, so it triggers once")
+
+    request.user.precondition = is_new
+    with suppress(StaleError):
+        await request.user.session.channels.react(channel, event, emoji)
     return back(request)
 
 
