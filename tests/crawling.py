@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache, cached_property
 from urllib.parse import parse_qs, urlsplit
 
 from threadwork.server.web.routes import handlers
@@ -13,10 +14,12 @@ SAMPLES = {"member": "member-b"}
 """What to type in a required field of this name, if neither a word nor its first suggestion will do."""
 
 
+@cache
 def routes(method):
     return {route.path for route in handlers[0].routes if method in route.methods}
 
 
+@cache
 def route_of(address, method):
     fitting = [
         route
@@ -42,7 +45,7 @@ class Press:
     def route(self):
         return route_of(self.action, "POST")
 
-    @property
+    @cached_property
     def kind(self):
         """The same for presses that differ only in their targets."""
         words = re.sub(r"\W", "", self.label)
@@ -88,7 +91,9 @@ def _filled(form):
         for field in form.all("select"):
             offered = [each.attributes.get("value") for each in field.all("option")]
             name = field.attributes["name"]
-            values[name] = next((each for each in offered if each and each != values.get(name)), values.get(name, ""))
+            values[name] = next(
+                (each for each in offered if each and each != values.get(name)), values.get(name, "")
+            )
     return values
 
 

@@ -7,6 +7,7 @@ If a form is not reached, add to `furnish` whatever makes a page offer it.
 import asyncio
 import os
 import shutil
+from copy import copy
 from dataclasses import dataclass
 
 import aiohttp
@@ -14,6 +15,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 from crawling import crawl, presses, routes
+from litestar import Litestar
 from serving import UNLIMITED, served
 from slow_link import slow_link
 from surfing import Surfer, link_for, parse, started
@@ -151,9 +153,21 @@ async def endpoint():
         yield f"127.0.0.1:{running.port}"
 
 
+@pytest.fixture
+def shared_routes(monkeypatch):
+    """Working out the routes takes most of a server's start, so the servers share that work."""
+    built = []
+
+    def application(*arguments, state, **options):
+        built.append(copy(built[0]) if built else Litestar(*arguments, state=state, **options))
+        built[-1].state = state
+        return built[-1]
+
+    monkeypatch.setattr(app, "Litestar", application)
+
+
 @pytest.mark.skipif(os.environ.get("TEST_STORE") == "postgresql", reason="it copies SQLite stores")
-async def test_every_form_acts_once_and_on_its_own_target(tmp_path, endpoint, monkeypatch):
-    monkeypatch.setattr(app, "_ROUTE_MODULES", [app.web])  # The others take most of a server's start.
+async def test_every_form_acts_once_and_on_its_own_target(tmp_path, endpoint, shared_routes):
     config = Config(server=Server(**UNLIMITED), egress=Egress(allow=(endpoint,)))
     terms = {"skills": [as_skill(hang)], "options": {"config": config}}
     async with served(tmp_path / "model", **terms) as server:

@@ -318,7 +318,7 @@ async def test_a_refusal_stands_beside_its_field_and_a_secret_is_no_draft(server
 
     await page.goto(f"{page.link.url}/app/admin/secrets")
     await page.get_by_text("Set a secret").click()
-    await page.get_by_label("Name").fill("deploy_key")
+    await page.get_by_label("Name", exact=True).fill("deploy_key")
     await page.get_by_label("Value").fill("hunter2")
     kept = await page.evaluate("JSON.stringify(localStorage)")
     assert "deploy_key" in kept and "hunter2" not in kept

@@ -74,9 +74,10 @@ async function conclude(form, { response, page, isLatest, said, isDone }) {
     clearNotes(form);
     attach(form, told, field);
     if (!form.isConnected && response) keepText(form);
-    bringIntoView(told);
-    field?.focus();
   });
+  field?.focus();
+  bringIntoView(told);
+  settleWithin(document);
   if (response?.status === 412) outdate(form);
   if (response) await refresh();
   save(form);
