@@ -31,7 +31,8 @@ LIMITS = {
 }
 DOOMS = ("a write fails", "a commit fails", "a crash before a commit", "a crash after a commit")
 STORM_TICKS = 1200
-CALM_ROUNDS = 400
+CALM_ROUNDS = 4000
+"""While permits are awaited inside others, each look for a deadlock takes a round."""
 MOVES_TO_REST = 20_000
 
 
