@@ -51,7 +51,11 @@ class Ask(Asking):
             label = effect.workspace.channels.get(task.terms.work_scope).label
             raise InvalidError(f"the work of this task is done in {label}, and the answer names another")
         if (failure := body["failure"]) is not None:
-            return Failure("agent_failed", failure["message"] or failure["code"], failure["code"])
+            member, why = effect.workspace.members.get(answer.member), failure["message"]
+            if member.kind == "person" and failure["code"] == "declined":
+                message = f"{member.name} declined it{': ' if why else ''}{why}"
+                return Failure("task_declined", message, "declined")
+            return Failure("agent_failed", why or failure["code"], failure["code"])
         if task.terms.fields is None:
             return Done(body["output"])
         return Done(conform_fields(task.terms.fields, body["output"], "output"))

@@ -24,6 +24,7 @@ from threadwork.workspace import events
 from threadwork.workspace.members import Member
 from threadwork.workspace.tasks import Answer, Task
 from threadwork.workspace.timeline import Speaker
+from threadwork.workspace.workspaces import Workspace
 
 
 class RequestApproval(Asking):
@@ -79,7 +80,7 @@ class RequestApproval(Asking):
     def judge(self, effect: Effect, task: Task, answer: Answer) -> Outcome | None:
         workspace, approved, comment = effect.workspace, answer.body["approved"], answer.body["comment"]
         member = workspace.members.get(answer.member)
-        if not _still_counts(effect, member):
+        if not still_counts(workspace, effect.arguments, member):
             raise ForbiddenError(
                 f"{member.name} has lost the role or the group for which they were asked"
                 f" to decide '{task.terms.step}'"
@@ -108,7 +109,9 @@ class RequestApproval(Asking):
             (workspace.members.get(each.member), each) for each in (*workspace.tasks.answers(task), answer)
         ]
         standing = {
-            approver: each.body["comment"] for approver, each in given if _still_counts(effect, approver)
+            approver: each.body["comment"]
+            for approver, each in given
+            if still_counts(workspace, effect.arguments, approver)
         }
         if len(standing) < task.terms.quorum:
             return None
@@ -116,10 +119,10 @@ class RequestApproval(Asking):
         return Done({"approved": True, "by": by, "comment": comments, "fields": fields})
 
 
-def _still_counts(effect: Effect, approver: Member) -> bool:
-    escalate = effect.arguments.get("escalate") or {}
-    references = [*names(effect.arguments["from"]), *names(escalate.get("to"))]
-    return effect.workspace.groups.includes(references, approver)
+def still_counts(workspace: Workspace, arguments: dict[str, Any], approver: Member) -> bool:
+    escalate = arguments.get("escalate") or {}
+    references = [*names(arguments["from"]), *names(escalate.get("to"))]
+    return workspace.groups.includes(references, approver)
 
 
 ACTION = RequestApproval()

@@ -91,7 +91,8 @@ def outcome(run: "RunView") -> list[output.Part]:
     if run.status == "succeeded":
         return [*parts, f" in {elapsed(run.created_at, run.ended_at)}."]
     if run.ended_at is None:
-        return [*parts, f" in the state {run.state}." if run.state else "."]
+        place = f" in the state {run.state}." if run.state else "."
+        return [*parts, place, f" {run.held}" if run.held else ""]
     code = f" with {run.code}" if run.code and run.code != run.status else ""
     return [*parts, code, f": {run.message}" if run.message else "."]
 

@@ -2,6 +2,7 @@
 
 from threadwork.core import ending, events, inputs
 from threadwork.core import records as r
+from threadwork.core.resuming import RESUMED
 from threadwork.core.run import Run
 from threadwork.core.state import Activation
 from threadwork.core.statuses import EFFECT_PHASES
@@ -51,9 +52,22 @@ def _decide_for_run(turn: Turn, input: inputs.Input) -> None:
             if not state.steps:
                 timeout_ms = run.program.plan.timeout_ms
                 turn.emit(r.RunBegan(now, None if timeout_ms is None else now + timeout_ms))
-                turn.open(run.program.plan.main, r.TOP)
+                _begin(turn, input.history)
         case _:
             _decide_for_step(turn, state.steps[input.step], input)
+
+
+def _begin(turn: Turn, history: tuple[r.Record, ...]) -> None:
+    if not history:
+        turn.open(turn.run.program.plan.main, r.TOP)
+        return
+    *past, point = history
+    assert isinstance(point, r.StepOpened)
+    for record in past:
+        record.at = turn.now
+        turn.emit(record)
+    turn.emit(r.StepNoted(turn.now, 0, RESUMED))
+    turn.open(point.node, point.parent, input=point.data)
 
 
 def _decide_for_step(turn: Turn, step: Activation, input: inputs.Input) -> None:

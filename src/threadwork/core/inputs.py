@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from threadwork.core.records import Actor, Cause
+from threadwork.core.records import Actor, Cause, Record
 from threadwork.core.statuses import Holds
 
 
@@ -20,6 +20,9 @@ class Create(msgspec.Struct):
 
 class Begin(msgspec.Struct):
     """The run leaves the queue."""
+
+    history: tuple[Record, ...] = ()
+    """Of a retry that goes on in the middle. The last record opens the step where it does."""
 
 
 class Tick(msgspec.Struct):

@@ -42,15 +42,15 @@ def keepable(
     kept = [step for step in calls if step.phase == "succeeded" and not _in_failed_loop(run, step)]
     kept_numbers = {step.number for step in kept}
     unfinished = {
-        run.node(step).id for step in calls if step.number not in kept_numbers and not _passed_by(step)
+        run.node(step).id for step in calls if step.number not in kept_numbers and not passed_by(step)
     }
     settled = {run.node(step).id for step in calls} - unfinished - refused
-    old = {(node.id, type(node.work)): _meaning(node) for node in run.program.nodes}
+    old = {(node.id, type(node.work)): meaning(node) for node in run.program.nodes}
     repeated = [
         at
         for at, node in enumerate(nodes)
         if not same_vars
-        or (not node.hidden and old.get((node.id, type(node.work))) != _meaning(node))
+        or (not node.hidden and old.get((node.id, type(node.work))) != meaning(node))
         or (isinstance(node.work, Call) and node.id not in settled)
     ]
     may_repeat = [
@@ -82,7 +82,7 @@ def _calls(node: Node, actions: Collection[str]) -> bool:
     return isinstance(node.work, Call) and node.work.action in actions
 
 
-def _meaning(node: Node) -> object:
+def meaning(node: Node) -> object:
     """Without positions in the plan's table, which a step added elsewhere would shift."""
     work: object = node.work
     if isinstance(work, Group | Network | State):
@@ -97,7 +97,7 @@ def _in_main(run: Run, step: Activation) -> bool:
     return step.undoes is None and [*run.lineage(step)][-1].number == 0
 
 
-def _passed_by(step: Activation) -> bool:
+def passed_by(step: Activation) -> bool:
     """Its condition or its branch ruled it out, and would again. A step that was cut off has no port."""
     return step.phase == "skipped" and not step.attempts and not step.gates and step.port is not None
 

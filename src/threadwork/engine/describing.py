@@ -5,10 +5,12 @@ from threadwork.core.outputs import output_of
 from threadwork.core.state import Activation
 from threadwork.core.statuses import LIVE_PHASES, StepStatus
 from threadwork.engine import revisions
+from threadwork.engine.responders import Standing, standing
 from threadwork.engine.views import RunView, StepView, Tokens, instant, maybe_instant
 from threadwork.plan.graph import INNER_EVENTS, Call, Each, Node, Repeat, State
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.runtime import Runtime
+from threadwork.workspace.tasks import Task
 
 
 def describe_run(runtime: Runtime, run: LiveRun, *, outputs: bool = True) -> RunView:
@@ -16,7 +18,10 @@ def describe_run(runtime: Runtime, run: LiveRun, *, outputs: bool = True) -> Run
     origin, state, version = run.origin, run.state, run.version
     workspace = runtime.workspaces.known(origin.workspace)
     steps = _Steps(runtime, run, outputs)
-    ended_at = runtime.db.value("SELECT ended_at_ms FROM runs WHERE number = ?", (run.number,))
+    ended_at, retried_by = runtime.db.all(
+        "SELECT ended_at_ms, retried_by FROM runs WHERE number = ?", (run.number,)
+    )[0]
+    views = steps.views()
     timer = None if state.ended else run.core.next_timer()
     return RunView(
         id=run.id,
@@ -26,7 +31,7 @@ def describe_run(runtime: Runtime, run: LiveRun, *, outputs: bool = True) -> Run
         status=state.status,
         code=state.code or None,
         output=state.output if state.ended else None,
-        steps=steps.views(),
+        steps=views,
         message=state.message or None,
         title=origin.title,
         state=None if state.state is None else run.core.node(state.steps[state.state]).id,
@@ -43,7 +48,23 @@ def describe_run(runtime: Runtime, run: LiveRun, *, outputs: bool = True) -> Run
         wakes_at=timer and instant(timer[0]),
         erased=not origin.salt,
         revision=revisions.of_run(runtime, run),
+        retried_by=retried_by,
+        held=None if state.ended else _held(runtime, run, views),
     )
+
+
+def _held(runtime: Runtime, run: LiveRun, steps: list[StepView]) -> str | None:
+    state, reasons = run.state, []
+    closing = state.steps[0].closing if state.steps else None
+    outcome = state.outcome or (closing.status if closing else None)
+    if outcome in ("cancelled", "failed") and (
+        doubted := [one.id for one in steps if one.status == "uncertain"]
+    ):
+        verb = "was cancelled" if outcome == "cancelled" else "has failed"
+        reasons.append(f"It {verb}, and ends once the uncertain step '{doubted[0]}' is resolved.")
+    if runtime.versions.is_paused(run.origin.workflow):
+        reasons.append("Its workflow is paused, so it starts nothing new until that is unpaused.")
+    return " ".join(reasons) or None
 
 
 def _outside_events(run: LiveRun) -> list[str]:
@@ -113,8 +134,12 @@ class _Steps:
             self._children.get(step.number),
         )
         view.started_at, view.ended_at = maybe_instant(step.started_at), maybe_instant(step.ended_at)
-        view.responders = self._responders(step)
-        view.waiting_for = self._waiting_for(step, view.responders)
+        if (task := self._tasks.get(step.number)) is not None:
+            asked = standing(self._workspace, task, step)
+            view.responders = [member.name for member in asked.awaited]
+            view.waiting_for = _waiting_for_answers(task, asked)
+        else:
+            view.waiting_for = self._waiting_for(step)
         view.event = step.event if step.live and step.event else None
         view.progress, view.tokens = self._progress.get(step.number), self._tokens.get(step.number)
         if self._outputs:
@@ -124,22 +149,7 @@ class _Steps:
             view.code, view.reason, view.message = cause.code, cause.reason or None, step.problem.message
         return view
 
-    def _responders(self, step: Activation) -> list[str]:
-        if (task := self._tasks.get(step.number)) is None:
-            return []
-        tasks, members = self._workspace.tasks, self._workspace.members
-        answered = {answer.member for answer in tasks.answers(task)}
-        return [members.get(each).name for each in tasks.members(task) if each not in answered]
-
-    def _waiting_for(self, step: Activation, responders: list[str]) -> str | None:
-        if (task := self._tasks.get(step.number)) is not None:
-            answered = {answer.member for answer in self._workspace.tasks.answers(task)}
-            names = ", ".join(responders)
-            wanted = {"approval": "approval by", "task": "a reply from", "uncertain": "a resolution by"}[
-                task.kind
-            ]
-            missing = task.terms.quorum - len(answered)
-            return f"{wanted} {f'{missing} of ' if missing > 1 else ''}{names}"
+    def _waiting_for(self, step: Activation) -> str | None:
         if step.number in self.backlog:
             skill, how = self.backlog[step.number]
             if how == "paused":
@@ -156,6 +166,17 @@ class _Steps:
         if step.phase == "backoff":
             return "its last attempt to stop"
         return f"run {self._children[step.number]}" if step.holds == "run" else None
+
+
+def _waiting_for_answers(task: Task, asked: Standing) -> str:
+    if asked.shortfall:
+        wanted = (
+            "a reply" if task.kind == "task" else f"{asked.missing} more approval{'s' * (asked.missing > 1)}"
+        )
+        return f"{wanted}, and {asked.shortfall}"
+    wanted = {"approval": "approval by", "task": "a reply from", "uncertain": "a resolution by"}[task.kind]
+    names = ", ".join(member.name for member in asked.awaited)
+    return f"{wanted} {f'{asked.missing} of ' if asked.missing > 1 else ''}{names}"
 
 
 def _bare(name: str, node: Node, status: StepStatus, bare_id: str) -> StepView:

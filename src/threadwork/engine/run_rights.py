@@ -34,6 +34,7 @@ def view_for(access: Access, run: LiveRun, *, outputs: bool = True) -> RunView:
         message=None,
         channel="",
         state=None,
+        held=None,
         events=[],
         missing_skills=[],
     )

@@ -9,6 +9,7 @@ from threadwork.engine.access import Access, page_size
 from threadwork.engine.addressing import find_step
 from threadwork.engine.describing import describe_run
 from threadwork.engine.resetting import require_not_reset
+from threadwork.engine.resolutions import check_output
 from threadwork.engine.run_rights import reasons_for_readers, view_for
 from threadwork.engine.run_search import Wanted, run_numbers
 from threadwork.engine.views import Page, Resolution, RunView
@@ -110,6 +111,9 @@ class Runs:
                 found = find_step(live.core, step, lambda each: each.phase == "uncertain")
             if found is not None and found.phase == "uncertain":
                 require_not_reset(access, live.id, found.number)
+                if outcome == "done":
+                    with reasons_for_readers(access, live):
+                        check_output(live.core, found, plain or {})
                 runtime.flow.feed(live, inputs.Resolve(found.number, outcome, access.actor, plain))
             elif found is not None and found.phase == "undo_failed" and outcome != "retry":
                 if not runtime.keys.resolve_failed_undo(live, found, undone=outcome == "done"):

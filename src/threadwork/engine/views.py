@@ -97,6 +97,10 @@ class RunView(msgspec.Struct):
     """Its values are gone, and stand as empty ones."""
     revision: str = ""
     """For `If-Match`."""
+    retried_by: str | None = None
+    """The id of its retry."""
+    held: str | None = None
+    """In words, why it does not go on or end: its workflow is paused, or an uncertain step is in the way."""
 
 
 class InboxItem(msgspec.Struct):

@@ -40,6 +40,12 @@ class Flow:
                 if not only_shared or run.core.program.shares:
                     self._agenda.append((reaction, run, record))
 
+    def resume(self, run: LiveRun, history: tuple[Any, ...]) -> None:
+        """Begins a retry. Its history has had its consequences, in the run that it is from."""
+        self.feed(run, inputs.Begin(history))
+        copied = set(map(id, history))
+        self._agenda = deque(each for each in self._agenda if id(each[2]) not in copied)
+
     def catch_up(self, run: LiveRun) -> None:
         """Does what is overdue, so that no act gets ahead of a timeout that nobody was there to fire."""
         self._runtime.workers.reap()

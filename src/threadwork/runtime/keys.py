@@ -57,6 +57,10 @@ class Keys:
         generation = self._of(run, step).generation
         return f"{step.key}#{generation + 1}" if generation else str(step.key)
 
+    def is_held_by_failed_undo(self, run: LiveRun, step: Activation) -> bool:
+        sql = "SELECT 1 FROM idempotency_keys WHERE run = ? AND step = ? AND state = 'undo_failed'"
+        return step.key is not None and bool(self._db.value(sql, (run.number, step.number)))
+
     def resolve_failed_undo(self, run: LiveRun, step: Activation, *, undone: bool) -> bool:
         """A person says whether the call stands. False if the step holds no key."""
         if step.key is None or (key := self._of(run, step)).state != "undo_failed" or key.run != run.number:

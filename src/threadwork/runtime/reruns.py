@@ -11,9 +11,11 @@ from threadwork.core import records as r
 from threadwork.core.keeping import keepable
 from threadwork.core.naming import step_name, step_place
 from threadwork.core.outputs import output_of
+from threadwork.core.resuming import Resumption, history, resumption
 from threadwork.core.state import Activation
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.plan.graph import Call
+from threadwork.plan.workflow import Plan
 from threadwork.runtime.bindings import Binding
 from threadwork.runtime.reuse import digest_across_runs
 from threadwork.runtime.runs import LiveRun
@@ -21,6 +23,9 @@ from threadwork.runtime.starts import Start, Started
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime
+
+_HISTORY = "history"
+"""In place of a digest, for the records that a state machine's retry begins with."""
 
 
 class Reruns:
@@ -43,10 +48,13 @@ class Reruns:
         if old.state.outcome == "succeeded" and from_step is None:
             raise InvalidError(f"run {old.id} succeeded; name the step to repeat it from")
         plan = binding.version.plan
-        same_vars = {**plan.vars, **binding.vars} == old.state.vars
-        approvals = [name for name, signature in signatures().items() if signature.gate]
-        steps = keepable(old.core, plan, from_step, same_vars=same_vars, approvals=approvals)
-        start = Start(binding, by, old.state.input, old.state.trigger, old.origin.depth, retry_of=old.id)
+        steps, point = outlook(
+            old, plan, from_step, same_vars={**plan.vars, **binding.vars} == old.state.vars
+        )
+        past = tuple(history(old.core, self._runtime.journal.records(old.chain), point)) if point else ()
+        start = Start(
+            binding, by, old.state.input, old.state.trigger, old.origin.depth, retry_of=old.id, history=past
+        )
         started = self._runtime.starts.start(start)
         if started.outcome == "started":
             self._db.execute("UPDATE runs SET retried_by = ? WHERE number = ?", (started.run.id, old.number))
@@ -65,16 +73,28 @@ class Reruns:
             chain.append(following)
         return chain[1:]
 
+    def keep_history(self, run: LiveRun, records: tuple[r.Record, ...]) -> None:
+        """Until the run begins, which it may have to queue for."""
+        self._db.execute(
+            "INSERT INTO kept_outputs (run, digest, output) VALUES (?, ?, ?)",
+            (run.number, _HISTORY, msgspec.json.encode(records).decode()),
+        )
+
+    def take_history(self, run: LiveRun) -> tuple[r.Record, ...]:
+        return msgspec.json.decode(self._take(run, _HISTORY) or "[]", type=tuple[r.Record, ...])
+
     def take_over(self, run: LiveRun, step: Activation) -> bool:
         """Each result serves once, so that a group's next attempt does its work anew."""
-        output = self._db.value(
-            "DELETE FROM kept_outputs WHERE run = ? AND digest = ? RETURNING output",
-            (run.number, _digest(run, step, step.arguments)),
-        )
+        output = self._take(run, _digest(run, step, step.arguments))
         if output is not None:
             kept = inputs.Succeeded(step.number, step.attempts, msgspec.json.decode(output), "kept")
             self._runtime.flow.feed(run, kept)
         return output is not None
+
+    def _take(self, run: LiveRun, digest: str) -> Any:
+        return self._db.value(
+            "DELETE FROM kept_outputs WHERE run = ? AND digest = ? RETURNING output", (run.number, digest)
+        )
 
     def _way_to_end(self, run: LiveRun) -> str:
         """A cancellation waits for an uncertain step."""
@@ -94,6 +114,19 @@ class Reruns:
     def _ended(self, run: LiveRun, _: r.RunEnded) -> None:
         if run.origin.retry_of is not None:
             self._db.execute("DELETE FROM kept_outputs WHERE run = ?", (run.number,))
+
+
+def approval_actions() -> list[str]:
+    return [name for name, signature in signatures().items() if signature.gate]
+
+
+def outlook(
+    old: LiveRun, plan: Plan, from_step: str | None, *, same_vars: bool
+) -> tuple[set[int], Resumption | None]:
+    """The activations whose results a retry may keep, and where a state machine goes on."""
+    approvals = approval_actions()
+    kept = keepable(old.core, plan, from_step, same_vars=same_vars, approvals=approvals)
+    return kept, resumption(old.core, plan, from_step, kept, approvals) if same_vars else None
 
 
 def _digest(run: LiveRun, step: Activation, arguments: Any) -> str:

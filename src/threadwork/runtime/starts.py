@@ -51,6 +51,7 @@ class Start(msgspec.Struct, frozen=True):
     depth: int = 0
     parent: tuple[LiveRun, int] | None = None
     retry_of: str | None = None
+    history: tuple[r.Record, ...] = ()
 
 
 class Started(msgspec.Struct, frozen=True):
@@ -88,6 +89,8 @@ class Starts:
             if ahead and concurrency.on_conflict in ("drop", "signal"):
                 return self._turn_away(start, self._runtime.runs.get(ahead[0]), concurrency, scope)
         run = self._create(start, run_id, title[:_MAX_TITLE_CHARACTERS], slot, scope)
+        if start.history:
+            self._runtime.reruns.keep_history(run, start.history)
         if not ahead:
             self._begin(run)
         elif concurrency is not None and concurrency.on_conflict == "replace":
@@ -126,7 +129,10 @@ class Starts:
         return run
 
     def _begin(self, run: LiveRun) -> None:
-        self._runtime.flow.feed(run, inputs.Begin())
+        if run.origin.retry_of is None:
+            self._runtime.flow.feed(run, inputs.Begin())
+        else:
+            self._runtime.flow.resume(run, self._runtime.reruns.take_history(run))
         if run.origin.slot is not None:
             # It holds the slot until its end is reacted to, even if it has ended already.
             self._db.execute("UPDATE runs SET status = 'running' WHERE number = ?", (run.number,))

@@ -23,8 +23,12 @@ async def graph(
     ] = "mermaid",
 ) -> None:
     """Draw a workflow, or a run."""
+    import msgspec
+
     from threadwork.cli.compiling import catalog_of, compile_file, plan_of
+    from threadwork.core.records import Record
     from threadwork.engine.pictures import FORMATS, draw
+    from threadwork.engine.pictures.journey import Journey
 
     if (write := FORMATS.get(format.lower())) is None:
         raise UsageError(f"--format is one of {', '.join(FORMATS)}, not '{format}'")
@@ -33,7 +37,8 @@ async def graph(
     elif run is not None and file is None:
         async with open_session(common) as session:
             view = await session.runs.get(run, outputs=False)
-            drawing = draw(await session.runs.plan(view.id), view)
+            records = msgspec.convert(await session.runs.journal(view.id), list[Record])
+            drawing = draw(await session.runs.plan(view.id), view, Journey(records))
     else:
         raise UsageError("name either a FILE or --run RUN")
     text = write(drawing)

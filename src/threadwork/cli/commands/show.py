@@ -55,6 +55,7 @@ def _say_facts(view: "RunView") -> None:
         "state": view.state,
         "parent": view.parent,
         "retry of": view.retry_of,
+        "retry": view.retried_by,
         "values": "erased" if view.erased else None,
     }
     for name, fact in facts.items():

@@ -9,8 +9,12 @@ import msgspec
 
 from threadwork.engine import revisions
 from threadwork.engine.access import Access, cursor_number
+from threadwork.engine.addressing import find_step
+from threadwork.engine.resolutions import output_fields
+from threadwork.engine.responders import Standing, standing
 from threadwork.engine.views import Page, instant, maybe_instant
 from threadwork.errors import NotFoundError
+from threadwork.plan.types import Field
 from threadwork.workspace.tasks import Task
 
 _PAGE = 50
@@ -21,6 +25,8 @@ class Said(NamedTuple):
     by: str
     at: datetime
     body: dict[str, Any]
+    lapsed: bool
+    """Its giver was removed or lost the right while the task was open, so it does not count."""
 
 
 class TaskCard(msgspec.Struct):
@@ -32,7 +38,12 @@ class TaskCard(msgspec.Struct):
     expires_at: datetime | None
     awaited: list[str]
     """The names of those who may answer, and have not."""
+    missing: int
+    shortfall: str
     answers: list[Said]
+    output: dict[str, Field]
+    """What an uncertain step must be given if it is done. If it has `picks`, they make that of the result."""
+    picks: dict[str, str]
     mine: bool
     """It waits for this member."""
     answered_by_me: bool
@@ -74,23 +85,45 @@ def find(access: Access, task_id: str) -> Task:
     return access.read(read)
 
 
+def fields_to_resolve(access: Access, run: str, step: str) -> dict[str, Field]:
+    """Those that the card of this uncertain step offers."""
+
+    def read() -> dict[str, Field]:
+        live = access.run(run, or_steer=True)
+        if not access.can_see(live.origin.channel):
+            return {}
+        found = find_step(live.core, step, lambda each: each.phase == "uncertain")
+        return output_fields(live.core, found) if found and not live.core.node(found).picks else {}
+
+    return access.read(read)
+
+
 def card(access: Access, task: Task) -> TaskCard:
     """Inside `read`."""
     tasks, members, run = access.workspace.tasks, access.workspace.members, access.runtime.runs.find(task.run)
     answers = [answer for answer in tasks.answers(task) if answer.counts]
     answered, is_open = {answer.member for answer in answers}, task.state == "open"
-    awaited = [each for each in tasks.members(task) if each not in answered] if is_open else []
-    sees_run = access.can_see(run.origin.channel)
+    step, sees_run = run.state.steps[task.step], access.can_see(run.origin.channel)
+    asked = standing(access.workspace, task, step) if is_open else Standing([], 0, [])
+    shows_output = is_open and task.kind == "uncertain" and sees_run
     return TaskCard(
         task=task,
         workflow=run.version.name,
         title=run.origin.title if sees_run else "",
         sees_run=sees_run,
         asked_at=instant(task.terms.asked_at_ms),
-        expires_at=maybe_instant(run.state.steps[task.step].deadline) if is_open else None,
-        awaited=[members.get(each).name for each in awaited],
-        answers=[Said(members.get(each.member).name, instant(each.at_ms), each.body) for each in answers],
-        mine=access.member.id in awaited,
+        expires_at=maybe_instant(step.deadline) if is_open else None,
+        awaited=[each.name for each in asked.awaited],
+        missing=asked.missing,
+        shortfall=asked.shortfall,
+        answers=[
+            Said(by.name, instant(each.at_ms), each.body, by in asked.gone)
+            for each in answers
+            for by in [members.get(each.member)]
+        ],
+        output=output_fields(run.core, step) if shows_output else {},
+        picks=run.core.node(step).picks if shows_output else {},
+        mine=any(each.id == access.member.id for each in asked.awaited),
         answered_by_me=access.member.id in answered,
         revision=revisions.of_run(access.runtime, run) if is_open and task.kind == "uncertain" else "",
     )

@@ -1,15 +1,20 @@
 """Where a run's time went, and what each step was given and met, read from the journal."""
 
+from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from threadwork.actions import signatures
 from threadwork.core import records as r
-from threadwork.core.naming import listed
+from threadwork.core.naming import listed, step_name
 from threadwork.core.outputs import output_of
+from threadwork.core.state import Activation
 from threadwork.engine.access import Access
+from threadwork.engine.browsing.retry_offers import RetryOffer, retry_offer
+from threadwork.engine.browsing.stories import Name, Story, openable, story
 from threadwork.engine.describing import describe_run
+from threadwork.engine.pictures.journey import Journey
 from threadwork.engine.views import RunView, StepView
 from threadwork.plan.graph import Call
 from threadwork.plan.workflow import Plan
@@ -56,9 +61,20 @@ class Trace(msgspec.Struct):
     namesakes: list[StepView]
     """All the activations of the chosen step."""
     can_steer: bool
+    labels: dict[str, str]
+    """What to call each activation, by its id."""
+    journey: Journey
+    story: Story
+    retry: RetryOffer | None
+    links: dict[str, str]
+    """The ids of the related runs that the member may open: `parent`, `root`, `retry_of` and `retried_by`."""
+    ending: bool
+    """Its outcome is settled, so it cannot be cancelled."""
+    can_resolve_undo: bool
+    """Of the chosen step."""
 
 
-def trace(access: Access, run: str, chosen: str = "") -> Trace:
+def trace(access: Access, run: str, chosen: str = "", story_until: int | None = None) -> Trace:
     """`chosen` names an activation, or a step, which stands for its latest."""
     runtime = access.runtime
 
@@ -87,10 +103,58 @@ def trace(access: Access, run: str, chosen: str = "") -> Trace:
             found.step.output = output_of(live.core, named[found.step.id])
             found.input = _readable(found.step.action, found.input)
         namesakes = [step for step in view.steps if found and step.step == found.step.step]
-        from_ms, can_steer = live.origin.created_at_ms, access.can_steer(live)
-        return Trace(view, live.version.plan, outermost, from_ms, until_ms, found, namesakes, can_steer)
+        origin, state, can_steer, labels = (
+            live.origin,
+            live.state,
+            access.can_steer(live),
+            _labels(live, named),
+        )
+        names = {step.number: Name(name, labels[name]) for name, step in named.items()}
+        related = {
+            "parent": origin.parent,
+            "root": origin.parent and origin.root,
+            "retry_of": origin.retry_of,
+            "retried_by": view.retried_by,
+        }
+        activation = named.get(found.step.id) if found else None
+        return Trace(
+            run=view,
+            plan=live.version.plan,
+            spans=outermost,
+            from_ms=origin.created_at_ms,
+            until_ms=until_ms,
+            chosen=found,
+            namesakes=namesakes,
+            can_steer=can_steer,
+            labels=labels,
+            journey=Journey(records),
+            story=story(access, live, records, names, story_until),
+            retry=retry_offer(live, view.retried_by is not None) if can_steer else None,
+            links={relation: openable(access, other) for relation, other in related.items()},
+            ending=state.outcome is not None or bool(state.steps and state.steps[0].closing),
+            can_resolve_undo=(access.member.is_admin or access.member.id == origin.owner)
+            and activation is not None
+            and runtime.keys.is_held_by_failed_undo(live, activation),
+        )
 
     return access.read(read)
+
+
+def _labels(run: LiveRun, named: dict[str, Activation]) -> dict[str, str]:
+    """An index in brackets is always a loop's item or round. A step that came again says which time it is."""
+    plain = {name: step_name(run.core, step) for name, step in named.items()}
+    totals, counts, labels = Counter(plain.values()), Counter[str](), {}
+    for name, words in plain.items():
+        counts[words] += 1
+        node = run.core.node(named[name])
+        shown = node.label if node.label and words == node.id else words
+        labels[name] = shown if totals[words] == 1 else f"{shown} ({_ordinal(counts[words])} time)"
+    return labels
+
+
+def _ordinal(number: int) -> str:
+    suffix = "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
 
 
 def _readable(action: str, arguments: Any) -> Any:

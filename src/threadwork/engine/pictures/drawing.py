@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from threadwork.engine.pictures.journey import Journey
 from threadwork.engine.views import RunView
 from threadwork.plan.graph import Call, Each, Edge, End, Group, Network, Node, Repeat, Route, State
 from threadwork.plan.values import Constant, Expression, Value
@@ -27,6 +28,7 @@ COLOURS = {
 """Each status's fill and outline. A step with several activations shows the status that stands first."""
 
 _RANKS = {status: rank for rank, status in enumerate(COLOURS)}
+_SETBACKS = ("failed", "rejected", "cancelled")
 _MAX_LINE_CHARACTERS = 60
 
 
@@ -43,6 +45,7 @@ class Arrow(msgspec.Struct, frozen=True):
     target: str
     label: str = ""
     dashed: bool = False
+    taken: bool = False
 
 
 class Drawing(msgspec.Struct):
@@ -51,8 +54,8 @@ class Drawing(msgspec.Struct):
     arrows: list[Arrow]
 
 
-def draw(plan: Plan, run: RunView | None = None) -> Drawing:
-    pen = _Pen(plan, run)
+def draw(plan: Plan, run: RunView | None = None, journey: Journey | None = None) -> Drawing:
+    pen = _Pen(plan, run, journey or Journey())
     shapes = pen.inside(plan.main)
     if plan.last is not None:
         shapes.append(Shape(_id(plan.last), ["finally"], "step", children=pen.inside(plan.last)))
@@ -60,8 +63,8 @@ def draw(plan: Plan, run: RunView | None = None) -> Drawing:
 
 
 class _Pen:
-    def __init__(self, plan: Plan, run: RunView | None) -> None:
-        self._nodes, self._run = plan.nodes, run
+    def __init__(self, plan: Plan, run: RunView | None, journey: Journey) -> None:
+        self._nodes, self._run, self._journey = plan.nodes, run, journey
         self.arrows: list[Arrow] = []
         self._statuses: dict[str, str] = {}
         for step in sorted(run.steps if run else (), key=lambda step: -_RANKS[step.status]):
@@ -91,7 +94,9 @@ class _Pen:
             notes += [f"for each of {_source(loop.items)}"] if isinstance(loop, Each) else []
             notes += _conditional("until", loop.until) if isinstance(loop, Repeat) else []
             notes += _conditional("if", node.condition)
-        status = self._status(outer)
+        status = self._status(position)
+        if (visits := self._journey.visits[position]) and isinstance(outer.work, State):
+            notes.append(f"{visits:,} visit{'s' * (visits > 1)}")
         lines = [outer.label or outer.id, *_doing(node), *notes, *([status] if status else [])]
         shape = Shape(_id(position), [*map(_line, lines)], _kind(node), status, self._children(node))
         self._connect(position, outer)
@@ -126,15 +131,24 @@ class _Pen:
                 self.arrows.append(Arrow(_id(position), _id(edge.target), label, edge.role == "wait"))
             return
         targets = {edge.port: edge.target for edge in node.edges}
-        for way in node.work.transitions:
+        for index, way in enumerate(node.work.transitions):
             label = " ".join([way.event or _after(way.after_ms), *_conditional("if", way.condition)])
             target = position if way.port is None else targets[way.port]
-            self.arrows.append(Arrow(_id(position), _id(target), _line(label)))
+            if times := self._journey.taken[position, index]:
+                label = f"{times:,}\N{MULTIPLICATION SIGN} {label}"
+            self.arrows.append(Arrow(_id(position), _id(target), _line(label), taken=times > 0))
 
-    def _status(self, node: Node) -> str | None:
+    def _status(self, position: int) -> str | None:
+        node, journey = self._nodes[position], self._journey
         if not isinstance(node.work, State):
-            return self._statuses.get(node.id)
-        return self._run.status if self._run is not None and self._run.state == node.id else None
+            status = self._statuses.get(node.id)
+            # A later visit may have gone better.
+            return journey.latest.get(position, status) if status in _SETBACKS else status
+        if self._run is not None and self._run.state == node.id:
+            return self._run.status
+        if (index := journey.last_taken.get(position)) is None:
+            return None
+        return "failed" if node.work.transitions[index].event == "fail" else "succeeded"
 
 
 def _id(position: int) -> str:

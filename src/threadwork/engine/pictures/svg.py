@@ -37,6 +37,7 @@ _KIND_MARKS = {
 _FILE_STYLE = (
     "text{font:600 12px system-ui,sans-serif;fill:#1f2328}tspan,.note{font-weight:400;fill:#4b5563}"
     ".paper{fill:#fff}.tip{fill:#8b929c}.arrows{fill:none;stroke:#8b929c;stroke-width:1.3}"
+    ".arrows.taken{stroke:#15803d;stroke-width:2.4}.tip.taken{fill:#15803d}"
     ".shape rect{fill:#fff;stroke:#8b929c}.dashed,.skipped rect{stroke-dasharray:4 4}"
     ".shape path{fill:none;stroke:#8b929c;stroke-width:1.5;stroke-linecap:round;stroke-linejoin:round}"
 ) + "".join(
@@ -124,8 +125,9 @@ class _Painter:
             for source, target in pairwise(stops):
                 way = [centres[source], *bends[source, target], centres[target]]
                 points += [*leaving(source, way[1]), *way[1:-1], *leaving(target, way[-2])[::-1]]
-            paths["arrows dashed" if arrow.dashed else "arrows"].append(_curve(points))
-            paths["tip"].append(_tip(*points[-2:]))
+            taken = " taken" if arrow.taken else ""
+            paths["arrows dashed" if arrow.dashed else f"arrows{taken}"].append(_curve(points))
+            paths[f"tip{taken}"].append(_tip(*points[-2:]))
         markup = [f'<path class="{look}" d="{"".join(parts)}"/>' for look, parts in paths.items()]
         placed = [
             (centres[box][0] - piece.size[0] / 2, centres[box][1] - piece.size[1] / 2, piece)

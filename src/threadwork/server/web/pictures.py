@@ -22,7 +22,7 @@ def of_run(trace: Trace, view: dict[str, list[str]]) -> Markup:
     """`view` is the part of the page's query that every link keeps."""
     folded = view["fold"]
     run, chosen = trace.run, trace.chosen.step if trace.chosen else None
-    drawing = draw(trace.plan, run)
+    drawing = draw(trace.plan, run, trace.journey)
     steps = dict(_steps(trace.plan, drawing.shapes))
     loops = {node.id for node in trace.plan.nodes if isinstance(node.work, Each)}
     items = {span.step.step: span.children for span in _all(trace.spans) if span.step.id in loops}

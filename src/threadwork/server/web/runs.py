@@ -47,8 +47,8 @@ async def all_runs(request: Visit) -> Html:
 @get("/runs/{run:str}")
 async def one_run(request: Visit, run: FromPath[str]) -> Html:
     query = query_of(request)
-    found = trace(request.user, run, query.text("step"))
-    view = {"fold": query.all("fold"), "rows": query.all("rows")}
+    found = trace(request.user, run, query.text("step"), query.number("story"))
+    view = {name: query.all(name) for name in ("fold", "rows", "story")}
     return page(
         request,
         "run",
@@ -79,6 +79,9 @@ async def resolve(request: Visit, run: FromPath[str]) -> Html:
     form = request.user.form
     outcome = cast(Resolution, form.text("outcome"))  # The engine checks it.
     output = form.json("output") if outcome == "done" else None
+    if outcome == "done" and isinstance(output, dict | None):
+        fields = task_cards.fields_to_resolve(request.user, run, form.text("step"))
+        output = (output or {}) | form.typed(fields) or None
     await request.user.session.runs.resolve(run, form.text("step"), outcome, output)
     return back(request)
 
