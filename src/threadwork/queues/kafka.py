@@ -8,11 +8,13 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 
+from threadwork.queues import kafka_records
 from threadwork.queues.base import EFFECT_HEADER, JSON, WAIT_SECONDS, Message, Writer, text_headers
 from threadwork.queues.settings import KafkaSettings
 
 # It logs each of its own attempts to reconnect, ten a second.
 logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+kafka_records.install()
 
 
 class _Reader:
