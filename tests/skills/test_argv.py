@@ -30,6 +30,15 @@ def argv(line):
     "docker exec -it -u app web sh -c @", "docker exec web @", "docker compose run --rm web bash -lc @",
     "docker run --entrypoint sh image -c @", "docker run --entrypoint=/bin/sh image -c @",
     "kubectl -n a exec pod -- sh -c @", "kubectl exec pod -- @", "some-wrapper --flag sh -c @", "ls --@",
+    "node -p -e @", "node --print --eval @", "node -p @", "node --print=@", "bun eval @", "sh -c@",
+    "python3.11-dbg -c @", "bash-static -c @", "strace -f awk @", "systemd-run ssh host @", "yq .@ f",
+    "yq eval -o json .@ f", "parallel 'gzip @' ::: a", "git -c 'alias.x=!echo @' x",
+    "git rebase --exec 'a @'",
+    "git submodule foreach git checkout @", "tmux new -d -s a 'echo @'", "adb shell ls @",
+    "redis-cli EVAL @ 0",
+    "vim f -c @", "emacs --batch --eval @", "gdb -ex @", "make --eval=@", "tar -x --to-command=@",
+    "rsync -e @",
+    "sqlcmd -Q @", "clickhouse-client --query @", "gnuplot -e @", "erl -noshell -eval @",
 ])  # fmt: skip
 def test_a_template_that_could_run_is_refused(line):
     with pytest.raises(SettingError, match=r"argv\[\d+\]"):
@@ -45,6 +54,11 @@ def test_a_template_that_could_run_is_refused(line):
     "docker exec @ ls @", "docker run --rm -e A=@ image:@ @", "docker logs @", "kubectl drain node @",
     "kubectl exec @ -- ls @", "npm run build -- @", "git log --author=@", "find . -mtime -@", "ls -- --@",
     "sh -c \"docker ps --format '{{ '{{' }}.ID}}'\" sh @", "uv run tool.py @", "npx prettier @",
+    "node -p process.argv[1] @", "bun run a.ts @", "yq eval .a @", "parallel gzip {} ::: @",
+    "tmux new -d -s @ top",
+    "git -c user.name=@ commit -m @", "git commit -m 'a --exec @'",
+    "redis-cli eval 'return 1' 1 @", "make A=@",
+    "tar -czf @ -C @ .", "rsync -av -e ssh @ @", "adb -s @ shell ls", "vim @",
 ])  # fmt: skip
 def test_a_template_that_stays_data_is_taken(line):
     written = argv(line)
@@ -52,7 +66,8 @@ def test_a_template_that_stays_data_is_taken(line):
 
 
 @pytest.mark.parametrize(
-    ("line", "value"), [("rm @", "-r"), ("rm -@", "r"), ("sudo -- rm @", "-r"), ("kubectl exec p -- rm @", "-r")]
+    ("line", "value"),
+    [("rm @", "-r"), ("rm -@", "r"), ("sudo -- rm @", "-r"), ("kubectl exec p -- rm @", "-r")],
 )
 def test_a_value_does_not_become_an_option(line, value):
     written = argv(line)

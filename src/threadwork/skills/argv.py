@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn
 from threadwork.skills.base import PermanentError, SettingError
 from threadwork.skills.interpreters import (
     CMD,
+    COMMAND_PLACES,
     INTERPRETERS,
     LAUNCHERS,
     POWERSHELL,
@@ -70,6 +71,8 @@ class Argv:
             if (interpreter := INTERPRETERS.get(name)) is not None:
                 runs = at == self._program_at or (at > 0 and words[at - 1] in _FIND_ACTIONS)
                 self._check_script(interpreter, at, runs)
+            elif name in COMMAND_PLACES:
+                self._check_commands(COMMAND_PLACES[name], at)
         for at, word in enumerate(words):
             if word == "--" and at > self._program_at:
                 break
@@ -111,6 +114,13 @@ class Argv:
                 return at
         return len(words)
 
+    def _check_commands(self, places: re.Pattern[str], start: int) -> None:
+        line, ending = "", re.compile(rf"(?:{places.pattern})\Z")
+        for at in range(start + 1, len(self._words)):
+            line += " " + re.sub(r"\s", "_", self._words[at].lower())
+            if _VALUE in self._words[at] and ending.search(line):
+                _refuse(at, self._words[start], "run a script that takes the value as data")
+
     def _check_script(self, interpreter: Interpreter, start: int, runs: bool) -> None:
         """Unless it surely `runs`, the word may name a package or a host, and only its options can tell."""
         places: Iterable[int]
@@ -123,6 +133,8 @@ class Argv:
 
     def _script(self, interpreter: Interpreter, start: int, runs: bool) -> Iterator[int]:
         words = self._words
+        if interpreter.data and interpreter.data in words[start:]:
+            words = words[: words.index(interpreter.data, start)]
         code, loading = interpreter.code.split(), interpreter.loading.split()
         valued = [*code, *loading, *interpreter.valued.split()]
         operands: list[int] = []
@@ -134,10 +146,14 @@ class Argv:
             if option in code or (runs and option in loading):
                 given = given or option in code
                 yield at
+            elif _VALUE in words[at] and option and option in interpreter.inline.split():  # `-c{{ a }}`
+                yield at
             if option and option in interpreter.last.split():
                 return
             inline = inline or option in interpreter.inline.split()
             if option or (apart and not inline) or _may_be_an_options_value(words, at, value):
+                continue
+            if not operands and value in interpreter.verbs.split():
                 continue
             operands.append(at)
             if not interpreter.permutes and len(operands) == interpreter.script.stop:

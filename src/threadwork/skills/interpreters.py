@@ -25,6 +25,10 @@ class Interpreter(NamedTuple):
     """The options that make the first operand code, where it would otherwise name a file."""
     permutes: bool = False
     """Options may follow operands."""
+    verbs: str = ""
+    """Subcommands that may stand before the script."""
+    data: str = ""
+    """The word after which all is data."""
 
 
 class Launcher(NamedTuple):
@@ -45,8 +49,14 @@ def _from_env(spelling: str) -> str:
 def _remote(example: str) -> str:
     return (
         "a shell reads all of that command, so read the arguments there as JSON from standard input, or set"
-        f""" env = {{VALUE = "{{{{ value }}}}"}} and argv = ["bash", "-c", '{example} "PROGRAM ${{VALUE@Q}}"']"""
+        ' env = {VALUE = "{{ value }}"}'
+        f""" and argv = ["bash", "-c", '{example} "PROGRAM ${{VALUE@Q}}"']"""
     )
+
+
+def _options(code: str) -> Interpreter:
+    """A program whose operands are data, and that runs what these options give it."""
+    return Interpreter(_from_env("the variable"), code, script=_NONE, permutes=True)
 
 
 _ALL, _NONE, _REST = slice(0, None), slice(0, 0), slice(1, None)
@@ -63,16 +73,19 @@ _SHELL_OPTION = Interpreter(
 )
 _NODE = Interpreter(
     _from_env("process.env.VALUE"),
-    "-e --eval -p --print -pe",
+    "-e --eval -pe",
     "-C --conditions --input-type --title --env-file",
     "-r --require --import --loader --experimental-loader --preload",
+    inline="-p --print",
+    verbs="run eval exec",
 )
+_EVALUATOR = Interpreter(_from_env("the variable"), "-e -E --eval --print", "-l")
 _INTERPRETERS = {
     "sh ash bash dash ksh mksh pdksh posh rbash yash zsh csh tcsh": SHELL,
     "fish nu xonsh elvish": Interpreter(
         _from_env("the variable"), "-c --command --commands", loading="-C --init-command"
     ),
-    "python pythonw pypy py ipython": Interpreter(
+    "python pythonw pypy py ipython micropython jython": Interpreter(
         _from_env('os.environ["VALUE"]') + '; or put "{{ value }}" after the script, and read sys.argv[1]',
         "-c -m",
         "-W -X --check-hash-based-pycs",
@@ -84,9 +97,16 @@ _INTERPRETERS = {
     "ruby jruby": Interpreter(_from_env('ENV["VALUE"]'), "-e", "-C -E", "-r -I", attached="-i -x -F -W -K"),
     "php": Interpreter(_from_env('getenv("VALUE")'), "-r -R -f -F", loading="-B -E -d -c -z"),
     "lua luajit": Interpreter(_from_env('os.getenv("VALUE")'), "-e", loading="-l"),
-    "r rscript julia groovy scala elixir osascript tclsh octave guile racket": Interpreter(
-        _from_env("the variable"), "-e -E --eval --print", "-l"
-    ),
+    "r rscript julia groovy scala elixir osascript tclsh octave guile racket": _EVALUATOR,
+    "raku ghc bb gnuplot dc": _EVALUATOR,
+    "erl": Interpreter(_from_env("the variable"), "-eval", script=_NONE, permutes=True),
+    "swipl": Interpreter(_from_env("the variable"), "-g -t", permutes=True),
+    "vi vim nvim ex": _options("-c --cmd -S"),
+    "emacs emacsclient": _options("--eval -eval -e --execute -l --load --script"),
+    "gdb": _options("-ex -iex --ex --eval-command -x --command"),
+    "make gmake": _options("-E --eval -f --file"),
+    "tar": _options("--to-command --use-compress-program -I --checkpoint-action --rsh-command"),
+    "rsync": _options("-e --rsh --rsync-path"),
     "expect": Interpreter(_from_env("$env(VALUE)"), "-c -f"),
     "awk gawk mawk nawk": Interpreter(
         _from_env('ENVIRON["VALUE"]'),
@@ -95,7 +115,7 @@ _INTERPRETERS = {
         "-i --include -l --load",
     ),
     "sed gsed": Interpreter(
-        'sed takes no variables, so use awk, and ' + _from_env('ENVIRON["VALUE"]'),
+        "sed takes no variables, so use awk, and " + _from_env('ENVIRON["VALUE"]'),
         "-e --expression -f --file",
         "-l --line-length",
         attached="-i",
@@ -109,6 +129,14 @@ _INTERPRETERS = {
         "--arg --argjson --slurpfile --rawfile",
         permutes=True,
     ),
+    "yq": Interpreter(
+        _from_env("strenv(VALUE)"),
+        "--expression --from-file",
+        "-o --output-format -p --input-format -I --indent",
+        paired="--arg --argjson",
+        permutes=True,
+        verbs="e eval ea eval-all",
+    ),
     "psql": Interpreter(
         'pass "-v", "value={{ value }}", and read :\'value\' in a file that -f names',
         "-c --command -f --file",
@@ -121,6 +149,12 @@ _INTERPRETERS = {
         "-e --execute --eval --init-command",
         "-h -P -u -D -S",
         attached="-p",
+        script=_NONE,
+        permutes=True,
+    ),
+    "sqlcmd clickhouse clickhouse-client clickhouse-local": Interpreter(
+        "write a Python skill that binds the value as a parameter",
+        "-q -Q --query",
         script=_NONE,
         permutes=True,
     ),
@@ -139,13 +173,20 @@ _INTERPRETERS = {
         permutes=True,
     ),
     "watch": Interpreter(_remote("watch"), valued="-n --interval", script=_ALL),
+    "parallel": Interpreter(
+        'put {} in the command, and ":::", "{{ value }}" after it',
+        valued="-j --jobs",
+        data=":::",
+        script=_ALL,
+    ),
     "su runuser sg script flock npx nix-shell": _SHELL_OPTION,
     "powershell pwsh": POWERSHELL,
     "cmd": CMD,
 }
 _CONTAINER_OPTIONS = (
     "-e --env --env-file -u --user -w --workdir -v --volume --mount -p --publish --name --network --net -l"
-    " --label -h --hostname -H --host -c --context -f --file -m --memory --cpus --platform --entrypoint --pull"
+    " --label -h --hostname -H --host -c --context -f --file -m --memory --cpus --platform --entrypoint"
+    " --pull"
     " --add-host --cap-add --cap-drop --device --gpus --restart --security-opt --tmpfs --index --project-name"
 )
 _LAUNCHERS = {
@@ -155,8 +196,9 @@ _LAUNCHERS = {
         shell="-s --shell -i --login",
     ),
     "doas": Launcher("-u -C"),
-    "nohup setsid busybox command exec unshare tini dumb-init caffeinate": Launcher(),
+    "nohup setsid busybox command exec unshare tini dumb-init caffeinate toybox systemd-run": Launcher(),
     "nice ionice": Launcher("-n --adjustment -c --class --classdata"),
+    "strace ltrace": Launcher("-e -o -p -s -u"),
     "stdbuf": Launcher("-i -o -e"),
     "time": Launcher("-f --format -o --output"),
     "timeout": Launcher("-s --signal -k --kill-after", 1),
@@ -177,7 +219,22 @@ _LAUNCHERS = {
 }
 INTERPRETERS = {name: each for names, each in _INTERPRETERS.items() for name in names.split()}
 LAUNCHERS = {name: each for names, each in _LAUNCHERS.items() for name in names.split()}
-_PROGRAM = re.compile(r"(.*?)(?:-?[0-9][0-9.]*[a-z]?)?(?:\.exe)?", re.DOTALL)
+COMMAND_PLACES = {
+    "git": re.compile(
+        r"(?: (?:-c|--config) (?:alias\.|core\.(?:sshcommand|pager|editor|fsmonitor)|credential\S*helper)"
+        r"| --(?:exec|upload-pack|receive-pack|\w+-filter)[ =]| rebase .*-x )\S*| submodule .*foreach .*"
+    ),
+    "adb": re.compile(r" (?:shell|exec-out) .*"),
+    "tmux": re.compile(
+        r" (?:send|send-keys|run|run-shell|new|new-session|neww|new-window)(?: \S+)*(?<! -[stnce]) \S*"
+    ),
+    "redis-cli": re.compile(r" eval(?:_ro)? \S*"),
+}
+"""For programs in which a subcommand or a setting makes code of an argument: the arguments up to that one.
+
+They are in lower case, each after a space, with `_` for a space of their own.
+"""
+_PROGRAM = re.compile(r"(.*?)(?:-?[0-9][0-9.]*[a-z]?)?(?:-dbg|-static)?(?:\.exe)?", re.DOTALL)
 
 
 def program_name(word: str) -> str:
