@@ -39,6 +39,10 @@ def test_base64_is_masked_in_any_alignment_and_across_lines(encode):
         assert len(start) <= len(before) * 4 / 3 + 1 and len(end) <= len(after) * 4 / 3 + 2
 
 
+def test_a_secret_is_masked_in_json_as_go_writes_it():
+    assert Mask(["tom&jerry<1>"]).scrub(r'{"key": "tom\u0026jerry\u003c1\u003e"}') == '{"key": "[secret]"}'
+
+
 def test_what_stands_around_a_secret_is_kept():
     mask = Mask(["abcdefgh12", "12345678", "one line\nand another"])
     assert mask.scrub("\na\r\nabcdefgh12345678\n12345678 \ud800") == "\na\r\n[secret]\n[secret] \ud800"

@@ -20,6 +20,7 @@ _PERCENT_ESCAPE = re.compile("%[0-9A-F]{2}")
 _SECRET_PATH = re.compile(r"^https?://[^/]+(/.{16,})")
 """Of a secret that is a URL. An error page repeats the path alone; a short one is a word, and no secret."""
 _LINE_BREAK = re.compile("[\r\n]")
+_AS_GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "&<>"}
 _MIN_BASE64_CHARACTERS = 4
 _PROBE_CHARACTERS = 12
 _PROBE_MEMORY_BYTES = 256 << 20
@@ -108,6 +109,7 @@ def _in_base64(raw: bytes) -> set[str]:
 
 def _in_json(text: str) -> set[str]:
     escaped = {json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+    escaped.add(json.dumps(text, ensure_ascii=False)[1:-1].translate(_AS_GO_ESCAPES))
     return {text, *escaped, *(each.replace("/", "\\/") for each in escaped)}
 
 
