@@ -92,6 +92,15 @@ async def test_text_that_is_the_whole_body_is_sent_as_it_is(stage):
     assert stage.requests[0].body == b'{"a": 1}\n'
 
 
+@pytest.mark.parametrize("text", [NASTY, "1.10", "ana"])
+@pytest.mark.parametrize("type_", ["application/x-ndjson", "application/x-amz-json-1.1"])
+async def test_text_stays_a_string_under_other_types_of_json(stage, type_, text):
+    body = '{"a": "{{ input.x }}", "b": {{ input.x }}, "c": {{ input.n }}}\n'
+    await stage.call({"x": text, "n": [1]}, body=body, headers={"Content-Type": type_})
+    (line,) = stage.requests[0].body.splitlines()
+    assert json.loads(line) == {"a": text, "b": text, "c": [1]}
+
+
 async def test_other_bodies(stage):
     await stage.call({"x": 'a&"'}, body="[alert] {{ input.x }}", method="PUT")
     await stage.call(

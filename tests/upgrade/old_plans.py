@@ -8,7 +8,7 @@ import sys
 import threadwork
 from threadwork import Engine
 
-INPUT = {"data": {"number": "1.10", "path": "team/app"}}
+INPUT = {"data": {"number": "1.10", "path": "team/app", "filter": ""}}
 WAIT = "{id: wait, action: request_approval, from: owner, message: Go}"
 WORKFLOWS = {
     "join": f"""
@@ -34,6 +34,11 @@ WORKFLOWS = {
           - {WAIT}
           - {{id: call, action: call_webhook, url: "OUTSIDE/{{{{ input.data.path }}}}"}}
         """,
+    "empty": f"""
+        steps:
+          - {WAIT}
+          - {{id: call, action: call_webhook, url: "OUTSIDE/all/{{{{ input.data.filter | lower }}}}"}}
+        """,
     "unguarded": f"""
         nodes:
           - {WAIT}
@@ -52,12 +57,12 @@ WORKFLOWS = {
         steps: [{WAIT}, {{id: child, if: "false", action: run_workflow, workflow: missing}}]
         """,
     "same": f"""
-        vars: {{path: a/b}}
+        vars: {{url: "OUTSIDE/a/b"}}
         output: {{note: "{{{{ input.note }}}}"}}
         steps:
           - {WAIT}
           - {{id: call, if: "false", action: call_webhook,
-             url: "OUTSIDE/{{{{ vars.path }}}}?q={{{{ run.id }}}}",
+             url: "{{{{ vars.url }}}}?q={{{{ run.id }}}}",
              body: '{{"id": "{{{{ run.id }}}}"}}'}}
         """,
 }

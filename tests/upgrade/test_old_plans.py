@@ -81,6 +81,7 @@ async def test_a_stored_plan_keeps_its_meaning_until_it_is_published_again(left,
             re.match(r"Version 1 of '(\w+)' (.*) in this release", each).groups() for each in notices
         ] == [
             ("body", "would compile differently"),
+            ("empty", "would compile differently"),
             ("events", "would compile differently"),
             ("join", "would compile differently"),
             ("missing", "would compile differently"),
@@ -96,7 +97,7 @@ async def test_a_stored_plan_keeps_its_meaning_until_it_is_published_again(left,
             "missing": {"amount": None},
             "same": {"note": None},
         }
-        assert receiver.heard == [("/", b"[1.10]"), ("/team/app", b"")]
+        assert receiver.heard == [("/", b"[1.10]"), ("/team/app", b""), ("/all/", b"")]
         assert verify(evidence).run == runs["missing"]
         for run_id in runs.values():
             assert verify(msgspec.json.encode(await session.audit.export(run_id))).status == "succeeded"
@@ -104,7 +105,7 @@ async def test_a_stored_plan_keeps_its_meaning_until_it_is_published_again(left,
         with pytest.raises(CheckError, match="unguarded"):
             await session.workflows.publish(old_plans.source("unguarded", OUTSIDE))
         after = {}
-        for name in ("events", "join", "missing", "body", "slash", "parent", "same"):
+        for name in ("events", "join", "missing", "body", "slash", "empty", "parent", "same"):
             published = await session.workflows.publish(old_plans.source(name, OUTSIDE))
             after[name] = published.version, await ended((await session.runs.start(name, old_plans.INPUT)).id)
         assert after == {
@@ -113,9 +114,10 @@ async def test_a_stored_plan_keeps_its_meaning_until_it_is_published_again(left,
             "missing": (2, "expression_error"),
             "body": (2, "succeeded"),
             "slash": (2, "delivery_failed"),
+            "empty": (2, "delivery_failed"),
             "parent": (2, "succeeded"),
             "same": (1, {"note": None}),
         }
-        assert receiver.heard[2:] == [("/", b'["1.10"]')]
+        assert receiver.heard[3:] == [("/", b'["1.10"]')]
     finally:
         await host.close()

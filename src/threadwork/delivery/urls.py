@@ -49,7 +49,9 @@ def is_past_the_host(url: str) -> bool:
 
 def path_flaw(origin: str, text: str, *, in_path: bool) -> str:
     """How this piece, which stands before the query, would lead to another resource. Empty if not."""
-    if origin == "name":
+    if origin in ("value", "member"):  # Its plan found no flaw in it, or asks for no check.
+        return ""
+    if origin == "name" and "/" in text:
         return "has a value with a '/' in its path; write | segment to encode the '/', or | path to keep it"
     segments = [text] if origin == "segment" else text.split("/")
     if in_path and not any(segments):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from threadwork.plan.values import Expression, Template, Value
+from threadwork.plan.values import Expression, Filter, Template, Value
 
 _ESCAPED = re.compile(r"\\.", re.DOTALL)
 _URL_FILTERS = ("segment", "path")
@@ -38,28 +38,37 @@ def as_url(value: Value, *, trusts_vars: bool = True) -> Value:
             bare = replace(bare, escape="segment")
         elif not (asked or at_start or in_query or trusted):
             bare = replace(bare, escape="name")
+        elif not (at_start or in_query or part.origin == "secret"):
+            bare = replace(bare, escape="path")
         parts.append(bare)
     return replace(value, parts=tuple(parts))
 
 
-def as_json_body(value: Value) -> Value:
-    """Text outside quotes becomes a string, unless it says `| json` or is the whole body."""
+def as_json_body(value: Value, *, sent_as_text: bool = False) -> Value:
+    """Text outside quotes becomes a string, unless it says `| json` or is the whole body.
+
+    `sent_as_text` is for JSON under a type whose pieces the sender only joins, such as JSON Lines.
+    """
     if not isinstance(value, Template):
         return value
     if sum(not (isinstance(part, str) and part.isspace()) for part in value.parts) == 1:
         return value
-    return replace(value, parts=tuple(_json_parts(value)))
+    return replace(value, parts=tuple(_json_parts(value, sent_as_text)))
 
 
-def _json_parts(template: Template) -> Iterator[str | Expression]:
+def _json_parts(template: Template, sent_as_text: bool) -> Iterator[str | Expression]:
     in_string = False
     for part in template.parts:
         if isinstance(part, str):
             in_string ^= _ESCAPED.sub("", part).count('"') % 2 == 1
             yield part
+        elif in_string and sent_as_text:
+            yield replace(part, escape="quoted")
         elif in_string or [each.name for each in part.filters if each.name != "default"][-1:] == ["json"]:
             yield part
         elif part.origin == "secret":
             yield from ('"', part, '"')
+        elif sent_as_text:
+            yield replace(part, filters=(*part.filters, Filter("json")))
         else:
             yield replace(part, escape="string")

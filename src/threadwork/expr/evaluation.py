@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from threadwork.expr.budget import Budget, OverBudgetError
-from threadwork.expr.data import EvaluationError, MissingError, as_json, as_text, is_json, kind_of
+from threadwork.expr.data import EvaluationError, MissingError, as_json, as_text, is_json, json_text, kind_of
 from threadwork.expr.filters import FILTERS
 from threadwork.expr.interpreter import Interpreter
 from threadwork.expr.parser import parse_stored
@@ -86,6 +86,8 @@ def _pieces(template: Template, scope: Mapping[str, Any], budget: Budget) -> lis
             if result is None:
                 raise _naming(part, "it is null, which cannot be put into text; add | default('...')")
             text = as_text(result)
+            if part.escape == "quoted":
+                text = json_text(text)[1:-1]
             length += len(text)
             if length > MAX_TEXT_CHARACTERS:
                 raise _naming(part, f"the text would be longer than {MAX_TEXT_CHARACTERS:,} characters")
@@ -95,9 +97,11 @@ def _pieces(template: Template, scope: Mapping[str, Any], budget: Budget) -> lis
 
 def _needs_escape(part: Expression, result: Any) -> bool:
     """Otherwise the piece is the same with or without it, so a retry on another version knows the call."""
-    if part.escape != "string":
-        return "/" in as_text(result)
-    return isinstance(result, str) and is_json(result)
+    if part.escape in ("string", "quoted"):
+        return part.escape == "string" and isinstance(result, str) and is_json(result)
+    segments = as_text(result).split("/")
+    strays = not any(segments) or "." in segments or ".." in segments
+    return strays or (len(segments) > 1 and part.escape != "path")
 
 
 def _required(expression: Expression, scope: Mapping[str, Any], budget: Budget) -> Any:

@@ -78,6 +78,8 @@ def body(value: Value, headers: Value | None) -> Value:
     if isinstance(given, Constant):
         media_type = "".join(map(str, _parts(given))).partition(";")[0].strip().lower()
         holds_json = media_type.endswith(("/json", "+json"))
+        if not holds_json and "json" in media_type:
+            return as_json_body(value, sent_as_text=True)
     else:
         holds_json = outline.lstrip()[:1] in ("{", "[") and (given is not None or is_json(outline))
     return as_json_body(value) if holds_json else value
