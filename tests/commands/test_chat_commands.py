@@ -121,3 +121,15 @@ async def test_a_closed_channels_run_is_spoken_of_only_there_or_in_private(chat)
     assert "another channel" in await chat.tell(f"/status {run}", by="ana")
     own = await chat.session.channels.direct("ana")
     assert "'hidden': waiting" in await chat.tell(f"/status {run}", by="ana", channel=own.id)
+
+
+async def test_a_task_of_a_closed_channel_is_answered_elsewhere_without_being_quoted(chat):
+    await chat.session.channels.add("hr", open=False, members=["ana"])
+    fields = {"salary": {"type": "integer", "required": True}}
+    await chat.publish(GATE | {"id": "raise", "fields": fields}, name="pay", options={"channel": "hr"})
+    run = await chat.session.runs.start("pay")
+    for text in (f"/approve {run.id}", f"/approve {run.id} salar=1"):
+        answer = await chat.tell(text, by="ana")
+        assert "one to one" in answer and "salary" not in answer
+    assert await chat.tell(f"/approve {run.id} salary=1", by="ana") == f"Run {run.id} has your answer."
+    assert (await chat.session.runs.get(run.id)).status == "succeeded"

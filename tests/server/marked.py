@@ -7,7 +7,7 @@ may lend the first kind, and never the second.
 import json
 import re
 from contextlib import suppress
-from itertools import count
+from itertools import count, product
 from random import Random
 
 from threadwork import Context, skill
@@ -96,6 +96,7 @@ class Marked:
             self.signals,
             self.versions,
             self.loans,
+            self.commands,
         ]
         for act in random.sample(acts, len(acts)):
             await act(random.choice(CLOSED))
@@ -103,6 +104,7 @@ class Marked:
             step = {"id": "wait", "action": "wait_for_event", "event": self.mark("said", channel)}
             await self.publish(f"waits-{channel}", channel, step)
             await self.start(f"waits-{channel}", channel)
+        await self.calls("general")
         await self.departure(random.choice(CLOSED))
         return self
 
@@ -196,6 +198,20 @@ class Marked:
             await self.start("loans", "general")
         self.lent.add((self.admin, channel))
         await self.calls(channel)
+
+    async def commands(self, channel):
+        """Members name the channel's workflow and run in #general, where all read the answers."""
+        field = {"type": "enum", "values": [self.mark("said", channel)], "required": True}
+        fields = {"choice": field | {"description": self.mark("said", channel)}}
+        gate = {"id": "gate", "action": "request_approval", "from": "ana", "message": "Go?", "fields": fields}
+        keys = {"trigger": {"on": "command", "name": "act"}, "description": self.mark("said", channel)}
+        for step in (gate, ask("question", "ana", output=fields)):
+            await self.publish("commands", channel, step, keys=keys)
+            run = await self.start("commands", channel)
+            texts = ["/help", "/run commands", "/run command", f"/status {run}"]
+            texts += [f"/{act} {run}{rest}" for act in ("approve", "answer") for rest in ("", " choice=x")]
+            for member, text in product(("ana", self.admin, self.outsider), texts):
+                await self.client(member).channels.post("general", text)
 
     async def departure(self, channel):
         """An owner leaves the channel, and then their runs go wrong."""

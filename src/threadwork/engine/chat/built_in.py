@@ -1,18 +1,20 @@
 """The commands that every channel has. Each returns its answer, and raises before it changes anything."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from threadwork.core import inputs
 from threadwork.engine.access import Access
-from threadwork.engine.chat.arguments import Invocation
+from threadwork.engine.chat.arguments import Invocation, MissingError
 from threadwork.engine.chat.callers import Caller
 from threadwork.engine.run_rights import tasks_for
 from threadwork.engine.runs import start_by_hand
 from threadwork.engine.workflow_rights import require_binding, visible
-from threadwork.errors import ClosedError, ForbiddenError, InvalidError, NotFoundError
+from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError, NotFoundError
 from threadwork.plan.types import STRING, Field
 from threadwork.runtime import answers
+from threadwork.runtime.reuse import may_flow
 from threadwork.runtime.runs import LiveRun
 from threadwork.workspace.tasks import Kind, Task
 
@@ -52,16 +54,42 @@ def _cancel(access: Access, caller: Caller, invocation: Invocation) -> str:
     return f"Cancelled run {run.id}."
 
 
-def _decide(access: Access, caller: Caller, invocation: Invocation) -> str:
-    task, approved = _the_task(access, invocation, "approval"), invocation.name == "approve"
+def _respond(kind: Kind, access: Access, caller: Caller, invocation: Invocation) -> str:
+    """By a task's id, which begins with its run's, or by that of a run that asks this member one thing."""
+    reference = invocation.subject("run").lower()
+    run = access.run(reference.partition("-")[0], or_asked=True)
+    invocation.run = run.id
+    asked = [task for task in tasks_for(access, run) if task.kind == kind and reference in (run.id, task.id)]
+    if not asked:
+        raise NotFoundError(f"run {run.id} has asked for no such {kind}")
+    act = _decide if kind == "approval" else _answer
+    if caller.private or all(_may_quote(access, caller, task) for task in asked):
+        return act(access, _the_task(access, asked), invocation)
+    # Questions and refusals hold the task's step, fields and defaults.
+    try:
+        act(access, _the_task(access, asked), invocation)
+    except (MissingError, InvalidError, ForbiddenError, ConflictError):
+        raise NotFoundError(
+            f"run {run.id} asked in another channel, and does not take that; answer there, or one to one"
+        ) from None
+    return f"Run {run.id} has your answer."
+
+
+def _may_quote(access: Access, caller: Caller, task: Task) -> bool:
+    sources = access.runtime.runs.find(task.run).origin.channel, task.terms.channel
+    channels, here = access.workspace.channels, caller.channel or ""
+    return here in sources or may_flow(channels, task.terms.channel, here)
+
+
+def _decide(access: Access, task: Task, invocation: Invocation) -> str:
+    approved = invocation.name == "approve"
     fields = invocation.values(task.terms.fields or {}, []) if approved and task.state == "open" else {}
     comment = invocation.rest(len(invocation.words) - 1)
     _give(access, task, {"approved": approved, "comment": comment, "fields": fields})
     return f"You {'approved' if approved else 'rejected'} '{task.terms.step}'."
 
 
-def _answer(access: Access, caller: Caller, invocation: Invocation) -> str:
-    task = _the_task(access, invocation, "task")
+def _answer(access: Access, task: Task, invocation: Invocation) -> str:
     if task.state != "open":
         raise _too_late()
     output = invocation.values(task.terms.fields or _FREE_TEXT, invocation.words[1:])
@@ -83,15 +111,8 @@ def _require_here(caller: Caller, channel: str, what: str) -> None:
         raise NotFoundError(f"{what} belongs to another channel; ask there, or one to one")
 
 
-def _the_task(access: Access, invocation: Invocation, kind: Kind) -> Task:
-    """By its id, which begins with its run's, or by that of a run that asks this member one thing."""
-    reference, tasks = invocation.subject("run").lower(), access.workspace.tasks
-    run = access.run(reference.partition("-")[0], or_asked=True)
-    invocation.run = run.id
-    asked = [task for task in tasks_for(access, run) if task.kind == kind and reference in (run.id, task.id)]
-    if not asked:
-        raise NotFoundError(f"run {run.id} has asked for no such {kind}")
-    own = [task for task in asked if access.member.id in tasks.members(task)]
+def _the_task(access: Access, asked: list[Task]) -> Task:
+    own = [task for task in asked if access.member.id in access.workspace.tasks.members(task)]
     if not own:
         raise ForbiddenError(f"{access.member.name} may not answer '{asked[-1].terms.step}'")
     waiting = [task for task in own if task.state == "open"]
@@ -113,8 +134,10 @@ def _too_late() -> ClosedError:
 BUILT_IN = {
     "run": BuiltIn("WORKFLOW [ARGUMENTS]", "Start a workflow.", _run),
     "status": BuiltIn("RUN", "Say how a run stands.", _status),
-    "approve": BuiltIn("RUN [FIELD=…] [COMMENT]", "Approve what a run asks of you.", _decide),
-    "reject": BuiltIn("RUN [COMMENT]", "Reject it.", _decide),
-    "answer": BuiltIn("RUN [ARGUMENTS]", "Answer a run's question.", _answer),
+    "approve": BuiltIn(
+        "RUN [FIELD=…] [COMMENT]", "Approve what a run asks of you.", partial(_respond, "approval")
+    ),
+    "reject": BuiltIn("RUN [COMMENT]", "Reject it.", partial(_respond, "approval")),
+    "answer": BuiltIn("RUN [ARGUMENTS]", "Answer a run's question.", partial(_respond, "task")),
     "cancel": BuiltIn("[RUN]", "Cancel a run, or the command that is asking you something.", _cancel),
 }
