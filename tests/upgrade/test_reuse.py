@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from upgrade import reused
-from upgrade.reused import Outside, ended
+from upgrade.reused import Outside, ended, request
 from upgrade.test_upgrade import released
 
 from threadwork.errors import ConflictError
@@ -39,6 +39,19 @@ async def test_keys_caches_and_retries_keep_their_meaning(released, tmp_path):
         assert outside.calls == 0
         outside.status = 500
         assert await outcome("cached") == "cache"
+        assert host.runtime.db.value("SELECT count(*) FROM cached_outputs") == 3
+        for name in ("moved", "child"):
+            assert await outcome(name) != "cache"
+        outside.status = 200
+        await outcome("moved")
+        outside.status = 500
+        assert await outcome("moved") == "cache"
+        assert (await request(host, "post"))["content"] == "salaries"
+        await ana.channels.leave("hr", "bo")
+        for act in ("post", "start"):
+            with pytest.raises(ConflictError, match="lost a right"):
+                await request(host, act)
+        assert (await request(host, "open"))["content"] == "hello"
         for name in ("keyed", "cached"):
             await ana.workflows.activate(name, channel="general")
             assert await outcome(name) not in ("key", "cache")

@@ -70,8 +70,9 @@ class Once:
             return None
         if row[0] != self._request_digest:
             raise ConflictError("this Idempotency-Key was already used for a different request")
-        require_grounds(access, row[2])
-        return (msgspec.json.decode(self._opened(row[1]), type=self._answer_type),)
+        answer = self._opened(row[1])
+        require_grounds(access, row[2], answer)
+        return (msgspec.json.decode(answer, type=self._answer_type),)
 
     def _sealed(self, answer: bytes) -> bytes:
         if self._sealing_key is None:

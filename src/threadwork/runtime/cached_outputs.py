@@ -1,6 +1,6 @@
 """`fallback-to-cache`: a step's latest output for the same arguments.
 
-One from a closed channel serves only that channel.
+One from a closed channel serves only that channel, and one whose source is not known serves none.
 """
 
 from hashlib import sha256
@@ -29,8 +29,9 @@ class CachedOutputs:
         """Whatever is cached for the arguments that this run's steps had."""
         steps = (step for step in run.state.steps if run.core.node(step).caches)
         self._db.execute_many(
-            "DELETE FROM cached_outputs WHERE workflow = ? AND digest = ?",
-            ((run.origin.workflow, self._stored_as(run, step)) for step in steps),
+            "DELETE FROM cached_outputs WHERE workflow = ?"
+            " AND (digest = ? OR (digest = ? AND source_known = 0))",
+            ((run.origin.workflow, self._stored_as(run, step), _digest(run, step)) for step in steps),
         )
 
     def _finished(self, run: LiveRun, record: r.StepFinished) -> None:
@@ -38,7 +39,7 @@ class CachedOutputs:
         if record.status == "succeeded" and not record.source and run.core.node(step).caches:
             self._db.execute(
                 "INSERT INTO cached_outputs (workflow, digest, output) VALUES (?, ?, ?)"
-                " ON CONFLICT (workflow, digest) DO UPDATE SET output = excluded.output",
+                " ON CONFLICT (workflow, digest) DO UPDATE SET output = excluded.output, source_known = 1",
                 (
                     run.origin.workflow,
                     self._stored_as(run, step),
@@ -49,7 +50,7 @@ class CachedOutputs:
     def _wanted(self, run: LiveRun, record: r.CacheWanted) -> None:
         step = run.state.steps[record.step]
         output = self._db.value(
-            "SELECT output FROM cached_outputs WHERE workflow = ? AND digest IN (?, ?)"
+            "SELECT output FROM cached_outputs WHERE workflow = ? AND digest IN (?, ?) AND source_known = 1"
             " ORDER BY length(digest) DESC LIMIT 1",
             (run.origin.workflow, self._stored_as(run, step), _digest(run, step)),
         )

@@ -2,6 +2,10 @@
 
 -- The ids of those channels, and `admin` if its member was one, with spaces between.
 ALTER TABLE answered_requests ADD COLUMN grounds TEXT NOT NULL DEFAULT '';
+-- Where they are `unknown`, the answer's own text tells.
+UPDATE answered_requests SET grounds = CASE
+    WHEN member IN (SELECT id FROM members WHERE role <> 'member') THEN 'admin unknown' ELSE 'unknown'
+END;
 
 -- Only their readers see the endpoint. The channel is empty where it is not known.
 CREATE TABLE endpoint_callers (
