@@ -166,6 +166,8 @@ async def test_a_run_that_is_held_says_by_what(server, look):
     run = await started(server, f"name: idle\n{WAIT}")
     await server.operator.workflows.pause("idle")
     await expect((await look(run)).locator("#held")).to_contain_text("Its workflow is paused")
+    await page.get_by_role("link", name="general").click()
+    await expect(page.locator(".card.run")).to_contain_text(["uncertain step", "paused"])
 
 
 async def test_a_task_that_a_person_declines_is_declined(server, look):

@@ -21,8 +21,11 @@ def retry_offer(run: LiveRun, retried: bool) -> RetryOffer | None:
     core, steps = run.core, run.state.steps
     if run.state.outcome == "succeeded":  # It is repeated from a step that is yet to be chosen.
         return RetryOffer([], "", 0)
-    kept, point = outlook(run, run.version.plan, None, same_vars=True)
     approvals = approval_actions()
+    asks = any(isinstance(node.work, Call) and node.work.action in approvals for node in core.program.nodes)
+    if not asks and run.state.state is None:
+        return RetryOffer([], "", 0)
+    kept, point = outlook(run, run.version.plan, None, same_vars=True)
     again = {
         node.id: None
         for step in steps[point.step if point else 0 :]

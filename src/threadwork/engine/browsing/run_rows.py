@@ -11,7 +11,11 @@ from threadwork.store.database import Row
 
 _SELECT = (
     "SELECT runs.number, runs.id, workflows.name, versions.number, runs.title, runs.status, runs.code,"
-    " members.name, runs.created_at_ms, runs.ended_at_ms FROM runs"
+    " members.name, runs.created_at_ms, runs.ended_at_ms,"
+    " CASE WHEN runs.retried_by IS NOT NULL THEN 'retried' WHEN runs.ended_at_ms IS NOT NULL THEN ''"
+    " WHEN EXISTS (SELECT 1 FROM tasks WHERE tasks.run = runs.id AND tasks.kind = 'uncertain'"
+    " AND tasks.state = 'open') THEN 'uncertain step' WHEN workflows.paused = 1 THEN 'paused' ELSE '' END"
+    " FROM runs"
     " CROSS JOIN workflows ON workflows.id = runs.workflow CROSS JOIN versions ON versions.id = runs.version"
     " CROSS JOIN members ON members.id = runs.requester"
 )
@@ -28,6 +32,8 @@ class RunRow(msgspec.Struct):
     requester: str
     created_at: datetime
     ended_at: datetime | None
+    remark: str
+    """What its status does not say: that it was retried, or what holds it."""
 
 
 def find(access: Access, wanted: Wanted, *, limit: int = 50, cursor: str | None = None) -> Page[RunRow]:
@@ -54,6 +60,8 @@ def row_of(access: Access, run_id: str) -> RunRow | None:
 
 
 def _run_row(row: Row) -> RunRow:
-    number, run_id, workflow, version, title, status, code, requester, created_at_ms, ended_at_ms = row
+    number, run_id, workflow, version, title, status, code, requester, created_at_ms, ended_at_ms, remark = (
+        row
+    )
     times = instant(created_at_ms), maybe_instant(ended_at_ms)
-    return RunRow(number, run_id, workflow, version, title, status, code, requester, *times)
+    return RunRow(number, run_id, workflow, version, title, status, code, requester, *times, remark)
