@@ -1,12 +1,12 @@
 """Administering members, groups and tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import NoneType
 
 import msgspec
 
 from threadwork.client.transport import Family, route
-from threadwork.engine.identity_views import Reset
+from threadwork.engine.identity_views import Reset, Stranded
 from threadwork.engine.views import Invited, MemberView, Page, TokenView
 
 
@@ -42,11 +42,16 @@ class Members(Family):
             "members", Invited, name=name, kind=kind, role=role, pubkey=pubkey, scopes=scopes
         )
 
-    async def set_role(self, member: str, role: str) -> MemberView:
-        return await self._api.put(route("members", member, "role"), MemberView, role=role)
+    async def stranded(self, member: str, *, role: str | None = None) -> Stranded:
+        return await self._api.get(route("members", member, "stranded"), Stranded, role=role)
 
-    async def remove(self, member: str) -> MemberView:
-        return await self._api.delete(route("members", member), MemberView)
+    async def set_role(self, member: str, role: str, *, heirs: Mapping[str, str] | None = None) -> MemberView:
+        path = route("members", member, "role")
+        return await self._api.put(path, MemberView, role=role, heirs=dict(heirs or {}))
+
+    async def remove(self, member: str, *, heirs: Mapping[str, str] | None = None) -> MemberView:
+        pairs = [f"{key}:{name}" for key, name in (heirs or {}).items()]
+        return await self._api.delete(route("members", member), MemberView, heir=pairs)
 
     async def reset(self, member: str, *, token: bool = False) -> Reset:
         return await self._api.post(route("members", member, "reset"), Reset, token=token)

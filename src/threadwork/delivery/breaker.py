@@ -20,6 +20,10 @@ class Breaker(msgspec.Struct, omit_defaults=True):
     pause_ms: int = 0
     probe_at_ms: int | None = None
     """None while it is closed."""
+    refusals: list[tuple[int, int]] = []
+    """How many calls of each recent second were refused for good. They show that the receiver is up."""
+    refusing: bool = False
+    """The latest call was."""
 
     def room(self, wanted: int, now_ms: int) -> int:
         """How many of these calls may leave now."""
@@ -43,6 +47,17 @@ class Breaker(msgspec.Struct, omit_defaults=True):
             self.seconds, self.opened_at_ms, self.probe_at_ms = [], None, None
         else:
             self._pause(min(2 * self.pause_ms, LONGEST_PAUSE_MS), now_ms)
+
+    def note_refusal(self, now_ms: int) -> None:
+        second = now_ms // 1000
+        counts = {at: count for at, count in self.refusals if second - WINDOW_SECONDS < at <= second}
+        self.refusals = [*(counts | {second: counts.get(second, 0) + 1}).items()]
+
+    def tally(self, now_ms: int) -> tuple[int, int]:
+        """The last minute's calls, and those of them that failed or were refused."""
+        calls, failures = self.recent(now_ms)
+        failures += sum(count for at, count in self.refusals if 0 <= now_ms // 1000 - at < WINDOW_SECONDS)
+        return max(calls, failures), failures
 
     def rewind(self, now_ms: int) -> None:
         """After the clock was set back. An open breaker begins its pause again."""

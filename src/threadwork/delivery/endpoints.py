@@ -75,6 +75,9 @@ class Endpoints:
             return False
         before = endpoint.breaker.probe_at_ms
         endpoint.breaker.record(error is None or error.permanent, began_at_ms, now_ms)
+        endpoint.breaker.refusing = error is not None and error.permanent
+        if endpoint.breaker.refusing:
+            endpoint.breaker.note_refusal(now_ms)
         if error is not None:
             endpoint.last_failure = error.reason
         self._save(endpoint, now_ms)

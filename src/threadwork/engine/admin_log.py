@@ -32,7 +32,7 @@ class AdminLog:
             place = channel.name
             if not self._access.can_read(channel):
                 place = _CLOSED
-                if change.action.startswith(("channel.", "bridge.")):
+                if change.action.startswith(("channel.", "bridge.", "task.")):
                     subject, details = _CLOSED, {}
         return LogEntry(
             number=number,

@@ -25,6 +25,8 @@ class BridgeView(msgspec.Struct, frozen=True):
     links: list[LinkView]
     accounts: dict[str, str]
     """The member's name for each account."""
+    revision: str = ""
+    """For `If-Match`."""
 
 
 class BridgeSetup(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from threadwork.bridges import find_platform
 from threadwork.bridges.addresses import Conversation
 from threadwork.bridges.platform import Platform
 from threadwork.delivery.failures import DeliveryError
-from threadwork.engine import credentials
+from threadwork.engine import credentials, revisions
 from threadwork.engine.access import Access
 from threadwork.engine.bridge_views import BridgeCode, BridgeSetup, BridgeView, Finding, LinkView
 from threadwork.engine.views import instant
@@ -229,7 +229,14 @@ class Bridges:
         accounts = self._bridges.accounts.of_bridge(record.id)
         names = {account: members.get(member).name for account, member in accounts.items()}
         return BridgeView(
-            record.name, record.platform_name, record.settings, record.path, record.trouble, links, names
+            record.name,
+            record.platform_name,
+            record.settings,
+            record.path,
+            record.trouble,
+            links,
+            names,
+            revisions.of_bridge(self._access.runtime, record),
         )
 
 

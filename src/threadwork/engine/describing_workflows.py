@@ -94,8 +94,9 @@ def _versions(access: Access, workflow: int, bindings: list[Binding]) -> list[Ve
 
 def _binding(access: Access, binding: Binding) -> BindingView:
     runtime, plan = access.runtime, binding.version.plan
-    by, at_ms = runtime.db.all(
-        "SELECT activated_by, activated_at_ms FROM binding_revisions WHERE binding = ? AND number = ?",
+    by, at_ms, falls_back_to = runtime.db.all(
+        "SELECT activated_by, activated_at_ms, falls_back_to FROM binding_revisions"
+        " WHERE binding = ? AND number = ?",
         (binding.id, binding.revision),
     )[0]
     return BindingView(
@@ -110,6 +111,7 @@ def _binding(access: Access, binding: Binding) -> BindingView:
         [*map(instant, runtime.schedules.upcoming(binding, _NEXT_FIRINGS))],
         _canary(access, binding, binding.canary) if binding.canary else None,
         runtime.authority.lack_of_any(binding) or (None if plan.enabled else "it is not enabled"),
+        binding.canary is not None or falls_back_to is not None,
     )
 
 

@@ -1,5 +1,6 @@
 """The path and the secret of a workflow's webhook trigger, for those who steer the workflow."""
 
+from threadwork.engine import revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
 from threadwork.engine.views import instant
@@ -60,4 +61,5 @@ class Hooks:
                 RefusalView(instant(each.at_ms), each.code, each.message, each.requests, each.sender)
                 for each in self._runtime.hooks.refusals.latest(hook.id)
             ],
+            revision=revisions.of_hook(self._runtime, hook),
         )

@@ -1,17 +1,18 @@
 """Administering members, groups and tokens."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import asdict
 
 from threadwork.engine import credentials, resetting, revisions
 from threadwork.engine.access import Access
 from threadwork.engine.credentials import within_reach
-from threadwork.engine.identity_views import Reset
+from threadwork.engine.identity_views import Reset, Stranded
+from threadwork.engine.stranding import Departure
 from threadwork.engine.views import Invited, MemberView, TokenView, instant, maybe_instant
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.workspace.issuers import OPERATOR
-from threadwork.workspace.members import Member
+from threadwork.workspace.members import Member, checked_role
 from threadwork.workspace.tokens import Token
 
 
@@ -49,10 +50,25 @@ class Members:
 
         return await access.write(work)
 
-    async def set_role(self, member: str, role: str) -> MemberView:
+    async def stranded(self, member: str, *, role: str | None = None) -> Stranded:
+        """What would stop or wait in vain if they had this role or, without one, were removed."""
+        access = self._access
+
+        def read() -> Stranded:
+            access.require_admin("remove members or change roles")
+            found = within_reach(access, self._members.find(member))
+            return Departure(access, found, None if role is None else checked_role(role)).describe()
+
+        return access.read(read)
+
+    async def set_role(self, member: str, role: str, *, heirs: Mapping[str, str] | None = None) -> MemberView:
+        """`heirs` has a member for the id of each stranded item to hand on. It is all done, or nothing."""
+
         def work() -> MemberView:
             self._access.require_admin("change roles")
             found = within_reach(self._access, self._members.find(member))
+            if heirs:
+                Departure(self._access, found, checked_role(role)).hand_on(heirs)
             changed = within_reach(self._access, self._members.set_role(found, role))
             if changed.role != found.role:
                 self._access.record(
@@ -62,13 +78,16 @@ class Members:
 
         return await self._access.write(work)
 
-    async def remove(self, member: str) -> MemberView:
-        """With the unused credentials that they issued."""
+    async def remove(self, member: str, *, heirs: Mapping[str, str] | None = None) -> MemberView:
+        """With the unused credentials that they issued. `heirs` is as for `set_role`."""
         access = self._access
 
         def work() -> MemberView:
             access.require_admin("remove members")
-            removed = self._members.remove(within_reach(access, self._members.find(member)))
+            found = within_reach(access, self._members.find(member))
+            if heirs:
+                Departure(access, found, None).hand_on(heirs)
+            removed = self._members.remove(found)
             access.record("member.removed", removed.name, id=removed.id)
             credentials.end_invitations_by(access, removed, "its issuer was removed")
             return member_view(removed)
@@ -195,17 +214,19 @@ class Tokens:
         return credentials.manageable(self._access, member, "manage another member's tokens")
 
     def _view(self, token: Token, secret: str | None = None) -> TokenView:
+        holder = self._workspace.members.get(token.member)
         return TokenView(
             token.id,
-            self._workspace.members.get(token.member).name,
+            holder.name,
             sorted(token.scopes),
             token.label,
             instant(token.created_at_ms),
             maybe_instant(token.expires_at_ms),
-            token.revoked,
+            token.revoked or holder.removed,
             secret,
             self._workspace.members.issuer_name(token.issuer.issued_by),
             token.used,
+            holder.removed,
         )
 
 

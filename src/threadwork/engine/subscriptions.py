@@ -104,9 +104,10 @@ class Endpoints:
                     each.name,
                     "closed" if each.breaker.probe_at_ms is None else "open",
                     maybe_instant(each.breaker.probe_at_ms),
-                    *each.breaker.recent(access.runtime.clock.now()),
+                    *each.breaker.tally(access.runtime.clock.now()),
                     endpoints.waiting(each),
                     each.last_failure or None,
+                    each.breaker.refusing,
                 )
                 for each in endpoints.all(access.workspace.id)
                 if self._may_see(each.number)

@@ -36,6 +36,8 @@ class HookView(HookAddress):
     """While the secret before the latest rotation still holds."""
     refusals: list[RefusalView]
     """Newest first."""
+    revision: str = ""
+    """For `If-Match`."""
 
 
 class Published(msgspec.Struct):
@@ -108,6 +110,8 @@ class BindingView(msgspec.Struct):
     canary: CanaryView | None
     problem: str | None
     """Why it can start no run now."""
+    can_roll_back: bool = False
+    """It has a canary to end, or something earlier to restore."""
 
 
 class MissView(msgspec.Struct):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
-from threadwork.engine import publishing
+from threadwork.engine import publishing, stranding
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access, page_size
 from threadwork.engine.admin_log import record_binding
@@ -25,7 +25,7 @@ from threadwork.formats.diagnostics import CheckError
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import OBJECT, conform
 from threadwork.plan.workflow import digest
-from threadwork.runtime import handover, retention
+from threadwork.runtime import retention
 from threadwork.runtime.removal import Removal
 from threadwork.runtime.versions import Workflow
 from threadwork.skills.results import to_json
@@ -180,11 +180,7 @@ class Workflows:
         access = self._access
 
         def act(workflow: Workflow) -> None:
-            heir = access.workspace.members.find(to)
-            handover.transfer(self._runtime, access.workspace, workflow, heir, access.member)
-            if heir.id != workflow.owner:
-                rights.require_heir(access, workflow, heir)
-                access.record("workflow.transferred", workflow.name, to=heir.name)
+            stranding.transfer(access, workflow, access.workspace.members.find(to))
 
         return await self._steer(name, "transfer it", act)
 

@@ -1,5 +1,6 @@
 """A workflow acts as its owner, who must have the right to do all that it may do."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -71,6 +72,16 @@ class Authority:
         except NotFoundError as error:
             return str(error)
         return None
+
+    def needs_an_admin(self, workflow: int) -> bool:
+        """Whether any of its bindings would stop if its owner were an ordinary member."""
+        bindings = self._runtime.bindings
+        for binding in bindings.of_workflow(workflow):
+            for share in bindings.shares(binding):
+                with suppress(NotFoundError):  # One whose child is gone has stopped already.
+                    if self.reach(share.version):
+                        return True
+        return False
 
     def reach(self, version: Version) -> str | None:
         """How it leaves the engine, which takes an admin. Raises `NotFoundError` if a child is gone."""

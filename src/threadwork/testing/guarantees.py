@@ -157,7 +157,7 @@ class _Audit:
                 deadline, closed = record.deadline, False
             elif isinstance(record, r.AttemptFailed | r.StepFinished):
                 frozen, answered, closed = set(), set(), True
-            elif isinstance(record, r.StepNoted) and record.kind in ("asked", "escalated"):
+            elif isinstance(record, r.StepNoted) and record.kind in ("asked", "escalated", "handed_on"):
                 frozen.update(record.data["members"])
             elif isinstance(record, r.StepNoted) and record.kind == "answered" and record.by is not None:
                 if closed or (deadline is not None and record.at >= deadline):

@@ -1,5 +1,6 @@
 """Who changed a workspace's members, credentials, secrets and bindings. The database refuses any edit."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -14,7 +15,7 @@ Action: TypeAlias = Literal[
     "channel.created", "channel.joined", "channel.left", "channel.archived", "channel.restored",
     "secret.set", "secret.removed", "hook.rotated", "subscription.added", "subscription.removed",
     "binding.activated", "binding.canary", "binding.rolled_back", "binding.deactivated",
-    "workflow.paused", "workflow.unpaused", "workflow.transferred", "workflow.deleted",
+    "workflow.paused", "workflow.unpaused", "workflow.transferred", "workflow.deleted", "task.handed_on",
     "bridge.saved", "bridge.removed", "bridge.linked", "bridge.unlinked", "bridge.guests_ended",
 ]  # fmt: skip
 Details: TypeAlias = dict[str, str | int]
@@ -45,10 +46,17 @@ class AdminLog:
 
     def latest(self, limit: int, before: int | None = None) -> dict[int, Change]:
         """By their numbers, newest first."""
+        last = 2**63 - 1 if before is None else before
+        return self._where("number < ? ORDER BY number DESC LIMIT ?", last, limit)
+
+    def of_kinds(self, actions: Sequence[Action]) -> list[Change]:
+        return [*self._where(f"action IN ({', '.join('?' * len(actions))})", *actions).values()]
+
+    def _where(self, condition: str, *parameters: str | int) -> dict[int, Change]:
         rows = self._db.all(
             "SELECT number, at_ms, actor, action, subject, channel, details FROM admin_log"
-            " WHERE workspace = ? AND number < ? ORDER BY number DESC LIMIT ?",
-            (self._workspace, 2**63 - 1 if before is None else before, limit),
+            f" WHERE workspace = ? AND {condition}",
+            (self._workspace, *parameters),
         )
         return {
             number: Change(

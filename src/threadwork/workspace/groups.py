@@ -60,11 +60,17 @@ class Groups:
         found = {member.id: member for reference in references for member in self._expand(reference)}
         return list(found.values())
 
-    def includes(self, references: Iterable[str], member: Member) -> bool:
-        """Whether any of them stands for the member. One that is gone, or ambiguous, is no error."""
+    def includes(self, references: Iterable[str], member: Member, role: str | None = None) -> bool:
+        """Whether any of them stands for the member, or would once they had this lower role.
+
+        One that is gone, or ambiguous, is no error.
+        """
         for reference in references:
             if name_key(reference) not in _ROLE_WORDS and member in self._members.matching(reference):
                 return True
+            needed = _ROLE_WORDS.get(name_key(reference, "@"))
+            if role and needed and ROLES.index(role) > ROLES.index(needed):
+                continue
             with suppress(InvalidError, NotFoundError):
                 if member in self._expand(reference):
                     return True

@@ -129,7 +129,7 @@ class Members:
         return self.with_role("owner")[0]
 
     def set_role(self, member: Member, role: str) -> Member:
-        role = _one_of(role, ROLES, "role")
+        role = checked_role(role)
         self.find(member.id)
         if role != "owner":
             self._keep_an_owner(member)
@@ -197,6 +197,10 @@ class Members:
     def _keep_an_owner(self, leaving: Member) -> None:
         if [owner.id for owner in self.with_role("owner")] == [leaving.id]:
             raise ConflictError(f"'{leaving.name}' is the last owner; make another member an owner first")
+
+
+def checked_role(role: str) -> str:
+    return _one_of(role, ROLES, "role")
 
 
 def _member(row: Row) -> Member:

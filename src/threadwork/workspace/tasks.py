@@ -29,6 +29,8 @@ class Terms(msgspec.Struct, frozen=True, omit_defaults=True):
     related_scopes: tuple[str, ...] = ()
     reserves: tuple[str, ...] | None = None
     """The ids of those whom escalation may add. None is whomever it names when its time comes."""
+    stand_ins: tuple[str, ...] = ()
+    """The ids of those to whom it was handed on since. They count whatever their role."""
 
 
 class Task(msgspec.Struct, frozen=True):
@@ -68,6 +70,20 @@ class Tasks:
         self._db.execute_many(
             "INSERT INTO task_members (task, member) VALUES (?, ?) ON CONFLICT DO NOTHING",
             ((task.number, member.id) for member in members),
+        )
+
+    def add_stand_in(self, task: Task, member: Member) -> None:
+        terms = msgspec.structs.replace(task.terms, stand_ins=(*task.terms.stand_ins, member.id))
+        self._db.execute(
+            "UPDATE tasks SET terms = ? WHERE number = ?", (msgspec.json.encode(terms).decode(), task.number)
+        )
+        self.add_members(task, [member])
+
+    def open_for(self, member: Member) -> list[Task]:
+        """The open tasks that were asked of this member, whether or not they have answered."""
+        return self._where(
+            "state = 'open' AND number IN (SELECT task FROM task_members WHERE member = ?) ORDER BY number",
+            member.id,
         )
 
     def dismiss(self, member: Member) -> None:

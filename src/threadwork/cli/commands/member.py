@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli import output
+from threadwork.cli import output, stranding
 from threadwork.cli.common import Common, command
 from threadwork.cli.links import At, server_address
 from threadwork.cli.opening import open_listing, open_session
@@ -43,19 +43,42 @@ async def list_(common: Common) -> None:
 
 @command(app)
 async def role(
-    common: Common, name: Name, role: Annotated[str, typer.Argument(metavar="ROLE", help=_ROLES)]
+    common: Common,
+    name: Name,
+    role: Annotated[str, typer.Argument(metavar="ROLE", help=_ROLES)],
+    hand_to: stranding.HandTo = None,
+    dry_run: stranding.DryRun = False,
+    yes: stranding.Yes = False,
 ) -> None:
-    """Change a member's role."""
+    """Change a member's role. It first says what that would strand."""
     async with open_session(common) as session:
-        changed = await session.members.set_role(name, role)
+        stranded = await session.members.stranded(name, role=role)
+        if dry_run:
+            stranding.preview(common, stranded)
+            return
+        heirs = await stranding.choose_heirs(stranded, hand_to or [], yes=yes)
+        changed = await session.members.set_role(name, role, heirs=heirs)
+    stranding.tell_handed(stranded, heirs)
     output.answer(common, changed, f"{changed.name} now has the role {changed.role}.")
 
 
 @command(app)
-async def remove(common: Common, name: Name) -> None:
-    """Remove a member. What they said and decided stays."""
+async def remove(
+    common: Common,
+    name: Name,
+    hand_to: stranding.HandTo = None,
+    dry_run: stranding.DryRun = False,
+    yes: stranding.Yes = False,
+) -> None:
+    """Remove a member. It first says what that would strand. What they said and decided stays."""
     async with open_session(common) as session:
-        removed = await session.members.remove(name)
+        stranded = await session.members.stranded(name)
+        if dry_run:
+            stranding.preview(common, stranded)
+            return
+        heirs = await stranding.choose_heirs(stranded, hand_to or [], yes=yes)
+        removed = await session.members.remove(name, heirs=heirs)
+    stranding.tell_handed(stranded, heirs)
     output.answer(common, removed, f"Removed {removed.name}.")
 
 

@@ -6,7 +6,7 @@ import msgspec
 from litestar import delete, get, post, put
 from litestar.params import FromPath, JSONBody, QueryParameter
 
-from threadwork.engine.identity_views import Reset
+from threadwork.engine.identity_views import Reset, Stranded
 from threadwork.engine.views import Invited, MemberView, Page, TokenView
 from threadwork.server.api.requests import ADMIN, SECRET_ANSWER, ApiRequest, Body
 
@@ -26,6 +26,7 @@ class NewMember(Body):
 
 class NewRole(Body):
     role: Role
+    heirs: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 class NewWayIn(Body):
@@ -65,14 +66,26 @@ async def add_member(request: ApiRequest, data: JSONBody[NewMember]) -> Invited:
     return Invited(added.id, added.name, added.kind, added.role, added.pubkey, added.revision)
 
 
+@get("/members/{member:str}/stranded", summary="What a removal, or a new role, would strand", opt=ADMIN)
+async def get_stranded(
+    request: ApiRequest, member: FromPath[str], role: Annotated[Role | None, QueryParameter()] = None
+) -> Stranded:
+    return await request.admit().members.stranded(member, role=role)
+
+
 @put("/members/{member:str}/role", summary="Change a member's role", opt=ADMIN)
 async def set_role(request: ApiRequest, member: FromPath[str], data: JSONBody[NewRole]) -> MemberView:
-    return await request.admit().members.set_role(member, data.role)
+    return await request.admit().members.set_role(member, data.role, heirs=data.heirs)
 
 
 @delete("/members/{member:str}", summary="Remove a member", status_code=200, opt=ADMIN)
-async def remove_member(request: ApiRequest, member: FromPath[str]) -> MemberView:
-    return await request.admit().members.remove(member)
+async def remove_member(
+    request: ApiRequest,
+    member: FromPath[str],
+    heirs: Annotated[list[str] | None, QueryParameter(name="heir", description="As ID:MEMBER.")] = None,
+) -> MemberView:
+    pairs = (each.partition(":") for each in heirs or ())
+    return await request.admit().members.remove(member, heirs={key: name for key, _, name in pairs})
 
 
 @post(
@@ -125,5 +138,5 @@ async def revoke_token(request: ApiRequest, token: FromPath[str]) -> TokenView:
 
 handlers = [
     get_me, list_members, add_member, set_role, remove_member, reset_member, list_groups, add_group,
-    remove_group, list_tokens, create_token, revoke_token,
+    get_stranded, remove_group, list_tokens, create_token, revoke_token,
 ]  # fmt: skip

@@ -101,7 +101,7 @@ def _cast(access: Access, history: History, first: str, text: str) -> Json:
         member
         for _, records in history
         for record in records
-        if isinstance(record, r.StepNoted) and record.kind in ("asked", "escalated")
+        if isinstance(record, r.StepNoted) and record.kind in ("asked", "escalated", "handed_on")
         for member in record.data["members"]
     }
     asked.update(member.id for members in groups.values() for member in members)
