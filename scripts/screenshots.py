@@ -41,6 +41,12 @@ SECTIONS = (
     "admin/secrets",
     "admin/dead-letters",
     "admin/endpoints",
+    "admin/groups",
+    "admin/subscriptions",
+    "admin/bridges",
+    "admin/queues",
+    "admin/log",
+    "channels/general/settings",
 )
 RISKY_CODE = """\
 import pickle

@@ -19,6 +19,16 @@ def test_members_and_groups(cli):
     assert rows == [["ana", "person", "owner"], ["bo", "person", "admin"]]
 
 
+def test_a_removal_lists_what_it_strands_and_hands_it_on(cli, tmp_path):
+    (file := tmp_path / "nap.yaml").write_text("name: nap\nsteps: [{id: nap, action: delay, duration: 1s}]")
+    for name in ("bo", "cy"):
+        cli.run("member", "add", name)
+    cli.run("publish", str(file), "--activate", "--as", "bo")
+    assert "the workflow nap; may go to: ana, cy" in cli.run("member", "remove", "bo", "--dry-run").stdout
+    assert "Handed the workflow nap to cy" in cli.run("member", "remove", "bo", "--hand-to", "cy").stderr
+    assert "This strands the workflow nap" in cli.run("member", "remove", "cy").stderr
+
+
 def test_a_reset_prints_one_way_in_and_is_logged(cli):
     cli.run("member", "add", "bo")
     (link,) = cli.run("member", "reset", "bo", "--at", "https://work.example/").stdout.splitlines()

@@ -61,9 +61,22 @@ async def furnish(server, endpoint):
         for version in range(1, 5):
             source = f"name: steered-{twin}\nsteps: [{{id: say, action: send_message, text: v{version}}}]"
             await ana.workflows.publish(source, activate=version < 4)
+        await furnish_administration(ana, twin, endpoint)
+    await ana.channels.archive((await ana.channels.add("archived")).id)
     await ana.workflows.canary("steered-b", percent=10)
     await ana.workflows.publish("name: resting\nsteps: [{id: nap, action: delay, duration: 1s}]")
     await ana.workflows.pause("resting")
+
+
+async def furnish_administration(ana, twin, endpoint):
+    await ana.groups.add(f"group-{twin}", [f"member-{twin}"])
+    await ana.channels.join("general", f"member-{twin}")
+    await ana.subscriptions.add(f"http://{endpoint}/", types=["run.cancelled"], workflow=f"steered-{twin}")
+    await ana.bridges.add("telegram", name=twin)
+    await ana.bridges.link(twin, "1001", (await ana.channels.add(f"bridged-{twin}")).id)
+    await ana.bridges.link_account(twin, f"member-{twin}", "2001")
+    source = f"name: hooked-{twin}\ntrigger: {{on: webhook}}\nsteps: [{{id: nap, action: delay, duration: 1s}}]"
+    await ana.workflows.publish(source, activate=False)
 
 
 @dataclass

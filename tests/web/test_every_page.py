@@ -102,6 +102,14 @@ async def filled(server, endpoint):
     call = f"{{id: call, action: call_webhook, url: 'http://{endpoint}/', json: {{a: {TEXT}}}}}"
     failed = await started(server, f"name: calling\nsteps: [{call}]", until="failed")
     (letter,) = (await ana.dead_letters.find()).items
+    await other.workflows.publish(
+        "name: hooked\ntrigger: {on: webhook}\nvars: {a: b}\nsteps: [{id: s, action: delay, duration: 1s}]",
+        binding=MARKUP,
+        vars={"a": MARKUP},
+    )
+    await ana.subscriptions.add(f"http://{endpoint}/", types=["run.cancelled"], workflow=MARKUP)
+    await ana.bridges.add("telegram")
+    await ana.bridges.link("telegram", "1001", MARKUP, guests="ana")
     pages = [
         url("channels", MARKUP),
         url("channels", MARKUP, "threads", said.id),
@@ -114,6 +122,11 @@ async def filled(server, endpoint):
         url("admin", "dead-letters", letter.id),
         *map(url, ("channels", "inbox", "runs", "workflows")),
         *(url("admin", each) for each in ("members", "tokens", "secrets", "dead-letters", "endpoints")),
+        *(url("admin", each) for each in ("groups", "subscriptions", "bridges", "queues", "log")),
+        url("admin", "members", other.access.member.id, "removal"),
+        url("channels", MARKUP, "settings"),
+        url("workflows", "hooked"),
+        url("workflows", "hooked", "settings"),
     ]
     return SimpleNamespace(pages=pages, failed=failed)
 
@@ -185,7 +198,7 @@ async def test_no_odd_value_makes_a_page_or_a_form_fail(filled, ana):
 
 
 async def test_a_dead_letter_is_replayed(server, filled, ana, endpoint):
-    assert f"{endpoint}/ reachable" in (await ana.open("admin/endpoints"))["endpoints"].text
+    assert f"{endpoint}/ refuses calls" in (await ana.open("admin/endpoints"))["endpoints"].text
     await ana.open("admin/dead-letters")
     again = (await ana.submit("settle-", {"act": "replay"})).path.rpartition("/")[2]
     run = await server.operator.runs.get(again, wait=30)
@@ -199,7 +212,7 @@ async def test_axe_finds_nothing_serious_and_no_page_is_too_wide(server, filled,
     page = await open_page(link, color_scheme=scheme, viewport={"width": width, "height": 1400})
     faults = []
     for address in (*(server.url + path for path in filled.pages), link, await link_for(server, "ana")):
-        assert (await page.goto(address)).status == (401 if address == link else 200)
+        assert (await page.goto(address)).status == (410 if address == link else 200)
         await page.evaluate("document.querySelector('.top .menu')?.setAttribute('open', '')")
         await page.evaluate(AXE_SCRIPT)
         faults += [(address, *each) for each in await page.evaluate(SERIOUS_FAULTS)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from threadwork.core.naming import step_name
 from threadwork.delivery.letters import STEP, Letter
 from threadwork.engine import revisions
 from threadwork.engine.access import Access, cursor_number, page_size
@@ -34,7 +35,7 @@ class DeadLetters:
         def read() -> Page[LetterView]:
             page = self._matching(kind, endpoint, page_size(limit), cursor)
             return Page(
-                [_view(readable_letter(self._access, number), None) for number in page.items], page.next
+                [self._view(readable_letter(self._access, number), None) for number in page.items], page.next
             )
 
         return self._access.read(read)
@@ -43,7 +44,7 @@ class DeadLetters:
         found = self._access.read(lambda: readable_letter(self._access, letter))
         if found.state != "failed":
             raise NotFoundError(f"dead letter {letter} was taken up by run {found.carrier}")
-        return _view(found, found.delivery.payload)
+        return self._access.read(lambda: self._view(found, found.delivery.payload))
 
     async def replay(
         self,
@@ -146,6 +147,36 @@ class DeadLetters:
             )
         self._of_steps.follow(letter, retries[-1])
         return LetterOutcome(letter.number, "replayed", retries[-1])
+
+    def _view(self, letter: Letter, payload: object) -> LetterView:
+        runtime, delivery, view = self._runtime, letter.delivery, _view(letter, payload)
+        view.workflow = runtime.db.value(
+            "SELECT name FROM runs JOIN workflows ON workflows.id = workflow WHERE runs.id = ?",
+            (delivery.run,),
+        )
+        subscriptions = runtime.outbound.subscriptions
+        if delivery.kind == subscriptions.kind:
+            found = subscriptions.all(delivery.workspace).get(delivery.target)
+            view.address = found.url if found else None
+            view.obstacle = "removed" if found is None else None if found.enabled else "disabled"
+        elif delivery.kind == STEP:
+            self._add_obstacle(view, letter)
+        return view
+
+    def _add_obstacle(self, view: LetterView, letter: Letter) -> None:
+        runtime = self._runtime
+        run, step = self._of_steps.step_of(letter.delivery)
+        old = runtime.runs.find(run.origin.root)
+        retries = runtime.reruns.retries_of(old)
+        went_on = not retries and old.state.outcome == "succeeded"
+        if went_on and runtime.queues.republisher.takes(letter.delivery):
+            return
+        if step.undoes is not None:
+            view.obstacle = "undo"
+        elif (went_on or step.source == "cache") and not self._delivered_by(letter, retries):
+            view.obstacle = "cached" if step.source == "cache" else "skipped"
+            outer = next(each for owner, each in runtime.runs.around(run, step) if owner.id == old.id)
+            view.retry_from = [old.id, *retries][-1], step_name(old.core, outer)
 
     def _delivered_by(self, letter: Letter, retries: list[str]) -> str | None:
         if letter.state == "delivered":

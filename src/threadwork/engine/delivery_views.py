@@ -35,6 +35,8 @@ class EndpointView(msgspec.Struct):
     failures: int
     waiting: int
     last_failure: str | None
+    refusing: bool = False
+    """Its latest call was refused for good, as by a 401. That is a failure, and opens no breaker."""
 
 
 class AttemptView(msgspec.Struct):
@@ -58,6 +60,13 @@ class LetterView(msgspec.Struct):
     """Left out of a list."""
     revision: str = ""
     """For `If-Match`."""
+    workflow: str | None = None
+    address: str | None = None
+    """A subscription's URL."""
+    obstacle: Literal["skipped", "cached", "undo", "disabled", "removed"] | None = None
+    """Why a replay would keep it. The last two are said of its subscription."""
+    retry_from: tuple[str, str] | None = None
+    """The run to retry and the step to retry it from, for `skipped` and `cached`."""
 
 
 class LetterOutcome(msgspec.Struct):

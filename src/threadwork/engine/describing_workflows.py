@@ -23,7 +23,7 @@ _MAX_MISSES = 100
 
 
 def summarise(access: Access, workflow: Workflow) -> WorkflowSummary:
-    """Loads no plan."""
+    """Loads plans only where the owner is no admin."""
     db = access.runtime.db
     latest = db.one(
         "SELECT number, channel FROM versions WHERE workflow = ? ORDER BY number DESC LIMIT 1", (workflow.id,)
@@ -42,6 +42,19 @@ def summarise(access: Access, workflow: Workflow) -> WorkflowSummary:
         active[0] if active else None,
         access.workspace.channels.get(active[1]).name if active else None,
         (active[2] or None) if active else None,
+        _is_stopped(access, workflow),
+    )
+
+
+def _is_stopped(access: Access, workflow: Workflow) -> bool:
+    runtime, channels = access.runtime, access.workspace.channels
+    owner = access.workspace.members.get(workflow.owner)
+    bound = runtime.db.column("SELECT channel FROM bindings WHERE workflow = ?", (workflow.id,))
+    seen = [channels.get(each) for each in bound if rights.can_read(access, each)]
+    return bool(seen) and (
+        owner.removed
+        or not all(channels.can_read(each, owner) for each in seen)
+        or (not owner.is_admin and runtime.authority.needs_an_admin(workflow.id))
     )
 
 

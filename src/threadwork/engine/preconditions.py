@@ -7,7 +7,9 @@ from threadwork.engine import revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
 from threadwork.engine.dead_letters import readable_letter
+from threadwork.engine.stranding import Departure
 from threadwork.errors import InvalidError, NotFoundError, StaleError
+from threadwork.workspace.members import checked_role
 
 _MAX_DIGITS = 19
 
@@ -42,11 +44,43 @@ def _letter(access: Access, number: str) -> tuple[str, str]:
     return revisions.of_letter(readable_letter(access, int(number))), f"dead letter {number}"
 
 
+def _departure(access: Access, name: str) -> tuple[str, str]:
+    access.require_admin("remove members or change roles")
+    member_id, _, role = name.partition(" ")
+    member = access.workspace.members.find(member_id)
+    departure = Departure(access, member, checked_role(role) if role else None)
+    return departure.revision, f"what depends on {member.name}"
+
+
+def _hook(access: Access, name: str) -> tuple[str, str]:
+    binding, _, workflow_name = name.partition("\n")
+    workflow = rights.steerable(access, workflow_name, "see its hook")
+    if (hook := access.runtime.hooks.find(workflow.id, binding)) is None:
+        raise NotFoundError(f"'{workflow.name}' has no such hook")
+    return revisions.of_hook(access.runtime, hook), f"the hook of '{workflow.name}'"
+
+
+def _group(access: Access, name: str) -> tuple[str, str]:
+    if (members := access.workspace.groups.all().get(name)) is None:
+        raise NotFoundError(f"there is no group {name[:80]!r}")
+    return revisions.of_group(name, [each.name for each in members]), f"the group {name}"
+
+
+def _bridge(access: Access, name: str) -> tuple[str, str]:
+    access.require_admin("manage bridges")
+    bridge = access.runtime.bridges.directory.find(access.workspace.id, name)
+    return revisions.of_bridge(access.runtime, bridge), f"the bridge {bridge.name}"
+
+
 _READERS: dict[str, Callable[[Access, str], tuple[str, str]]] = {
     "workflow": _workflow,
     "run": _run,
     "member": _member,
     "secret": _secret,
+    "departure": _departure,
+    "hook": _hook,
+    "group": _group,
+    "bridge": _bridge,
     "letter": _letter,
 }
 """For each kind: a thing's present revision, and what to call it. Each reads with the member's rights."""

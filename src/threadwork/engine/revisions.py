@@ -6,6 +6,8 @@ from urllib.parse import quote
 import msgspec
 
 from threadwork.delivery.letters import Letter
+from threadwork.runtime.bridges.directory import BridgeRecord
+from threadwork.runtime.hooks.hooks import Hook
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.runtime import Runtime
 from threadwork.runtime.versions import Workflow
@@ -48,3 +50,21 @@ def of_letter(letter: Letter) -> str:
 
 def of_secret(name: str, set_by: str, set_at_ms: int) -> str:
     return stamp("secret", name, (set_by, set_at_ms))
+
+
+def of_hook(runtime: Runtime, hook: Hook) -> str:
+    name = runtime.versions.workflow(hook.workflow).name
+    return stamp("hook", f"{hook.binding}\n{name}", (hook.id, hook.sealed))
+
+
+def of_group(name: str, members: list[str]) -> str:
+    return stamp("group", name, members)
+
+
+def of_bridge(runtime: Runtime, bridge: BridgeRecord) -> str:
+    links = sorted(
+        (each.conversation.key, each.channel, each.guests or "")
+        for each in runtime.bridges.directory.links_of(bridge.id)
+    )
+    accounts = sorted(runtime.bridges.accounts.of_bridge(bridge.id).items())
+    return stamp("bridge", bridge.name, (bridge.id, links, accounts))

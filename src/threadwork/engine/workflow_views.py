@@ -135,6 +135,8 @@ class WorkflowSummary(msgspec.Struct):
     """Of the default binding, as are `channel` and `trigger`."""
     channel: str | None
     trigger: str | None
+    stopped: bool
+    """Its owner lacks a right that one of its bindings needs."""
 
 
 class WorkflowView(WorkflowSummary):

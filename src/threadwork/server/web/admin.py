@@ -1,12 +1,12 @@
-"""Members and tokens. Everyone sees the members, and manages their own tokens and devices."""
+"""Members, tokens and the admin log. Everyone sees the members, and manages their own tokens and devices."""
 
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine.browsing import sign_ins
+from threadwork.engine.browsing import offers, sign_ins
 from threadwork.engine.views import instant
 from threadwork.errors import InvalidError
-from threadwork.server.web.pages import Html, back, page, reveal
+from threadwork.server.web.pages import Html, back, page, query_of, reveal
 from threadwork.server.web.visitors import Visit, public_url
 from threadwork.workspace.members import ROLES
 from threadwork.workspace.tokens import SCOPES
@@ -22,7 +22,8 @@ async def members(request: Visit) -> Html:
         "members",
         members=await session.members.all(),
         groups=await session.groups.all(),
-        roles=ROLES,
+        roles=ROLES[ROLES.index(request.user.member.role) :],
+        holders=offers.credential_holders(request.user),
     )
 
 
@@ -42,18 +43,14 @@ async def manage(request: Visit, member: FromPath[str]) -> Html:
     match form.text("act"):
         case "link":
             return await _link(request, member)
-        case "role":
-            await visitor.session.members.set_role(member, form.text("role"))
         case "sign-out":
             await sign_ins.sign_out_everywhere(visitor, member)
         case "reset":
             made = await visitor.session.members.reset(member)
             way_in = public_url(request) + made.link if made.link else made.token or ""
             return reveal(request, f"The one way in that {made.name} now has. It is shown only now.", way_in)
-        case "remove":
-            await visitor.session.members.remove(member)
         case _:
-            raise InvalidError("the act is link, role, sign-out, reset or remove")
+            raise InvalidError("the act is link, sign-out or reset")
     return back(request)
 
 
@@ -61,6 +58,8 @@ async def manage(request: Visit, member: FromPath[str]) -> Html:
 async def tokens(request: Visit) -> Html:
     session, now = request.user.session, instant(request.user.runtime.clock.now())
     found, members = await session.tokens.all(), await session.members.all()
+    holders = offers.credential_holders(request.user)
+    members = [each for each in members if each.id in holders]
     return page(request, "tokens", tokens=found, members=members, scopes=SCOPES, now=now)
 
 
@@ -83,6 +82,12 @@ async def revoke(request: Visit, token: FromPath[str]) -> Html:
     return back(request)
 
 
+@get("/admin/log")
+async def log(request: Visit) -> Html:
+    cursor = query_of(request).text("after") or None
+    return page(request, "log", entries=await request.user.session.admin_log.list(cursor=cursor))
+
+
 async def _link(request: Visit, member: str) -> Html:
     visitor = request.user
     link = public_url(request) + await sign_ins.make_link(visitor, member)
@@ -90,4 +95,4 @@ async def _link(request: Visit, member: str) -> Html:
     return reveal(request, f"This link signs {name} in, once, within seven days. It is shown only now.", link)
 
 
-handlers = [members, invite, manage, tokens, make_token, revoke]
+handlers = [members, invite, manage, tokens, make_token, revoke, log]

@@ -1,12 +1,13 @@
-"""Secrets, dead letters and the health of endpoints. All are for admins."""
+"""Secrets, subscriptions, dead letters, and how endpoints and queues stand. All are for admins."""
 
 from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.errors import ConflictError, InvalidError
-from threadwork.server.web.pages import Html, back, page, query_of, see
+from threadwork.server.web.pages import Html, back, page, query_of, reveal, see
 from threadwork.server.web.visitors import Visit
 from threadwork.server.web.wording import url
+from threadwork.workspace import cloud_events, events
 
 
 @get("/admin/secrets")
@@ -17,13 +18,40 @@ async def secrets(request: Visit) -> Html:
 @post("/admin/secrets")
 async def set_secret(request: Visit) -> Html:
     form = request.user.form
-    await request.user.session.secrets.set(form.text("name").strip(), form.text("value"))
+    value = form.text("value").removesuffix("\n")  # As the command does: a copied line brings its end along.
+    await request.user.session.secrets.set(form.text("name").strip(), value)
     return back(request)
 
 
 @post("/admin/secrets/{name:str}/remove")
 async def remove_secret(request: Visit, name: FromPath[str]) -> Html:
     await request.user.session.secrets.remove(name)
+    return back(request)
+
+
+@get("/admin/subscriptions")
+async def subscriptions(request: Visit) -> Html:
+    types = [cloud_events.TYPES[kind].partition(".")[2] for kind in sorted(events.RUN_KINDS)]
+    found = await request.user.session.subscriptions.all()
+    return page(request, "subscriptions", subscriptions=found, types=types)
+
+
+@post("/admin/subscriptions")
+async def subscribe(request: Visit) -> Html:
+    form = request.user.form
+    added = await request.user.session.subscriptions.add(
+        form.text("url").strip(), types=form.all("type"), workflow=form.text("workflow").strip() or None
+    )
+    return reveal(request, "The key that signs its events. It is shown only now.", added.secret or "")
+
+
+@post("/admin/subscriptions/{subscription:str}")
+async def change_subscription(request: Visit, subscription: FromPath[str]) -> Html:
+    stored = request.user.session.subscriptions
+    act = {"enable": stored.enable, "remove": stored.remove}.get(request.user.form.text("act"))
+    if act is None:
+        raise InvalidError("the act is enable or remove")
+    await act(subscription)
     return back(request)
 
 
@@ -42,11 +70,21 @@ async def dead_letter(request: Visit, letter: FromPath[int]) -> Html:
 
 @post("/admin/dead-letters/{letter:int}")
 async def settle(request: Visit, letter: FromPath[int]) -> Html:
-    letters = request.user.session.dead_letters
-    act = {"replay": letters.replay, "drop": letters.drop}.get(request.user.form.text("act"))
-    if act is None:
-        raise InvalidError("the act is replay or drop")
-    (outcome,) = (await act([letter])).items
+    session = request.user.session
+    match request.user.form.text("act"):
+        case "replay":
+            (outcome,) = (await session.dead_letters.replay([letter])).items
+        case "drop":
+            (outcome,) = (await session.dead_letters.drop([letter])).items
+        case "enable":
+            await session.subscriptions.enable((await session.dead_letters.get(letter)).target)
+            return back(request)
+        case "retry":
+            if (place := (await session.dead_letters.get(letter)).retry_from) is None:
+                raise ConflictError("its run has been retried since; see how it stands")
+            return see(url("runs", (await session.runs.retry(place[0], from_step=place[1])).id))
+        case _:
+            raise InvalidError("the act is replay, drop, enable or retry")
     if outcome.outcome == "kept":
         raise ConflictError(f"the letter was kept: {outcome.message}")
     return see(url("runs", outcome.run) if outcome.run else url("admin", "dead-letters"))
@@ -57,4 +95,12 @@ async def endpoints(request: Visit) -> Html:
     return page(request, "endpoints", endpoints=await request.user.session.endpoints.all())
 
 
-handlers = [secrets, set_secret, remove_secret, dead_letters, dead_letter, settle, endpoints]
+@get("/admin/queues")
+async def queues(request: Visit) -> Html:
+    return page(request, "queues", queues=await request.user.session.queues.all())
+
+
+handlers = [
+    secrets, set_secret, remove_secret, subscriptions, subscribe, change_subscription, dead_letters,
+    dead_letter, settle, endpoints, queues,
+]  # fmt: skip

@@ -95,6 +95,11 @@ def reveal(request: Visit, about: str, secret: str) -> Html:
     return bare_page("reveal", about=about, secret=secret, back=_origin(request.user.form))
 
 
+def report(request: Visit, title: str, lines: list[str], text: str | None = None) -> Html:
+    """What an act found or did, with any text to copy."""
+    return bare_page("report", title=title, lines=lines, text=text, back=_origin(request.user.form))
+
+
 def answer_with_page(request: Request[Any, Any, Any], error: Exception) -> Html:
     if isinstance(error, RepeatError):
         first = error.answer

@@ -9,13 +9,17 @@ from threadwork.errors import NotFoundError
 from threadwork.server.web import (
     admin,
     assets,
+    bridges,
     channels,
     deliveries,
+    departures,
     editor,
     inbox,
     live,
+    memberships,
     runs,
     signing_in,
+    workflow_settings,
     workflows,
 )
 from threadwork.server.web.pages import Html, answer_with_page
@@ -50,7 +54,20 @@ async def no_page(unknown: FromPath[str]) -> Html:
     raise NotFoundError("there is no such page")
 
 
-_FOR_MEMBERS = (channels, inbox, runs, workflows, editor, admin, deliveries, live)
+_FOR_MEMBERS = (
+    channels,
+    inbox,
+    runs,
+    workflows,
+    editor,
+    workflow_settings,
+    admin,
+    departures,
+    memberships,
+    bridges,
+    deliveries,
+    live,
+)
 
 handlers = [
     Router(

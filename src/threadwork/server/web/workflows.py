@@ -13,8 +13,9 @@ from threadwork.engine.run_search import Wanted
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.server.web import pictures
 from threadwork.server.web.pages import Html, back, page, query_of, see
-from threadwork.server.web.visitors import Visit
+from threadwork.server.web.visitors import Visit, public_url
 from threadwork.server.web.wording import url
+from threadwork.server.web.workflow_settings import hooks_of
 
 _RECENT_RUNS = 8
 _MEASURED_RUNS = 30
@@ -35,6 +36,8 @@ async def one_workflow(request: Visit, name: FromPath[str]) -> Html:
     workflow = await visitor.session.workflows.get(name)
     version = workflow.active_version or workflow.latest_version
     plan = drafts.stored_plan(visitor, name, version) if version else None
+    can_steer = drafts.can_steer(visitor, name)
+    hooks = await hooks_of(request, workflow) if can_steer else []
     stats = None
     with suppress(NotFoundError):  # The version is in a channel that is closed to the visitor.
         stats = await visitor.session.stats.get(name, runs=_MEASURED_RUNS)
@@ -46,7 +49,9 @@ async def one_workflow(request: Visit, name: FromPath[str]) -> Html:
         picture=plan and pictures.of_plan(plan),
         stats=stats,
         runs=run_rows.find(visitor, Wanted(workflow=name), limit=_RECENT_RUNS),
-        can_steer=drafts.can_steer(visitor, name),
+        can_steer=can_steer,
+        hooks=hooks,
+        origin=public_url(request),
     )
 
 

@@ -1,5 +1,6 @@
 // Every page works without script. This makes it live, and spares it reloads.
 
+import "./copy.js";
 import { forgetDrafts, restore } from "./drafts.js";
 import { close, submit } from "./forms.js";
 import { connect } from "./live.js";
