@@ -10,7 +10,12 @@ from threadwork.server.web.routes import handlers
 
 _PAGES_PER_SHAPE = 12
 _ENVELOPE = ("_key", "csrf", "back")
-SAMPLES = {"url": "https://example.org/events", "conversation": "1002", "account": "2002", "member": "member-b"}
+SAMPLES = {
+    "url": "https://example.org/events",
+    "conversation": "1002",
+    "account": "2002",
+    "member": "member-b",
+}
 """What to type in a required field of this name, if neither a word nor its first suggestion will do."""
 
 

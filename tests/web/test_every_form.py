@@ -75,8 +75,8 @@ async def furnish_administration(ana, twin, endpoint):
     await ana.bridges.add("telegram", name=twin)
     await ana.bridges.link(twin, "1001", (await ana.channels.add(f"bridged-{twin}")).id)
     await ana.bridges.link_account(twin, f"member-{twin}", "2001")
-    source = f"name: hooked-{twin}\ntrigger: {{on: webhook}}\nsteps: [{{id: nap, action: delay, duration: 1s}}]"
-    await ana.workflows.publish(source, activate=False)
+    steps = "steps: [{id: nap, action: delay, duration: 1s}]"
+    await ana.workflows.publish(f"name: hooked-{twin}\ntrigger: {{on: webhook}}\n{steps}", activate=False)
 
 
 @dataclass

@@ -80,7 +80,7 @@ class RequestApproval(Asking):
     def judge(self, effect: Effect, task: Task, answer: Answer) -> Outcome | None:
         workspace, approved, comment = effect.workspace, answer.body["approved"], answer.body["comment"]
         member = workspace.members.get(answer.member)
-        if not still_counts(workspace, effect.arguments, member):
+        if not still_counts(workspace, task, effect.arguments, member):
             raise ForbiddenError(
                 f"{member.name} has lost the role or the group for which they were asked"
                 f" to decide '{task.terms.step}'"
@@ -111,7 +111,7 @@ class RequestApproval(Asking):
         standing = {
             approver: each.body["comment"]
             for approver, each in given
-            if still_counts(workspace, effect.arguments, approver)
+            if still_counts(workspace, task, effect.arguments, approver)
         }
         if len(standing) < task.terms.quorum:
             return None
@@ -119,10 +119,15 @@ class RequestApproval(Asking):
         return Done({"approved": True, "by": by, "comment": comments, "fields": fields})
 
 
-def still_counts(workspace: Workspace, arguments: dict[str, Any], approver: Member) -> bool:
+def still_counts(
+    workspace: Workspace, task: Task, arguments: dict[str, Any], approver: Member, role: str | None = None
+) -> bool:
+    """With `role`, whether they would once they had that lower one."""
+    if approver.id in task.terms.stand_ins:
+        return not approver.removed
     escalate = arguments.get("escalate") or {}
     references = [*names(arguments["from"]), *names(escalate.get("to"))]
-    return workspace.groups.includes(references, approver)
+    return workspace.groups.includes(references, approver, role)
 
 
 ACTION = RequestApproval()

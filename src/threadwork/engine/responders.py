@@ -31,7 +31,7 @@ def standing(workspace: Workspace, task: Task, step: Activation) -> Standing:
     awaited, gone, given = [], [], 0
     for member in map(workspace.members.get, dict.fromkeys([*workspace.tasks.members(task), *answered])):
         if member.removed or (
-            task.kind == "approval" and not still_counts(workspace, step.arguments, member)
+            task.kind == "approval" and not still_counts(workspace, task, step.arguments, member)
         ):
             gone.append(member)
         elif member.id in answered:

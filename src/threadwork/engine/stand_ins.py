@@ -6,7 +6,7 @@ Whoever appoints a stand-in gains no vote by it, and the stand-in reads nothing 
 from functools import cached_property
 from typing import Any
 
-from threadwork.actions.request_approval import RequestApproval, asked_of
+from threadwork.actions.request_approval import RequestApproval, still_counts
 from threadwork.core import inputs
 from threadwork.engine.access import Access
 from threadwork.errors import ForbiddenError
@@ -71,9 +71,9 @@ class StandIns:
         asked = {*workspace.tasks.members(task), *(each.member for each in workspace.tasks.answers(task))}
 
         def counts(member: Member, as_role: str | None = None) -> bool:
-            if member.removed or task.kind == "task" or member.id in task.terms.stand_ins:
+            if member.removed or task.kind == "task":
                 return not member.removed
-            return workspace.groups.includes(asked_of(self._arguments(task)), member, as_role)
+            return still_counts(workspace, task, self._arguments(task), member, as_role)
 
         if not counts(leaver) or (role is not None and counts(leaver, role)):
             return False

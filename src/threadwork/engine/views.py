@@ -148,6 +148,8 @@ class TokenView(msgspec.Struct):
     issued_by: str | None = None
     """A member's name, or `operator`."""
     used: bool = True
+    member_removed: bool = False
+    """Then it is revoked, and a later member of that name is someone else."""
 
 
 class ChannelView(msgspec.Struct):
