@@ -1,6 +1,7 @@
 """What a step's call looks like as it leaves."""
 
 import json
+from xml.etree import ElementTree
 
 import pytest
 
@@ -99,6 +100,15 @@ async def test_text_stays_a_string_under_other_types_of_json(stage, type_, text)
     await stage.call({"x": text, "n": [1]}, body=body, headers={"Content-Type": type_})
     (line,) = stage.requests[0].body.splitlines()
     assert json.loads(line) == {"a": text, "b": text, "c": [1]}
+
+
+@pytest.mark.parametrize("type_", ["text/xml", "application/soap+xml; charset=utf-8", "text/html"])
+async def test_text_stays_text_in_markup(stage, type_):
+    text, headers = '"/><admin a="1">&\'', {"Content-Type": type_}
+    await stage.call({"x": text}, body='<a b="{{ input.x }}">{{ input.x }}</a>', headers=headers)
+    await stage.call({"x": "<whole/>"}, body="{{ input.x }}", headers=headers)
+    first, whole = (ElementTree.fromstring(each.body) for each in stage.requests)
+    assert (first.attrib, first.text, len(first), whole.tag) == ({"b": text}, text, 0, "whole")
 
 
 async def test_other_bodies(stage):

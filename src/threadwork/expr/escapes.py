@@ -1,4 +1,4 @@
-"""Says how each value in the template of a URL or of a JSON body is kept from being more than a value."""
+"""Says how each value in the template of a URL or of a body is kept from being more than a value."""
 
 import re
 from collections.abc import Iterator
@@ -49,11 +49,24 @@ def as_json_body(value: Value, *, sent_as_text: bool = False) -> Value:
 
     `sent_as_text` is for JSON under a type whose pieces the sender only joins, such as JSON Lines.
     """
-    if not isinstance(value, Template):
-        return value
-    if sum(not (isinstance(part, str) and part.isspace()) for part in value.parts) == 1:
+    if not isinstance(value, Template) or _is_one_part(value):
         return value
     return replace(value, parts=tuple(_json_parts(value, sent_as_text)))
+
+
+def as_markup_body(value: Value) -> Value:
+    """In XML or HTML a run's data is text, unless it is the whole body."""
+    if not isinstance(value, Template) or _is_one_part(value):
+        return value
+    parts = (
+        replace(part, escape="markup") if isinstance(part, Expression) and is_run_data(part) else part
+        for part in value.parts
+    )
+    return replace(value, parts=tuple(parts))
+
+
+def _is_one_part(template: Template) -> bool:
+    return sum(not (isinstance(part, str) and part.isspace()) for part in template.parts) == 1
 
 
 def _json_parts(template: Template, sent_as_text: bool) -> Iterator[str | Expression]:

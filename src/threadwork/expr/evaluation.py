@@ -1,5 +1,6 @@
 """Computes a plan's values from a scope. Pure: the same scope always gives the same result, or error."""
 
+import html
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -88,6 +89,8 @@ def _pieces(template: Template, scope: Mapping[str, Any], budget: Budget) -> lis
             text = as_text(result)
             if part.escape == "quoted":
                 text = json_text(text)[1:-1]
+            elif part.escape == "markup":
+                text = html.escape(text)
             length += len(text)
             if length > MAX_TEXT_CHARACTERS:
                 raise _naming(part, f"the text would be longer than {MAX_TEXT_CHARACTERS:,} characters")
@@ -97,7 +100,7 @@ def _pieces(template: Template, scope: Mapping[str, Any], budget: Budget) -> lis
 
 def _needs_escape(part: Expression, result: Any) -> bool:
     """Otherwise the piece is the same with or without it, so a retry on another version knows the call."""
-    if part.escape in ("string", "quoted"):
+    if part.escape in ("string", "quoted", "markup"):
         return part.escape == "string" and isinstance(result, str) and is_json(result)
     segments = as_text(result).split("/")
     strays = not any(segments) or "." in segments or ".." in segments

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from threadwork.expr.data import is_json
-from threadwork.expr.escapes import as_json_body, as_url, is_run_data
+from threadwork.expr.escapes import as_json_body, as_markup_body, as_url, is_run_data
 from threadwork.formats import values
 from threadwork.formats.tree import Entries, Items, Scalar, Tree
 from threadwork.formats.visibility import Place
@@ -80,6 +80,8 @@ def body(value: Value, headers: Value | None) -> Value:
         holds_json = media_type.endswith(("/json", "+json"))
         if not holds_json and "json" in media_type:
             return as_json_body(value, sent_as_text=True)
+        if media_type.endswith(("/xml", "+xml", "/html")):
+            return as_markup_body(value)
     else:
         holds_json = outline.lstrip()[:1] in ("{", "[") and (given is not None or is_json(outline))
     return as_json_body(value) if holds_json else value

@@ -31,10 +31,11 @@ class Expression(Frozen, frozen=True, tag="expression"):
     filters: tuple[Filter, ...] = ()
     origin: Literal["value", "member", "secret"] = "value"
     """Of its piece, in a template with `pieces`."""
-    escape: Literal["", "name", "segment", "path", "string", "quoted"] = ""
+    escape: Literal["", "name", "segment", "path", "string", "quoted", "markup"] = ""
     """Of its piece too. In a URL's path a `/` is kept, but is refused in a `name` and encoded in a `segment`.
     Those two and a `path` may not be empty, `.` or `..`. In a JSON body, text that reads as JSON is put in as
-    that, but never in a `string`. A `quoted` piece is escaped as the inside of a JSON string."""
+    that, but never in a `string`. A `quoted` piece is escaped as the inside of a JSON string, and a
+    `markup` piece as text in XML or HTML."""
     required: bool = False
     """Of a path that is handed on whole: to be missing is an error. Otherwise it is then null."""
     optional: tuple[int, ...] = ()
