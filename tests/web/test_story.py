@@ -168,6 +168,8 @@ async def test_a_run_that_is_held_says_by_what(server, look):
     await expect((await look(run)).locator("#held")).to_contain_text("Its workflow is paused")
     await page.get_by_role("link", name="general").click()
     await expect(page.locator(".card.run")).to_contain_text(["uncertain step", "paused"])
+    await page.get_by_role("link", name="Runs").click()
+    await expect(page.locator("#runs tbody tr")).to_contain_text(["paused", "uncertain step"])
 
 
 async def test_a_task_that_a_person_declines_is_declined(server, look):
