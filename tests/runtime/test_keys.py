@@ -136,3 +136,12 @@ async def test_a_stored_result_stays_in_its_closed_channel(driver, first, second
     step = (await driver.steps(run))["pay"]
     assert (step.source, step.reason) == (result, None if result else "key_conflict")
     assert driver.script.calls == ["pay"]
+
+
+async def test_a_group_whose_calls_were_rewritten_has_other_arguments(driver):
+    outcomes = []
+    for name in ("to bo", "to cy", "to bo"):
+        run = await driver.run({"id": "all", "idempotency_key": "k", "steps": [work("pay", name=name)]})
+        step = (await driver.steps(run))["all"]
+        outcomes.append(step.reason or step.source)
+    assert outcomes == [None, "key_conflict", "key"]

@@ -12,18 +12,36 @@ from threadwork.expr import syntax
 from threadwork.expr.evaluation import evaluate, read
 from threadwork.expr.parser import parse_stored
 from threadwork.plan.graph import Call, Each, Group, Node, Repeat
-from threadwork.plan.values import Expression, Path
+from threadwork.plan.values import Constant, Expression, ListValue, MapValue, Path, Template, Value
 
 
 def arguments_of(run: Run, step: Activation) -> Any:
-    """A call's arguments, or all that a group reads from outside itself. Raises `EvaluationError`."""
+    """A call's arguments, or a group's calls as written and all that it reads from outside itself.
+
+    Raises `EvaluationError`.
+    """
     node, scope = run.node(step), Scope(run, step)
     if isinstance(node.work, Call):
         return {name: evaluate(value, scope) for name, value in node.work.arguments.items()}
     inside = [*_inside(run, node)]
     own = {("steps", each.id) for each in inside}
     paths = {path for path in _paths([node.work, inside]) if path[:2] not in own}
-    return {syntax.write_path(path): read(path, scope) for path in paths}
+    works = (each.work for each in inside if isinstance(each.work, Call))
+    calls = [(work.action, work.subject, _written(MapValue(dict(work.arguments)))) for work in works]
+    return calls, {syntax.write_path(path): read(path, scope) for path in paths}
+
+
+def _written(value: Value | str | None) -> object:
+    """Without what the compiler adds, which may differ between releases for the same text."""
+    if isinstance(value, Constant):
+        return value.value
+    if isinstance(value, Expression):
+        return value.path, value.cel, [(each.name, _written(each.argument)) for each in value.filters]
+    if isinstance(value, MapValue):
+        return {name: _written(each) for name, each in value.entries.items()}
+    if isinstance(value, ListValue | Template):
+        return [*map(_written, value.items if isinstance(value, ListValue) else value.parts)]
+    return value
 
 
 def _inside(run: Run, node: Node) -> Iterator[Node]:
