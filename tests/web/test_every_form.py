@@ -107,7 +107,10 @@ class Trial:
     async def store(self):
         """Its rows, once all that an act set going has come to rest."""
         access, db = self.server.operator.access, self.server.host.runtime.db
-        busy = "SELECT 1 FROM runs WHERE status = 'running' UNION SELECT 1 FROM claims UNION SELECT 1 FROM deliveries"
+        busy = (
+            "SELECT 1 FROM runs WHERE status = 'running'"
+            " UNION SELECT 1 FROM claims UNION SELECT 1 FROM deliveries"
+        )
         await access.wait_until(lambda: not db.one(busy), 30)
         names = access.read(lambda: [each.name for each in tables(db) if each.name not in BOOKKEEPING])
         return access.read(lambda: {name: db.all(f"SELECT * FROM {name}") for name in names})

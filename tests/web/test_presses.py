@@ -123,7 +123,8 @@ async def test_a_button_that_has_just_appeared_takes_no_press(server, visit):
         const approve = document.querySelector("[value=approve]");
         if (!approve) return;
         observer.disconnect();
-        window.taken = approve.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1}));
+        const click = new MouseEvent("click", {bubbles: true, cancelable: true, detail: 1});
+        window.taken = approve.dispatchEvent(click);
     }).observe(document.body, {childList: true, subtree: true})""")
     await started(server, GATE)
     await expect(button(page, "Approve")).to_be_enabled()
@@ -155,14 +156,14 @@ async def test_start_and_roll_back_act_once_and_a_stale_tab_ends_no_second_canar
 
 
 async def test_a_link_and_a_token_are_made_once_and_shown_even_if_the_answer_is_lost(server, surf, visit):
-    page = await visit("admin/members")
+    page = await visit("admin/members", viewport={"width": 390, "height": 700})
     await page.get_by_text("Invite", exact=True).click()
     await page.get_by_label("Name").fill("bo")
     await press_twice(button(page, "Add the member"))
     await expect(page.locator("#members")).to_contain_text("bo")
     await (await surf()).sign_in(await page.locator(".secret").inner_text())
 
-    await page.get_by_role("link", name="Tokens").click()
+    await page.goto(f"{page.link.url}/app/admin/tokens")
     await page.get_by_text("New token").click()
     await press_twice(button(page, "Make the token"))
     await expect(page.locator(".secret")).to_have_count(1)
@@ -197,7 +198,8 @@ async def test_messages_arrive_as_typed_and_once(server, visit):
     await expect(page.locator("#text")).to_have_value("go")
     page.link.loses = False
     await button(page, "Send").click()
-    await expect(page.locator("#composer-answer")).to_be_empty()
+    await page.locator("#text").press_sequentially("done\n")
+    await expect(page.locator(".prose").last).to_have_text("done")
     assert (await said(server)).count("go") == len((await server.operator.runs.find()).items) == 1
 
 
@@ -212,7 +214,7 @@ async def test_messages_behind_a_lost_answer_wait_and_survive_a_reload(server, v
     await expect(page.locator("#text")).to_have_value("thr")
     for _ in range(2):
         await button(page, "Send again").click()
-    await expect(page.locator("#composer-answer")).to_be_empty()
+    await expect(page.locator(".prose")).to_have_text(["one", "two"])
     assert await said(server) == ["one", "two"]
 
 
@@ -307,7 +309,8 @@ async def test_a_refusal_of_a_stale_card_stays_until_it_is_dismissed(server, vis
 
 async def test_a_refusal_stands_beside_its_field_and_a_secret_is_no_draft(server, visit):
     fields = "".join(f"  f{n}: {{type: string, default: x}}\n" for n in range(15))
-    source = f"name: long\ninput:\n  sizes: {{type: list, items: integer}}\n{fields}steps: [{{id: a, action: delay, duration: 1s}}]"
+    source = f"name: long\ninput:\n  sizes: {{type: list, items: integer}}\n{fields}"
+    source += "steps: [{id: a, action: delay, duration: 1s}]"
     await server.operator.workflows.publish(source)
     page = await visit("workflows/long", viewport={"width": 390, "height": 700})
     await page.get_by_label("sizes").fill('["big"]')

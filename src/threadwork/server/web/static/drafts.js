@@ -90,7 +90,12 @@ export function restore() {
     const revision = envelope(form, "_revision");
     const drawnFor = revision?.value;
     const fields = fieldsOf(form).filter((each) => Object.hasOwn(draft.values, labelOf(each)));
-    for (const field of fields) fill(field, draft.values[labelOf(field)]);
+    for (const field of fields) {
+      // What was typed before this script arrived goes after the draft.
+      const typed = field.matches("textarea") && !field.defaultValue ? field.value : "";
+      const value = draft.values[labelOf(field)];
+      fill(field, typed && typed !== value ? value + typed : value);
+    }
     if (revision && draft.revision && fields.length) revision.value = draft.revision;
     if (draft.key) {
       envelope(form, "_key").value = draft.key;

@@ -8,6 +8,7 @@ import { settleWithin, steadily } from "./steady.js";
 
 const NO_ANSWER = "The server did not answer. Send it again: it will be done only once.";
 const PATIENCE_MS = 60_000;
+const SLOW_MS = 250;
 
 const queues = new WeakMap();
 const returned = new WeakMap();
@@ -118,16 +119,21 @@ function drop(form, message) {
 
 function dispatch(form, message) {
   const waiting = make("p", { className: "soft clip lasting" }, `Sending: ${message.text}`);
-  steadily(() => attach(form, waiting));
+  const slow = setTimeout(() => steadily(() => attach(form, waiting)), SLOW_MS);
   const send = async (mayGo) => {
-    const answer = mayGo === false ? {} : await post(form, new URLSearchParams(message.body), { toEnd: true });
-    steadily(() => waiting.remove());
+    const body = new URLSearchParams(message.body);
+    const answer = mayGo === false ? {} : await post(form, body, { toEnd: true });
+    clearTimeout(slow);
+    if (waiting.isConnected) steadily(() => waiting.remove());
     if (answer.isDone) {
       drop(form, message);
       if (answer.leadsTo || !answer.isLatest) await refresh();
       else show(answer.page);
       form.dispatchEvent(new Event("sent"));
     } else {
+      if (answer.isSpent) body.set("_key", newKey());
+      message.body = String(body);
+      save(form);
       giveBack(form, message, answer.said ? [...answer.said.children] : [notice(NO_ANSWER)]);
       if (answer.response) await refresh();
     }

@@ -6,7 +6,7 @@ import { actionOf, envelope } from "./drafts.js";
 const NEWS_MS = 1000;
 const DOUBLE_CLICK_MS = 500;
 const SLACK_PX = 4;
-const BUTTONS = 'form[method="post"] button:not([type="button"], [hidden])';
+const BUTTONS = 'form[method="post"] button:not([type="button"], [hidden]), .note button';
 
 const timers = new WeakMap();
 const untilOf = new WeakMap();
@@ -24,7 +24,7 @@ function settle(button, milliseconds, deaf) {
   clearTimeout(timers.get(button));
   const end = () => {
     delete button.dataset.settling;
-    if (button.type === "submit") button.ariaDisabled = null;
+    if (!button.matches(".chip.mine")) button.ariaDisabled = null;
   };
   timers.set(button, setTimeout(end, milliseconds));
 }
@@ -36,7 +36,8 @@ export function settleWithin(root, deaf = false) {
 function look(button) {
   const { form, name, value, textContent } = button;
   const label = button.matches(".chip") ? "" : textContent;
-  const meaning = JSON.stringify([actionOf(form), envelope(form, "_revision")?.value, name, value, label]);
+  const target = button.type === "submit" && [actionOf(form), envelope(form, "_revision")?.value];
+  const meaning = JSON.stringify([target, name, value, label]);
   // One in a closed menu has no place yet, and settles when the menu opens.
   const { x, y } = button.closest("details:not([open])") ? {} : button.getBoundingClientRect();
   return { meaning, x, y };
@@ -99,7 +100,12 @@ function press(event) {
   const button = event.target.closest(BUTTONS);
   if (!button) return;
   const isEarly = event.detail ? "settling" in button.dataset : performance.now() < deafUntil.get(button);
-  if (isEarly || event.detail > 1) event.preventDefault();
+  if (isEarly || event.detail > 1) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else if (button.closest(".note")) {
+    settleWithin(document); // What is below the note is about to move up.
+  }
 }
 
 const track = (event) => (pointer = event.pointerType === "touch" ? undefined : [event.clientX, event.clientY]);
