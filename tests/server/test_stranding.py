@@ -2,7 +2,7 @@
 
 import pytest
 
-from threadwork.errors import ConflictError, ForbiddenError
+from threadwork.errors import ConflictError, ForbiddenError, StaleError
 
 CALLER = "name: caller\nsteps: [{id: call, action: call_webhook, url: 'https://example.org/'}]"
 QUIET = "name: quiet\nsteps: [{id: say, action: send_message, text: hi}]"
@@ -105,3 +105,10 @@ async def test_a_task_is_handed_on(server, team):
     await team["adi"].members.remove("cy", heirs={task: "adi"})
     await team["adi"].tasks.reply(task, "key", output={"why": "so"})
     assert (await server.operator.runs.get(run.id, wait=30)).status == "succeeded"
+
+
+async def test_a_removal_is_refused_if_more_depends_on_the_member_than_was_shown(server, team):
+    shown = await team["adi"].members.stranded("bo")
+    await gate(server, "from: bo")
+    with pytest.raises(StaleError, match="what depends on bo"):
+        await team["adi"].if_match(shown.revision).members.remove("bo")

@@ -80,19 +80,19 @@ async def test_a_removal_shows_what_it_strands_and_hands_it_on(server, tab):
     await ana.members.add("cy")
     await server.host.operator("bo").workflows.publish(SAY % 1)
     gate = "name: gated\nsteps: [{id: gate, action: request_approval, from: bo, message: Go?}]"
-    await started(server, gate)
+    run = await started(server, gate)
     await tab.open("admin/members")
     await tab.press("Manage…", "Remove…", within=f"#member-{bo.id}")
     await tab.shows("The workflow say, which would start no runs")
     await started(server, gate)
-    await tab.press("Remove the member")
-    await tab.shows("what depends on bo has changed")
     await expect(tab.page.get_by_label("Who takes gate of gated")).to_have_count(2)
     await tab.page.get_by_label("Who takes gate of gated").first.select_option("cy")
     await tab.press("Remove the member")
     await tab.page.wait_for_url("**/admin/members")
     assert len((await server.host.operator("cy").tasks.inbox()).items) == 1
-    await tab.press("Log")
+    await tab.open(f"runs/{run}")
+    await tab.shows("ana handed gate on from bo to cy")
+    await tab.open("admin/log")
     await tab.shows("task.handed_on bo")
 
     await ana.members.add("bo")
@@ -201,12 +201,14 @@ async def test_a_refusing_receiver_and_its_letters(server, tab, receiver):
     await tab.shows(f"calling {run[-6:]}")
     await tab.shows(receiver.host)
 
+    stale = await tab.main.locator("#letters form").evaluate(
+        "form => ({action: form.getAttribute('action'), fields: Object.fromEntries(new FormData(form))})"
+    )
     receiver.status = 200
     await server.operator.runs.get((await server.operator.runs.retry(run)).id, wait=30)
-    await tab.press("Replay")
-    await tab.page.wait_for_selector(".note, #graph")
-    await tab.open("admin/dead-letters")
     await tab.shows("No dead letters")
+    await tab.page.request.post(server.url + stale["action"], form=stale["fields"] | {"act": "replay"})
+    assert len((await server.operator.runs.list()).items) == 2
     assert receiver.taken == 1
 
 

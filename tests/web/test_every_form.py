@@ -74,7 +74,7 @@ async def furnish_administration(ana, twin, endpoint):
     await ana.subscriptions.add(f"http://{endpoint}/", types=["run.cancelled"], workflow=f"steered-{twin}")
     await ana.bridges.add("telegram", name=twin)
     await ana.bridges.link(twin, "1001", (await ana.channels.add(f"bridged-{twin}")).id)
-    await ana.bridges.link_account(twin, f"member-{twin}", "2001")
+    await ana.bridges.link_account(twin, (await ana.members.add(f"chatter-{twin}")).id, "2001")
     steps = "steps: [{id: nap, action: delay, duration: 1s}]"
     await ana.workflows.publish(f"name: hooked-{twin}\ntrigger: {{on: webhook}}\n{steps}", activate=False)
 

@@ -123,7 +123,7 @@ async def filled(server, endpoint):
         *map(url, ("channels", "inbox", "runs", "workflows")),
         *(url("admin", each) for each in ("members", "tokens", "secrets", "dead-letters", "endpoints")),
         *(url("admin", each) for each in ("groups", "subscriptions", "bridges", "queues", "log")),
-        url("admin", "members", other.access.member.id, "removal"),
+        url("admin", "members", other.access.member.id, "departure"),
         url("channels", MARKUP, "settings"),
         url("workflows", "hooked"),
         url("workflows", "hooked", "settings"),

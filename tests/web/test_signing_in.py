@@ -117,7 +117,7 @@ async def test_a_session_ends_by_signing_out_by_an_admin_or_with_the_member(serv
     ids = {member.name: member.id for member in await server.operator.members.all()}
     await ana.open("admin/members")
     await ana.submit(f"manage-form-{ids['bo']}", {"act": "sign-out"})
-    await ana.open(f"admin/members/{ids['cy']}/removal")
+    await ana.open(f"admin/members/{ids['cy']}/departure")
     await ana.submit("departure")
     await phone.open("inbox", 401)
     await cy.open("inbox", 401)

@@ -15,7 +15,6 @@ from threadwork.workspace import events
 from threadwork.workspace.admin_log import Action, Change
 from threadwork.workspace.members import Member
 from threadwork.workspace.tasks import Task
-from threadwork.workspace.timeline import Speaker
 
 _WAYS_IN: tuple[Action, ...] = (
     "member.added", "member.reset", "token.created", "link.created", "account.linked",
@@ -54,7 +53,7 @@ class StandIns:
         )
         if not workspace.channels.get(task.terms.channel).archived:
             workspace.timeline.announce(
-                Speaker(access.member, run=""),
+                access.runtime.announcer.speaker(run, f"{task.id}/stand-in/{heir.id}"),
                 task.terms.channel,
                 events.MESSAGE,
                 f"{access.member.name} handed this on from {leaver.name} to {heir.name}.",

@@ -18,7 +18,7 @@ from threadwork.runtime.runs import LiveRun
 from threadwork.workspace.channels import Channel
 
 PAGE = 100
-_NOTES = {"asked", "escalated", "answered", "late_answer", "child", "signal_not_taken", RESUMED}
+_NOTES = {"asked", "escalated", "handed_on", "answered", "late_answer", "child", "signal_not_taken", RESUMED}
 _ALWAYS = {
     r.EventReceived, r.TransitionTaken, r.AttemptFailed, r.StepUncertain, r.StepResolved, r.RunEnded,
 }  # fmt: skip
@@ -210,6 +210,12 @@ class _Teller:
                 f"{name} {'asked' if note.kind == 'asked' else 'also asked'} {asked}",
             )
             line.message = self._message(data.get("event_id"))
+        elif note.kind == "handed_on":
+            leaver, heir = (
+                self._member(data.get("from", "")),
+                ", ".join(map(self._member, data.get("members", []))),
+            )
+            line.status, line.text = "waiting", f"{who} handed {name} on from {leaver} to {heir}"
         elif note.kind == "child":
             line.status, line.text = "running", f"{name} started a run"
             line.run = openable(self._access, data.get("run"))

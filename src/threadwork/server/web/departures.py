@@ -3,25 +3,26 @@
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.server.web.pages import Html, page, see
+from threadwork.server.web.pages import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.server.web.wording import url
 
-_PATHS = ["/admin/members/{member:str}/removal", "/admin/members/{member:str}/role/{role:str}"]
 _HEIR = "heir."
 
 
-@get(_PATHS)
+@get("/admin/members/{member:str}/departure")
 async def consequences(request: Visit, member: FromPath[str]) -> Html:
-    stranded = await request.user.session.members.stranded(member, role=request.path_params.get("role"))
+    stranded = await request.user.session.members.stranded(
+        member, role=query_of(request).text("role") or None
+    )
     return page(request, "departure", stranded=stranded, member=member)
 
 
-@post(_PATHS)
+@post("/admin/members/{member:str}/departure")
 async def depart(request: Visit, member: FromPath[str]) -> Html:
     form, members = request.user.form, request.user.session.members
     heirs = {name.removeprefix(_HEIR): heir for name, heir in form.entries() if name.startswith(_HEIR)}
-    if role := request.path_params.get("role"):
+    if role := form.text("role"):
         await members.set_role(member, role, heirs=heirs)
     else:
         await members.remove(member, heirs=heirs)
