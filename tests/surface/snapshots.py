@@ -18,6 +18,7 @@ from surface.settings import tables
 from threadwork.cli.application import _Commands
 from threadwork.cli.common import declare
 from threadwork.client import Client
+from threadwork.schemas.families import INTERFACES
 
 HERE = Path(__file__).parent
 MANUAL = HERE.parents[1] / "docs" / "compatibility.md"
@@ -61,7 +62,7 @@ def _members(title, shape, pending):
         yield from (f"{title}: {each.value}" for each in shape)
         return
     for name, hint in _hints(shape).items():
-        if not name.startswith("_"):
+        if not name.startswith("_") and hint not in INTERFACES.values():  # Listed as `Client.runs.start`.
             pending.extend(_classes_in(hint))
             yield f"{title}.{name}: {_type(hint)}"
     for name in dir(shape):

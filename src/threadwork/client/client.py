@@ -1,24 +1,17 @@
 """A member's session, on a server."""
 
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
-from threadwork.client.admin_log import AdminLog
-from threadwork.client.bridges import Bridges
-from threadwork.client.channels import Channels
-from threadwork.client.delivery import DeadLetters, Endpoints, Secrets, Subscriptions
-from threadwork.client.evidence import Audit, Stats
-from threadwork.client.hooks import Hooks
-from threadwork.client.leases import Leases
-from threadwork.client.members import Groups, Members, Tokens
-from threadwork.client.queues import Queues
-from threadwork.client.runs import Runs
-from threadwork.client.tasks import Tasks
 from threadwork.client.transport import Transport
-from threadwork.client.workflows import Workflows
+from threadwork.engine.workflow_views import Checked
+from threadwork.formats.diagnostics import CheckError
+from threadwork.formats.document import read_tree
+from threadwork.schemas.families import INTERFACES, Families, proxy
+from threadwork.schemas.operations import Operation
 
 
-class Client:
+class Client(Families):
     """The methods, the views and the errors of the engine's `Session`. Use it with `async with`.
 
     `retries` is how often a request is sent again after a 429 or a lost connection.
@@ -35,24 +28,18 @@ class Client:
 
     def _use(self, transport: Transport) -> None:
         self._transport = transport
-        self.runs = Runs(transport)
-        self.tasks = Tasks(transport)
-        self.leases = Leases(transport)
-        self.workflows = Workflows(transport)
-        self.hooks = Hooks(transport)
-        self.channels = Channels(transport)
-        self.members = Members(transport)
-        self.groups = Groups(transport)
-        self.tokens = Tokens(transport)
-        self.secrets = Secrets(transport)
-        self.subscriptions = Subscriptions(transport)
-        self.endpoints = Endpoints(transport)
-        self.queues = Queues(transport)
-        self.bridges = Bridges(transport)
-        self.dead_letters = DeadLetters(transport)
-        self.admin_log = AdminLog(transport)
-        self.audit = Audit(transport)
-        self.stats = Stats(transport)
+        for name, interface in INTERFACES.items():
+            setattr(self, name, proxy(interface)(self._call))
+
+    async def _call(self, operation: Operation, arguments: dict[str, Any]) -> Any:
+        try:
+            if operation.id in ("publish", "check"):
+                arguments["source"] = _text(arguments["source"], arguments["path"])
+            return await self._transport.call(operation, arguments)
+        except CheckError as error:
+            if operation.id != "check":
+                raise
+            return Checked(arguments["path"], None, None, error.diagnostics)
 
     async def __aenter__(self) -> Self:
         return self
@@ -62,3 +49,11 @@ class Client:
 
     async def close(self) -> None:
         await self._transport.close()
+
+
+def _text(source: str | bytes, path: str) -> str:
+    """JSON carries text, so a file is decoded here, and one that cannot be read at all is refused here."""
+    tree, report = read_tree(source)
+    if tree is None:
+        raise CheckError(report.diagnostics(), path, report.source)
+    return report.source

@@ -15,6 +15,7 @@ from yarl import URL
 
 from threadwork.client.problems import ServerError, error_of
 from threadwork.errors import InvalidError, NotFoundError, RateLimitedError, UnauthenticatedError
+from threadwork.schemas.operations import Operation
 from threadwork.skills.results import to_json
 
 T = TypeVar("T")
@@ -27,16 +28,7 @@ _MAX_RETRY_AFTER_SECONDS = 10
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
 
 
-def route(*segments: str) -> str:
-    """A path below `/api/v1`, in which each name stays one segment whatever it holds."""
-    if not all(segments):
-        raise NotFoundError("nothing has an empty name")
-    return "/".join(quote(segment, safe="", errors="replace") for segment in segments)
-
-
 class Transport:
-    """A method's keywords are the query of a GET or a DELETE, and otherwise the body."""
-
     def __init__(self, url: str, token: str, retries: int) -> None:
         self._url, self._retries, self._token = _server_url(url), retries, token.strip()
         if not (self._token.isascii() and self._token.isprintable()):
@@ -57,19 +49,25 @@ class Transport:
         if self._http is not None:
             await self._http.close()
 
-    async def get(self, path: str, answer: type[T], /, **query: Any) -> T:
-        return await self._request("GET", path + _query(query), answer, None)
+    async def call(self, operation: Operation, arguments: Mapping[str, Any]) -> Any:
+        path, values = operation.path, dict(operation.fixed)
+        for name, argument in operation.arguments.items():
+            value = argument.dump(arguments[name]) if argument.dump else arguments[name]
+            if operation.in_path(argument):
+                path = path.replace(f"{{{argument.name}}}", _segment(value))
+            else:
+                values[argument.name] = value
+        load = operation.answer.load
+        answer = operation.answer.type if load else operation.signature.return_annotation
+        if operation.until:
+            result = await self._poll(path, answer, values.pop("wait"), operation.until, **values)
+        elif operation.method in ("GET", "DELETE"):
+            result = await self._request(operation.method, path + _query(values), answer, None)
+        else:
+            result = await self._request(operation.method, path, answer, _body(values))
+        return load(result) if load else result
 
-    async def delete(self, path: str, answer: type[T], /, **query: Any) -> T:
-        return await self._request("DELETE", path + _query(query), answer, None)
-
-    async def post(self, path: str, answer: type[T], /, **body: Any) -> T:
-        return await self._request("POST", path, answer, _body(body))
-
-    async def put(self, path: str, answer: type[T], /, **body: Any) -> T:
-        return await self._request("PUT", path, answer, _body(body))
-
-    async def poll(
+    async def _poll(
         self, path: str, answer: type[T], wait: float, holds: Callable[[T], object], /, **query: Any
     ) -> T:
         """A server holds an answer for a bounded time, so a longer wait takes several requests."""
@@ -77,7 +75,8 @@ class Transport:
         while True:
             asked_at = time.monotonic()
             left = min(max(deadline - asked_at, 0), _POLL_SECONDS)
-            value = await self.get(path, answer, wait=f"{left:.3f}" if left else None, **query)
+            query["wait"] = f"{left:.3f}" if left else None
+            value = await self._request("GET", path + _query(query), answer, None)
             if holds(value) or time.monotonic() >= deadline:
                 return value
             await asyncio.sleep(min(asked_at + _PAUSE_SECONDS, deadline) - time.monotonic())
@@ -115,7 +114,7 @@ class Transport:
         self._http = self._http or aiohttp.ClientSession(
             timeout=_TIMEOUT, connector=aiohttp.TCPConnector(limit=0)
         )
-        url = URL(f"{self._url}/api/v1/{path}", encoded=True)
+        url = URL(f"{self._url}/api/v1{path}", encoded=True)
         data = None if body is None else aiohttp.BytesIOPayload(io.BytesIO(body))
         async with self._http.request(
             method, url, data=data, headers=headers, allow_redirects=False
@@ -129,13 +128,6 @@ class Transport:
             raise ServerError(f"{self._url} did not answer as a Threadwork server does: {error}") from None
 
 
-class Family:
-    """The base of each group of a client's methods."""
-
-    def __init__(self, transport: Transport) -> None:
-        self._api = transport
-
-
 def _server_url(text: str) -> str:
     try:
         url = URL(text.strip())
@@ -145,6 +137,13 @@ def _server_url(text: str) -> str:
         # What was given is not repeated: it may hold a password.
         raise InvalidError("a server's URL is http://HOST:PORT or https://HOST, with no user and no query")
     return str(url.with_fragment(None)).rstrip("/")
+
+
+def _segment(name: object) -> str:
+    """A name stays one segment of a path, whatever it holds."""
+    if name is None or name == "":
+        raise NotFoundError("nothing has an empty name")
+    return quote(str(name), safe="", errors="replace")
 
 
 def _query(values: Mapping[str, Any]) -> str:

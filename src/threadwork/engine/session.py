@@ -19,9 +19,10 @@ from threadwork.engine.stats import Stats
 from threadwork.engine.subscriptions import Endpoints, Subscriptions
 from threadwork.engine.tasks import Tasks
 from threadwork.engine.workflows import Workflows
+from threadwork.schemas.families import Families
 
 
-class Session:
+class Session(Families):
     """Every method is async, takes and returns plain data and views, and checks the member's rights."""
 
     def __init__(self, access: Access) -> None:

@@ -1,13 +1,11 @@
 """Where a service answers a skill's call later. The token in the path is its only credential."""
 
-import msgspec
 from litestar import Request, post
 from litestar.datastructures import State
 from litestar.params import FromPath
 
-from threadwork.errors import InvalidError
 from threadwork.runtime import callbacks
-from threadwork.server.api.tasks import Answered
+from threadwork.schemas.tasks import Answered
 from threadwork.server.bodies import read_json
 from threadwork.server.service import service_of
 from threadwork.skills.base import Report

@@ -1,47 +1,24 @@
-"""What every request to the API goes through, and the shapes that its routes share."""
+"""What every request to the API goes through."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from litestar import Request
 from litestar.handlers import BaseRouteHandler
 from litestar.params import QueryParameter
 
-from threadwork.engine.access import MAX_PAGE
 from threadwork.engine.idempotency import Once
 from threadwork.engine.preconditions import unchanged
-from threadwork.engine.session import Session
 from threadwork.errors import InvalidError, did_you_mean
 from threadwork.server.authentication import Caller, bearer_secret
 from threadwork.server.bodies import read_json
 from threadwork.server.service import Connection
 
 MAX_KEY_CHARACTERS = 255
-MAX_VERSION = 2**31 - 1
-
-ADMIN = {"scope": "admin"}
-"""A route's `opt`, where every use of it is an admin's act."""
-READ = {"scope": "read"}
-"""A route's `opt`, where a POST changes nothing."""
-SECRET_ANSWER = {"secret_answer": True}
-"""A route's `opt`, where the answer must not be stored in the clear for an `Idempotency-Key`."""
-
-Limit = Annotated[int, QueryParameter(ge=1, le=MAX_PAGE)]
-Cursor = Annotated[str | None, QueryParameter(description="The `next` of the page before.")]
-Wait = Annotated[float, QueryParameter(ge=0, description="Seconds for which the answer may be held.")]
-Version = Annotated[int, msgspec.Meta(ge=1, le=MAX_VERSION)]
-
-
-class Body(msgspec.Struct, forbid_unknown_fields=True):
-    """A misspelt key is refused: one that was ignored could leave a channel open."""
 
 
 class ApiRequest(Request[Caller, Any, Any]):
     _data: Any = None
-
-    def admit(self, channel: str | None = None) -> Session:
-        """A handler runs once its request is valid, and begins with this."""
-        return self.user.admit(channel)
 
     async def body(self) -> bytes:
         return await super().body() or b"{}"
@@ -76,10 +53,7 @@ async def conditional(request: Connection, _: BaseRouteHandler) -> None:
 
 
 async def idempotent(request: Connection, handler: BaseRouteHandler) -> None:
-    """A guard, after `bearer`. What is recorded is the result of the act's write.
-
-    That is the handler's own answer, unless its `opt` gives another type as `written`.
-    """
+    """A guard, after `bearer`. What is recorded is the result of the act's write."""
     key = request.headers.get("idempotency-key")
     if key is None or request.scope.get("method") != "POST":
         return
@@ -90,6 +64,5 @@ async def idempotent(request: Connection, handler: BaseRouteHandler) -> None:
         meaning = msgspec.json.encode((request.scope["path"], await request.json()), order="deterministic")
     except RecursionError:
         raise InvalidError("the body is nested too deeply") from None
-    written = handler.opt.get("written", handler.parsed_fn_signature.return_type.annotation)
-    seal_with = bearer_secret(request) if handler.opt.get("secret_answer") else None
-    request.user.once = Once(key, meaning, written, seal_with)
+    seal_with = bearer_secret(request) if handler.opt["secret_answer"] else None
+    request.user.once = Once(key, meaning, handler.opt["written"], seal_with)

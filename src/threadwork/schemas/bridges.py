@@ -1,0 +1,55 @@
+"""Bridges, and their conversations and accounts."""
+
+from typing import Protocol
+
+from threadwork.engine.bridge_views import BridgeCode, BridgeSetup, BridgeView, Finding
+from threadwork.schemas.operations import delete, get, post, put
+
+
+class BridgesApi(Protocol):
+    @get("/bridges", "list_bridges", scope="admin")
+    async def all(self) -> list[BridgeView]:
+        """List the bridges."""
+
+    @post("/bridges", "add_bridge", "NewBridge", scope="admin")
+    async def add(
+        self,
+        platform: str,
+        *,
+        name: str | None = None,
+        settings: dict[str, str] | None = None,
+        public_url: str | None = None,
+        api_url: str | None = None,
+    ) -> BridgeSetup:
+        """Add a bridge, or change its settings."""
+
+    @delete("/bridges/{bridge}", "remove_bridge", scope="admin")
+    async def remove(self, bridge: str) -> None:
+        """Remove a bridge."""
+
+    @post("/bridges/{bridge}/check", "check_bridge", status=200, scope="admin")
+    async def check(self, bridge: str) -> list[Finding]:
+        """Try a bridge's credentials."""
+
+    @put("/bridges/{bridge}/links/{conversation}", "link_conversation", "NewLink", scope="admin")
+    async def link(
+        self, bridge: str, conversation: str, channel: str, *, guests: str | None = None
+    ) -> BridgeView:
+        """Link a conversation to a channel."""
+
+    @delete("/bridges/{bridge}/links/{conversation}", "unlink_conversation", scope="admin")
+    async def unlink(self, bridge: str, conversation: str) -> None:
+        """Unlink a conversation."""
+
+    @put("/bridges/{bridge}/accounts/{member}", "link_account", "NewAccount", scope="admin")
+    async def link_account(self, bridge: str, member: str, account: str) -> BridgeView:
+        """Link an account to a member."""
+
+    @delete("/bridges/{bridge}/accounts/{member}", "unlink_account", scope="admin")
+    async def unlink_account(self, bridge: str, member: str) -> None:
+        """Unlink a member's account."""
+
+    # A linked account outlives the token, and decides approvals, so this takes the widest scope.
+    @post("/bridges/{bridge}/code", "make_link_code", scope="admin", secret=True)
+    async def code(self, bridge: str) -> BridgeCode:
+        """Make a code that links your account."""

@@ -1,0 +1,77 @@
+"""Channels, and their messages, threads and reactions."""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Annotated, Protocol
+
+import msgspec
+
+from threadwork.engine.views import ChannelView, MemberView, Page
+from threadwork.schemas.operations import REQUIRED, Cursor, Limit, Wait, Wire, delete, get, post, put
+from threadwork.workspace.events import MESSAGE, Event
+
+Kind = Annotated[int, msgspec.Meta(ge=0, le=65535)]
+Kinds = Annotated[
+    Sequence[int] | None, Wire(Annotated[list[Kind] | None, msgspec.Meta(max_length=100)], "kind")
+]
+
+
+class ChannelsApi(Protocol):
+    @get("/channels", "list_channels")
+    async def all(self) -> list[ChannelView]:
+        """List the channels that you may read."""
+
+    @post("/channels", "add_channel", "NewChannel")
+    async def add(self, name: str, *, open: bool = True, members: Sequence[str] = ()) -> ChannelView:
+        """Make a channel."""
+
+    @post("/direct-channels", "open_direct_channel", "OneMember", status=200)
+    async def direct(self, member: str) -> ChannelView:
+        """Your direct channel with a member, made if need be."""
+
+    @put("/channels/{channel}/archived", "archive_channel", "Archived", scope="admin")
+    async def archive(
+        self, channel: str, archived: Annotated[bool, Wire(default=REQUIRED)] = True
+    ) -> ChannelView:
+        """Archive a channel, or bring it back."""
+
+    @get("/channels/{channel}/members", "list_channel_members")
+    async def members(self, channel: str) -> list[MemberView]:
+        """List a channel's members."""
+
+    @post("/channels/{channel}/members", "join_channel", "OneMember", status=204)
+    async def join(self, channel: str, member: str) -> None:
+        """Bring a member into a channel."""
+
+    @delete("/channels/{channel}/members/{member}", "leave_channel")
+    async def leave(self, channel: str, member: str) -> None:
+        """Take a member out of a channel."""
+
+    @get(
+        "/channels/{channel}/messages",
+        "list_messages",
+        until=attrgetter("items"),
+        first=("channel", "kinds", "thread", "newest"),
+    )
+    async def timeline(
+        self,
+        channel: str,
+        *,
+        kinds: Kinds = None,
+        limit: Limit = 100,
+        cursor: Cursor = None,
+        newest: bool = False,
+        thread: str | None = None,
+        wait: Wait = 0,
+    ) -> Page[Event]:
+        """Read a channel's timeline, or one thread of it."""
+
+    @post("/channels/{channel}/messages/{event}/reactions", "add_reaction", "NewReaction", per_channel=True)
+    async def react(self, channel: str, event_id: Annotated[str, Wire(name="event")], emoji: str) -> Event:
+        """React to a message."""
+
+    @post("/channels/{channel}/messages", "post_message", "NewMessage", per_channel=True)
+    async def post(
+        self, channel: str, text: str, *, reply_to: str | None = None, kind: Kind = MESSAGE
+    ) -> Event:
+        """Post a message."""

@@ -1,0 +1,134 @@
+"""Members, groups and tokens."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Protocol
+
+import msgspec
+
+from threadwork.engine.identity_views import Reset, Stranded
+from threadwork.engine.views import Invited, MemberView, Page, TokenView
+from threadwork.schemas.operations import Body, Wire, delete, get, post, put, variant_of
+
+Role = Literal["owner", "admin", "member"]
+Lifetime = Annotated[int, msgspec.Meta(ge=1, le=36_525 * 86_400_000)]
+
+
+class NewMember(Body):
+    name: str
+    kind: Literal["person", "agent"] = "person"
+    role: Role = "member"
+    pubkey: str | None = None
+    token: bool = True
+    scopes: list[str] | None = None
+
+
+class Group(Body):
+    name: str
+    members: list[str]
+
+
+_HEIRS_IN_BODY = Wire(dict[str, str], default={}, dump=lambda heirs: heirs or {})
+_HEIRS_IN_QUERY = Wire(
+    Annotated[list[str] | None, msgspec.Meta(description="As ID:MEMBER.")],
+    "heir",
+    dump=lambda heirs: [f"{key}:{name}" for key, name in (heirs or {}).items()],
+    load=lambda pairs: dict(pair.partition(":")[::2] for pair in pairs),
+)
+_GROUPS = Wire(
+    Page[Group],
+    dump=lambda groups: Page([Group(*each) for each in groups.items()]),
+    load=lambda page: {group.name: group.members for group in page.items},
+)
+
+
+class MembersApi(Protocol):
+    @get("/me", "get_me")
+    async def me(self) -> MemberView:
+        """The member whose token this is."""
+
+    @get("/members", "list_members")
+    async def all(self) -> list[MemberView]:
+        """List members."""
+
+    @post("/members", "add_member", NewMember, scope="admin", secret=True)
+    async def invite(
+        self,
+        name: str,
+        *,
+        kind: str = "person",
+        role: str = "member",
+        pubkey: str | None = None,
+        scopes: Sequence[str] | None = None,
+    ) -> Invited:
+        """Add a member, with their first token."""
+
+    @variant_of(invite, token=False)
+    async def add(
+        self, name: str, *, kind: str = "person", role: str = "member", pubkey: str | None = None
+    ) -> MemberView:
+        """Add a member, with no token."""
+
+    @get("/members/{member}/stranded", "get_stranded", scope="admin")
+    async def stranded(
+        self, member: str, *, role: Annotated[str | None, Wire(Role | None)] = None
+    ) -> Stranded:
+        """What a removal, or a new role, would strand."""
+
+    @put("/members/{member}/role", "set_role", "NewRole", scope="admin")
+    async def set_role(
+        self,
+        member: str,
+        role: Annotated[str, Wire(Role)],
+        *,
+        heirs: Annotated[Mapping[str, str] | None, _HEIRS_IN_BODY] = None,
+    ) -> MemberView:
+        """Change a member's role."""
+
+    @delete("/members/{member}", "remove_member", status=200, scope="admin")
+    async def remove(
+        self, member: str, *, heirs: Annotated[Mapping[str, str] | None, _HEIRS_IN_QUERY] = None
+    ) -> MemberView:
+        """Remove a member."""
+
+    @post("/members/{member}/reset", "reset_member", "NewWayIn", scope="admin", secret=True)
+    async def reset(self, member: str, *, token: bool = False) -> Reset:
+        """End all of a member's credentials, and make one."""
+
+
+class GroupsApi(Protocol):
+    @get("/groups", "list_groups")
+    async def all(self) -> Annotated[dict[str, list[str]], _GROUPS]:
+        """List groups."""
+
+    @post("/groups", "add_group", Group, status=204, scope="admin")
+    async def add(self, name: str, members: Sequence[str]) -> None:
+        """Make a group, or add to it."""
+
+    @delete("/groups/{group}", "remove_group", scope="admin")
+    async def remove(
+        self,
+        name: Annotated[str, Wire(name="group")],
+        members: Annotated[Sequence[str], Wire(list[str] | None, "member", None)] = (),
+    ) -> None:
+        """Delete a group, or take the named members out of it."""
+
+
+class TokensApi(Protocol):
+    @get("/tokens", "list_tokens")
+    async def all(self) -> list[TokenView]:
+        """List your tokens or, as an admin, everyone's."""
+
+    @post("/tokens", "create_token", "NewToken", secret=True)
+    async def create(
+        self,
+        member: Annotated[str, Wire(str | None, default=None)],
+        *,
+        scopes: Sequence[str] | None = None,
+        expires_in_ms: Lifetime | None = None,
+        label: str = "",
+    ) -> TokenView:
+        """Make a token, no wider and no longer-lived than this one."""
+
+    @delete("/tokens/{token}", "revoke_token", status=200)
+    async def revoke(self, token_id: Annotated[str, Wire(name="token")]) -> TokenView:
+        """Revoke a token, by its id."""
