@@ -89,9 +89,10 @@ async def test_a_way_in_opens_no_channel_to_its_issuer(team, kind):
     assert (await team.dave.tokens.create("eve")).issued_by == "dave"
 
 
-async def test_a_way_in_decides_nothing_that_waits(server, team):
+@pytest.mark.parametrize("keys", [{"from": "eve"}, {"from": "bo", "escalate": {"after": "1h", "to": "eve"}}])
+async def test_a_way_in_decides_nothing_that_waits(server, team, keys):
     await team.ana.members.add("eve")
-    await asked(server, team.dave, **{"from": "eve"})
+    await asked(server, team.dave, **keys)
     with pytest.raises(ForbiddenError, match="asked for an approval"):
         await team.dave.tokens.create("eve")
 

@@ -91,7 +91,10 @@ class Tasks:
         self._db.execute("DELETE FROM task_members WHERE member = ?", (member.id,))
 
     def awaits_approval_of(self, member: Member) -> bool:
-        return any(task.kind == "approval" for task in self._pending(member))
+        """Or will, once one escalates."""
+        naming = self._where("kind = 'approval' AND state = 'open' AND terms LIKE ?", f"%{member.id}%")
+        in_reserve = any(member.id in (task.terms.reserves or ()) for task in naming)
+        return in_reserve or any(task.kind == "approval" for task in self._pending(member))
 
     def channels_seen_by(self, member: Member) -> set[str]:
         """Those of which a task shows the member something."""
