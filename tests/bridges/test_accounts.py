@@ -1,6 +1,7 @@
 """A chat account is a credential like any other."""
 
 import pytest
+from bridges.fakes import until
 from bridges.rig import sees
 
 from threadwork.errors import ConflictError, ForbiddenError
@@ -59,3 +60,15 @@ async def test_a_reset_is_told_to_the_account_that_it_unlinks(rig, fake, dave):
     await sees(fake, fake.bo, "dave reset the account of bo")
     await fake.say(fake.bo, "Still me")
     assert await rig.said() == []
+
+
+async def test_no_admin_reads_a_private_answer_in_its_dead_letter(rig, fake, dave):
+    await rig.ana.channels.add("hr", open=False, members=["bo"])
+    source = "name: fire\ndescription: Layoffs\ntrigger: {on: command, name: fire}\n"
+    await rig.ana.workflows.publish(source + "steps: [{id: a, action: delay, duration: 1s}]", channel="hr")
+    fake.faults = ["refuse"] * 10
+    await fake.say(fake.bo, "/help", chat=fake.bo)
+    await until(lambda: rig.runtime.db.one("SELECT 1 FROM dead_letters"))
+    (letter,) = (await dave.dead_letters.find()).items
+    assert "Layoffs" in str(await rig.ana.dead_letters.get(letter.id))
+    assert "Layoffs" not in str(await dave.dead_letters.get(letter.id))

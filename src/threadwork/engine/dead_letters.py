@@ -10,6 +10,7 @@ from threadwork.engine.delivery_views import AttemptView, LetterOutcome, LetterV
 from threadwork.engine.runs import the_run
 from threadwork.engine.views import Page, instant
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, StoreError, ThreadworkError
+from threadwork.runtime.bridges.courier import is_private_answer
 
 MAX_PER_ACT = 200
 """One act is one commit, and a replay may start a run for each letter."""
@@ -44,7 +45,8 @@ class DeadLetters:
         found = self._access.read(lambda: readable_letter(self._access, letter))
         if found.state != "failed":
             raise NotFoundError(f"dead letter {letter} was taken up by run {found.carrier}")
-        return self._access.read(lambda: self._view(found, found.delivery.payload))
+        withheld = not self._access.operator and is_private_answer(found.delivery)
+        return self._access.read(lambda: self._view(found, None if withheld else found.delivery.payload))
 
     async def replay(
         self,
