@@ -10,7 +10,7 @@ from threadwork.engine.audit.verifying import UnverifiedError, verify
 from threadwork.engine.signed_events import SignedEvents
 from threadwork.runtime.run_events import HEAD_TAG
 from threadwork.workspace import events
-from threadwork.workspace.keys import SigningKey, fresh_pubkey
+from threadwork.workspace.keys import SigningKey, fresh_pubkey, signed
 
 STEPS = (
     {"id": "echo", "action": "run_skill", "skill": "echo", "with": {"text": "{{ input.who }}"}},
@@ -73,7 +73,7 @@ async def test_a_decision_that_a_member_signed_is_in_it_and_is_erased(driver, tm
     await driver.session.members.add("bo", pubkey=key.pubkey)
     run = await driver.run({"id": "gate", "action": "request_approval", "from": "bo", "message": "Go?"})
     task = await driver.session.tasks.of_step(run, "gate")
-    event = events.signed(key, driver.world.clock.now(), events.APPROVE, [["d", task]], "my own words")
+    event = signed(key, driver.world.clock.now(), events.APPROVE, [["d", task]], "my own words")
     await SignedEvents(driver.world.session("bo").access).accept(event, lambda _: None)
     assert event.id in (await driver.export(run))["decisions"][0]["events"]
     assert (await driver.verify(run)).status == "succeeded"

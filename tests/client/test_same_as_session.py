@@ -2,13 +2,14 @@
 
 import inspect
 import json
+from copy import copy
 
 import pytest
 
 from threadwork import errors
 from threadwork.client import Client
-from threadwork.engine.views import Failure
 from threadwork.formats.diagnostics import CheckError
+from threadwork.schemas.views import Failure
 
 GATED = """
 name: a/b c%
@@ -44,6 +45,15 @@ def ana(request, server):
 async def test_both_have_the_same_methods_with_the_same_signatures(server):
     assert "runs.start" in shape(server.operator)
     assert shape(Client(server.url, server.token)) == shape(server.operator)
+
+
+async def test_a_family_that_is_absent_says_so(server):
+    session = copy(server.operator)
+    del session.bridges
+    with pytest.raises(errors.NotFoundError, match="does not include `bridges`"):
+        await session.bridges.all()
+    assert not hasattr(session, "brigdes")
+    assert (await session.members.me()).name == "ana"
 
 
 async def test_a_run_from_start_to_end(ana, server):

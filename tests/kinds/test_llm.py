@@ -6,8 +6,8 @@ import json
 import pytest
 from aiohttp import web
 
-from threadwork.engine.views import Tokens
 from threadwork.formats.diagnostics import CheckError
+from threadwork.schemas.views import Tokens
 from threadwork.skills.llm.providers import provider_at
 
 GOOD = '{"severity": "high", "tags": ["disk"]}'

@@ -5,8 +5,8 @@ from collections import Counter
 from simulation.random_workflows import AGENT, EVENTS, PEOPLE
 
 from threadwork.core.naming import listed
-from threadwork.engine.views import Failure
 from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError, StoreError
+from threadwork.schemas.views import Failure
 
 MAX_LIVE_RUNS = 6
 REFUSALS = (ClosedError, ConflictError, ForbiddenError, InvalidError, StoreError)

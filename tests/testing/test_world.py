@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
 from threadwork import skill
-from threadwork.engine.views import instant
+from threadwork.schemas.views import instant
 from threadwork.testing.clock import VirtualClock
 from threadwork.testing.world import World
 

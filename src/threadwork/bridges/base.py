@@ -11,6 +11,7 @@ from threadwork.bridges.addresses import Conversation, Ref
 from threadwork.bridges.inbound import Inbound
 from threadwork.bridges.outgoing import Envelope, Outgoing, Response, Status
 from threadwork.delivery.failures import DeliveryError
+from threadwork.schemas.bridges import Finding
 
 T = TypeVar("T")
 
@@ -68,11 +69,6 @@ class WebResponse(msgspec.Struct, frozen=True):
     status: int = 200
     body: bytes = b""
     media_type: str = "text/plain"
-
-
-class Finding(msgspec.Struct, frozen=True):
-    ok: bool
-    text: str
 
 
 class Bridge(ABC):

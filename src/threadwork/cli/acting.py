@@ -12,7 +12,7 @@ from threadwork.cli.paging import every
 
 if TYPE_CHECKING:
     from threadwork.engine.session import Session
-    from threadwork.engine.views import RunView, Verdict
+    from threadwork.schemas.views import RunView, Verdict
 
 Comment = Annotated[str, typer.Option("--comment", "-m", metavar="TEXT", help="Kept with the decision.")]
 

@@ -8,9 +8,9 @@ from threadwork.cli.exits import UsageError
 from threadwork.cli.paging import every
 from threadwork.cli.values import parse_value
 from threadwork.engine.session import Session
-from threadwork.engine.views import InboxItem
 from threadwork.errors import ClosedError, ConflictError, InvalidError
 from threadwork.plan.types import Field, describe
+from threadwork.schemas.views import InboxItem
 
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 

@@ -13,7 +13,7 @@ from threadwork.cli.common import Common
 from threadwork.cli.progress import Progress, tell_report
 from threadwork.engine.host import Host
 from threadwork.engine.session import Session
-from threadwork.engine.views import RunView
+from threadwork.schemas.views import RunView
 
 _LOOK_SECONDS = 0.25
 _LOOK_HERE_SECONDS = 0.05

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from threadwork.engine.views import Page
+    from threadwork.schemas.views import Page
 
 T = TypeVar("T")
 

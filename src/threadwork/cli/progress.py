@@ -6,8 +6,8 @@ from functools import partial
 from threadwork.cli import output, telling
 from threadwork.cli.paging import every
 from threadwork.engine.session import Session
-from threadwork.engine.views import RunView, StepView
 from threadwork.errors import NotFoundError
+from threadwork.schemas.views import RunView, StepView
 from threadwork.workspace import events
 
 _STATUS_WIDTH = len("undo_failed")

@@ -11,7 +11,7 @@ from threadwork.cli.exits import UsageError
 from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError, NotFoundError
 
 if TYPE_CHECKING:
-    from threadwork.engine.views import RunView
+    from threadwork.schemas.views import RunView
 
 MaybeRun = Annotated[str | None, typer.Argument(metavar="[RUN]", help="One run, in place of filters.")]
 Workflow = Annotated[

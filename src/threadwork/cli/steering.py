@@ -7,7 +7,7 @@ import typer
 from threadwork.cli import output
 
 if TYPE_CHECKING:
-    from threadwork.engine.workflow_views import BindingView, Share
+    from threadwork.schemas.workflow_views import BindingView, Share
 
 WorkflowName = Annotated[str, typer.Argument(metavar="WORKFLOW", help="Its name.")]
 BindingName = Annotated[

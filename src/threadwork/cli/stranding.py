@@ -10,7 +10,7 @@ from threadwork.cli.exits import UsageError
 from threadwork.errors import ConflictError
 
 if TYPE_CHECKING:
-    from threadwork.engine.identity_views import Stranded, StrandedItem
+    from threadwork.schemas.members import Stranded, StrandedItem
 
 HandTo = Annotated[
     list[str] | None,

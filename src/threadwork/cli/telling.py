@@ -13,7 +13,7 @@ from threadwork.cli import output
 from threadwork.cli.common import Common
 
 if TYPE_CHECKING:
-    from threadwork.engine.views import RunView, StepView
+    from threadwork.schemas.views import RunView, StepView
 
 _PASSWORD = re.compile(r"(://[^:@/]*:)[^@/]+(?=@)|([?&]\w*password=)[^&]+")
 _STYLES = {

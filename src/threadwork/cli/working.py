@@ -13,9 +13,7 @@ import msgspec
 from threadwork.cli import output
 from threadwork.cli.exits import UsageError
 from threadwork.client.problems import ServerError
-from threadwork.engine.leases import Assignment
 from threadwork.engine.session import Session
-from threadwork.engine.views import Failure
 from threadwork.errors import (
     ClosedError,
     ConflictError,
@@ -25,6 +23,8 @@ from threadwork.errors import (
     StoreError,
     ThreadworkError,
 )
+from threadwork.schemas.leases import Assignment
+from threadwork.schemas.views import Failure
 from threadwork.skills.base import PermanentError
 from threadwork.skills.processes import run_process
 

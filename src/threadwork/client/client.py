@@ -4,11 +4,11 @@ from copy import copy
 from typing import Any, Self
 
 from threadwork.client.transport import Transport
-from threadwork.engine.workflow_views import Checked
 from threadwork.formats.diagnostics import CheckError
 from threadwork.formats.document import read_tree
 from threadwork.schemas.families import INTERFACES, Families, proxy
 from threadwork.schemas.operations import Operation
+from threadwork.schemas.workflow_views import Checked
 
 
 class Client(Families):

@@ -8,6 +8,7 @@ from threadwork.core.records import Actor
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.runtime import Runtime
+from threadwork.schemas.views import MAX_PAGE
 from threadwork.workspace.admin_log import Action, Change
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.issuers import THE_OPERATOR, UNKNOWN, Issuer
@@ -17,7 +18,6 @@ from threadwork.workspace.workspaces import Workspace
 
 T = TypeVar("T")
 
-MAX_PAGE = 1000
 _MIN_RUN_REFERENCE = 4
 
 

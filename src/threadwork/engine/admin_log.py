@@ -1,9 +1,9 @@
 """The admin log, as a session reads and adds to it."""
 
 from threadwork.engine.access import Access, cursor_number, page_size
-from threadwork.engine.identity_views import LogEntry
-from threadwork.engine.views import Page, instant
 from threadwork.runtime.bindings import Binding
+from threadwork.schemas.admin_log import LogEntry
+from threadwork.schemas.views import Page, instant
 from threadwork.workspace.admin_log import Action, Change
 
 _CLOSED = "(closed)"

@@ -11,8 +11,6 @@ from threadwork.bridges.platform import Platform
 from threadwork.delivery.failures import DeliveryError
 from threadwork.engine import credentials, revisions
 from threadwork.engine.access import Access
-from threadwork.engine.bridge_views import BridgeCode, BridgeSetup, BridgeView, Finding, LinkView
-from threadwork.engine.views import instant
 from threadwork.engine.workflow_rights import own_channel
 from threadwork.errors import (
     ConflictError,
@@ -24,6 +22,8 @@ from threadwork.errors import (
 )
 from threadwork.runtime.bridges.accounts import CODE_LIFE_MS
 from threadwork.runtime.bridges.directory import BridgeRecord, Link
+from threadwork.schemas.bridges import BridgeCode, BridgeSetup, BridgeView, Finding, LinkView
+from threadwork.schemas.views import instant
 from threadwork.skills.base import PermanentError
 from threadwork.workspace.members import Member
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from threadwork.engine.access import Access, cursor_number, page_size
 from threadwork.engine.members import member_view
-from threadwork.engine.views import ChannelView, MemberView, Page
 from threadwork.errors import InvalidError
+from threadwork.schemas.views import ChannelView, MemberView, Page
 from threadwork.workspace import events
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.events import Event

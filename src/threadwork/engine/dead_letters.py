@@ -6,11 +6,11 @@ from threadwork.core.naming import step_name
 from threadwork.delivery.letters import STEP, Letter
 from threadwork.engine import revisions
 from threadwork.engine.access import Access, cursor_number, page_size
-from threadwork.engine.delivery_views import AttemptView, LetterOutcome, LetterView
 from threadwork.engine.runs import the_run
-from threadwork.engine.views import Page, instant
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, StoreError, ThreadworkError
 from threadwork.runtime.bridges.courier import is_private_answer
+from threadwork.schemas.delivery import AttemptView, LetterOutcome, LetterView
+from threadwork.schemas.views import Page, instant
 
 MAX_PER_ACT = 200
 """One act is one commit, and a replay may start a run for each letter."""

@@ -6,10 +6,10 @@ from threadwork.core.state import Activation
 from threadwork.core.statuses import LIVE_PHASES, StepStatus
 from threadwork.engine import revisions
 from threadwork.engine.responders import Standing, standing
-from threadwork.engine.views import RunView, StepView, Tokens, instant, maybe_instant
 from threadwork.plan.graph import INNER_EVENTS, Call, Each, Node, Repeat, State
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.runtime import Runtime
+from threadwork.schemas.views import RunView, StepView, Tokens, instant, maybe_instant
 from threadwork.workspace.tasks import Task
 
 

@@ -5,8 +5,10 @@ import msgspec
 from threadwork.engine import revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
-from threadwork.engine.views import instant
-from threadwork.engine.workflow_views import (
+from threadwork.runtime.bindings import Binding, Canary
+from threadwork.runtime.versions import Version, Workflow
+from threadwork.schemas.views import instant
+from threadwork.schemas.workflow_views import (
     BindingView,
     CanaryView,
     MissView,
@@ -15,8 +17,6 @@ from threadwork.engine.workflow_views import (
     WorkflowSummary,
     WorkflowView,
 )
-from threadwork.runtime.bindings import Binding, Canary
-from threadwork.runtime.versions import Version, Workflow
 
 _NEXT_FIRINGS = 3
 _MAX_MISSES = 100

@@ -13,10 +13,10 @@ from threadwork.engine.config import load_config
 from threadwork.engine.host import Host, Options
 from threadwork.engine.runs import start_by_hand
 from threadwork.engine.session import Session
-from threadwork.engine.views import RunView
-from threadwork.engine.workflow_views import Published
 from threadwork.errors import InvalidError
 from threadwork.runtime.runs import LiveRun
+from threadwork.schemas.views import RunView
+from threadwork.schemas.workflow_views import Published
 from threadwork.skills.function import as_skill
 from threadwork.skills.loading import distinct
 from threadwork.store.locations import parse_location

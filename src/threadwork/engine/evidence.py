@@ -1,10 +1,10 @@
 """Exporting a run as evidence, and erasing its values."""
 
 from threadwork.engine.access import Access
-from threadwork.engine.audit.document import Export
 from threadwork.engine.audit.exporting import export
-from threadwork.engine.evidence_views import Erased
 from threadwork.runtime.erasure.erasure import Erasure
+from threadwork.schemas.evidence import Erased
+from threadwork.schemas.export import Export
 
 
 class Audit:

@@ -3,10 +3,10 @@
 from threadwork.engine import revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
-from threadwork.engine.views import instant
-from threadwork.engine.workflow_views import HookView, RefusalView
 from threadwork.errors import NotFoundError
 from threadwork.runtime.hooks.hooks import Hook
+from threadwork.schemas.views import instant
+from threadwork.schemas.workflow_views import HookView, RefusalView
 from threadwork.workspace.names import name_key
 
 

@@ -7,19 +7,11 @@ import msgspec
 from threadwork.engine.access import Access
 from threadwork.errors import ClosedError, ConflictError, InvalidError, NotFoundError
 from threadwork.runtime.agents import leases
-from threadwork.runtime.agents.briefs import Brief, brief
+from threadwork.runtime.agents.briefs import brief
+from threadwork.schemas.leases import MAX_LEASE_SECONDS, Assignment
 from threadwork.workspace.tasks import Task
 
-MAX_LEASE_SECONDS = 3600
 _MAX_HOLDER_CHARACTERS = 128
-
-
-class Assignment(Brief):
-    id: str
-    """Of the task."""
-    run: str
-    step: str
-    workflow: str
 
 
 class Leases:

@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 from threadwork.engine import credentials, resetting, revisions
 from threadwork.engine.access import Access
 from threadwork.engine.credentials import within_reach
-from threadwork.engine.identity_views import Reset, Stranded
 from threadwork.engine.stranding import Departure
-from threadwork.engine.views import Invited, MemberView, TokenView, instant, maybe_instant
 from threadwork.errors import InvalidError, NotFoundError
+from threadwork.schemas.members import Reset, Stranded
+from threadwork.schemas.views import Invited, MemberView, TokenView, instant, maybe_instant
 from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.members import Member, checked_role
 from threadwork.workspace.tokens import Token

@@ -9,7 +9,6 @@ from threadwork.actions import signatures
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
 from threadwork.engine.admin_log import record_binding
-from threadwork.engine.workflow_views import HookAddress, Published
 from threadwork.errors import ForbiddenError, InvalidError
 from threadwork.formats.children import NO_CHILD, callee_of
 from threadwork.formats.compiler import Compilation, compile_workflow
@@ -19,6 +18,7 @@ from threadwork.plan.workflow import Plan
 from threadwork.runtime.agents.agents import SIGIL
 from threadwork.runtime.bindings import Binding
 from threadwork.runtime.versions import Version, subjects
+from threadwork.schemas.workflow_views import HookAddress, Published
 from threadwork.workspace.members import ROLES
 from threadwork.workspace.names import checked_name, name_key
 

@@ -1,8 +1,8 @@
 """How a workspace's queues stand."""
 
 from threadwork.engine.access import Access
-from threadwork.engine.queue_views import QueueView
-from threadwork.engine.views import instant
+from threadwork.schemas.queues import QueueView
+from threadwork.schemas.views import instant
 
 
 class Queues:

@@ -7,9 +7,9 @@ import msgspec
 
 from threadwork.engine.access import Access
 from threadwork.engine.describing import describe_run
-from threadwork.engine.views import RunView, StepView
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.runtime.runs import LiveRun
+from threadwork.schemas.views import RunView, StepView
 from threadwork.workspace.tasks import Task
 
 

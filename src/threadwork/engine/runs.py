@@ -12,12 +12,12 @@ from threadwork.engine.resetting import require_not_reset
 from threadwork.engine.resolutions import check_output
 from threadwork.engine.run_rights import reasons_for_readers, view_for
 from threadwork.engine.run_search import Wanted, run_numbers
-from threadwork.engine.views import Page, Resolution, RunView
 from threadwork.engine.workflow_rights import require_binding, require_version, visible
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.starts import Started
+from threadwork.schemas.views import Page, Resolution, RunView
 from threadwork.skills.results import to_json
 
 __all__ = ["Resolution", "Runs", "start_by_hand", "the_run"]

@@ -2,8 +2,8 @@
 
 from threadwork.engine import revisions
 from threadwork.engine.access import Access
-from threadwork.engine.delivery_views import SecretView
-from threadwork.engine.views import instant
+from threadwork.schemas.delivery import SecretView
+from threadwork.schemas.views import instant
 
 _ACT = "manage secrets"
 

@@ -9,14 +9,14 @@ from threadwork.core import records as r
 from threadwork.core.naming import listed, step_id
 from threadwork.engine.access import Access, page_size
 from threadwork.engine.browsing.traces import Span, critical_path, measure
-from threadwork.engine.evidence_views import StepStats, UnreadWait, WorkflowStats
 from threadwork.engine.unread_waits import unread_waits
-from threadwork.engine.views import StepView
 from threadwork.engine.workflow_rights import readable_version, visible
 from threadwork.errors import NotFoundError
 from threadwork.plan.graph import TIMEOUT, Each, Repeat
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.versions import Version
+from threadwork.schemas.evidence import StepStats, UnreadWait, WorkflowStats
+from threadwork.schemas.views import StepView
 
 _RECORDS_PER_RUN = 1000
 """For each run that is asked for. Where runs are far longer, fewer are read."""

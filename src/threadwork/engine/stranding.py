@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from threadwork.engine import revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
-from threadwork.engine.identity_views import Stranded, StrandedItem
 from threadwork.engine.stand_ins import StandIns
 from threadwork.errors import ConflictError
 from threadwork.runtime import handover
 from threadwork.runtime.versions import Workflow
+from threadwork.schemas.members import Stranded, StrandedItem
 from threadwork.workspace.members import Member
 
 

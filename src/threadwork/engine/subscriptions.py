@@ -6,11 +6,11 @@ from threadwork.delivery.callers import Callers
 from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.urls import fill_url, named
 from threadwork.engine.access import Access
-from threadwork.engine.delivery_views import EndpointView, SubscriptionView
-from threadwork.engine.views import instant, maybe_instant
 from threadwork.engine.workflow_rights import visible
 from threadwork.errors import InvalidError
 from threadwork.runtime.outbound.subscriptions import Subscription
+from threadwork.schemas.delivery import EndpointView, SubscriptionView
+from threadwork.schemas.views import instant, maybe_instant
 from threadwork.skills.results import to_json
 from threadwork.workspace import cloud_events, events
 

@@ -5,9 +5,9 @@ from typing import Any
 from threadwork.engine.access import Access, cursor_number, page_size
 from threadwork.engine.addressing import find_step
 from threadwork.engine.run_rights import own_task, require_task
-from threadwork.engine.views import Failure, InboxItem, Page, Verdict, instant, maybe_instant
 from threadwork.errors import ClosedError, InvalidError, NotFoundError
 from threadwork.runtime import answers
+from threadwork.schemas.views import Failure, InboxItem, Page, Verdict, instant, maybe_instant
 from threadwork.skills.results import to_json
 from threadwork.workspace.tasks import Kind, Task
 

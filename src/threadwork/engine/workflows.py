@@ -9,8 +9,16 @@ from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access, page_size
 from threadwork.engine.admin_log import record_binding
 from threadwork.engine.describing_workflows import describe_workflow, summarise
-from threadwork.engine.views import Page
-from threadwork.engine.workflow_views import (
+from threadwork.errors import InvalidError
+from threadwork.formats.diagnostics import CheckError
+from threadwork.plan.signatures import Callee
+from threadwork.plan.types import OBJECT, conform
+from threadwork.plan.workflow import digest
+from threadwork.runtime import retention
+from threadwork.runtime.removal import Removal
+from threadwork.runtime.versions import Workflow
+from threadwork.schemas.views import Page
+from threadwork.schemas.workflow_views import (
     Checked,
     Deleted,
     Delivered,
@@ -20,14 +28,6 @@ from threadwork.engine.workflow_views import (
     WorkflowSummary,
     WorkflowView,
 )
-from threadwork.errors import InvalidError
-from threadwork.formats.diagnostics import CheckError
-from threadwork.plan.signatures import Callee
-from threadwork.plan.types import OBJECT, conform
-from threadwork.plan.workflow import digest
-from threadwork.runtime import retention
-from threadwork.runtime.removal import Removal
-from threadwork.runtime.versions import Workflow
 from threadwork.skills.results import to_json
 from threadwork.workspace.names import name_key
 

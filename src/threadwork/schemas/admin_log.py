@@ -1,10 +1,27 @@
 """The admin log."""
 
+from datetime import datetime
 from typing import Protocol
 
-from threadwork.engine.identity_views import LogEntry
-from threadwork.engine.views import Page
+import msgspec
+
 from threadwork.schemas.operations import Cursor, Limit, get
+from threadwork.schemas.views import Page
+
+
+class LogEntry(msgspec.Struct):
+    number: int
+    at: datetime
+    member: str
+    member_id: str
+    operator: bool
+    """Whoever holds the data folder acted in the member's name."""
+    issued_by: str | None
+    """Who issued the credential that the member used."""
+    action: str
+    subject: str
+    channel: str | None
+    details: dict[str, str | int]
 
 
 class AdminLogApi(Protocol):

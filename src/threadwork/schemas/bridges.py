@@ -1,9 +1,50 @@
 """Bridges, and their conversations and accounts."""
 
+from datetime import datetime
 from typing import Protocol
 
-from threadwork.engine.bridge_views import BridgeCode, BridgeSetup, BridgeView, Finding
+import msgspec
+
 from threadwork.schemas.operations import delete, get, post, put
+
+
+class Finding(msgspec.Struct, frozen=True):
+    ok: bool
+    text: str
+
+
+class LinkView(msgspec.Struct, frozen=True):
+    conversation: str
+    channel: str
+    guests: str | None
+
+
+class BridgeView(msgspec.Struct, frozen=True):
+    name: str
+    platform: str
+    settings: dict[str, str]
+    path: str
+    """Of its webhook."""
+    trouble: str | None
+    links: list[LinkView]
+    accounts: dict[str, str]
+    """The member's name for each account."""
+    revision: str = ""
+    """For `If-Match`."""
+
+
+class BridgeSetup(msgspec.Struct, frozen=True):
+    bridge: BridgeView
+    steps: list[str]
+    manifest: str | None
+    missing_secrets: dict[str, str]
+    """What each is, by its name."""
+
+
+class BridgeCode(msgspec.Struct, frozen=True):
+    command: str
+    """What to send to the bot."""
+    expires_at: datetime
 
 
 class BridgesApi(Protocol):

@@ -6,8 +6,8 @@ from typing import Annotated, Protocol
 
 import msgspec
 
-from threadwork.engine.views import ChannelView, MemberView, Page
 from threadwork.schemas.operations import REQUIRED, Cursor, Limit, Wait, Wire, delete, get, post, put
+from threadwork.schemas.views import ChannelView, MemberView, Page
 from threadwork.workspace.events import MESSAGE, Event
 
 Kind = Annotated[int, msgspec.Meta(ge=0, le=65535)]

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from threadwork.engine.workflow_views import HookView
 from threadwork.schemas.operations import get, post
+from threadwork.schemas.workflow_views import HookView
 
 
 class HooksApi(Protocol):

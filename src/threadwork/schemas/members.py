@@ -5,9 +5,43 @@ from typing import Annotated, Literal, Protocol
 
 import msgspec
 
-from threadwork.engine.identity_views import Reset, Stranded
-from threadwork.engine.views import Invited, MemberView, Page, TokenView
 from threadwork.schemas.operations import Body, Wire, delete, get, post, put, variant_of
+from threadwork.schemas.views import Invited, MemberView, Page, TokenView
+
+
+class Reset(MemberView):
+    """With the one new way in, which is given only now."""
+
+    link: str | None = None
+    """The path of a sign-in link, to follow the server's address."""
+    token: str | None = None
+
+
+class StrandedItem(msgspec.Struct):
+    id: str
+    kind: str
+    """`workflow`, `approval`, `task` or `subscription`."""
+    name: str
+    """The workflow's, or a subscription's URL."""
+    heirs: list[str]
+    """The names of those to whom it may be handed."""
+    run: str | None = None
+    step: str | None = None
+
+
+class Stranded(msgspec.Struct):
+    """What would stop, or wait for nobody, if a member were removed or given a role."""
+
+    member: str
+    role: str | None
+    """None is their removal."""
+    items: list[StrandedItem]
+    hidden: int
+    """How many more approvals and tasks are in channels that the caller may not read."""
+    last_human_owner: bool
+    revision: str
+    """For `If-Match`."""
+
 
 Role = Literal["owner", "admin", "member"]
 Lifetime = Annotated[int, msgspec.Meta(ge=1, le=36_525 * 86_400_000)]

@@ -15,11 +15,10 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
-from threadwork.engine.views import Page
+from threadwork.schemas.views import MAX_PAGE, Page
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-MAX_PAGE = 1000
 REQUIRED: Any = inspect.Parameter.empty
 
 Limit = Annotated[int, msgspec.Meta(ge=1, le=MAX_PAGE)]

@@ -1,9 +1,21 @@
 """Queues."""
 
-from typing import Protocol
+from datetime import datetime
+from typing import Literal, Protocol
 
-from threadwork.engine.queue_views import QueueView
+import msgspec
+
 from threadwork.schemas.operations import get
+
+
+class QueueView(msgspec.Struct):
+    name: str
+    kind: str | None
+    state: Literal["idle", "reading", "backed_up", "broken", "unserved"]
+    since: datetime | None
+    cause: str | None
+    """Why it is broken."""
+    workflows: list[str]
 
 
 class QueuesApi(Protocol):

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 
-from threadwork.engine.views import Page, Resolution, RunView
 from threadwork.plan.workflow import Plan
 from threadwork.schemas.operations import Cursor, Limit, Version, Wait, Wire, get, post
+from threadwork.schemas.views import Page, Resolution, RunView
 
 
 class RunsApi(Protocol):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Protocol
 
 import msgspec
 
-from threadwork.engine.views import Failure, InboxItem, Page, Verdict
 from threadwork.schemas.operations import Cursor, Limit, Wait, Wire, get, post
+from threadwork.schemas.views import Failure, InboxItem, Page, Verdict
 
 
 class Answered(msgspec.Struct):

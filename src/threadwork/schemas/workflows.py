@@ -5,8 +5,10 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 
-from threadwork.engine.views import Page
-from threadwork.engine.workflow_views import (
+from threadwork.plan.signatures import Callee
+from threadwork.schemas.operations import LOCAL, Cursor, Limit, Version, Wire, delete, get, post
+from threadwork.schemas.views import Page
+from threadwork.schemas.workflow_views import (
     Checked,
     Deleted,
     Delivered,
@@ -16,8 +18,6 @@ from threadwork.engine.workflow_views import (
     WorkflowSummary,
     WorkflowView,
 )
-from threadwork.plan.signatures import Callee
-from threadwork.schemas.operations import LOCAL, Cursor, Limit, Version, Wire, delete, get, post
 
 Name = Annotated[str, Wire(name="workflow")]
 Text = Annotated[str | bytes, Wire(str)]

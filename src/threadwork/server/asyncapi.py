@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from litestar import Request, get
 
-from threadwork.engine.queue_views import QueueView
+from threadwork.schemas.queues import QueueView
 from threadwork.server.authentication import caller_of
 from threadwork.server.streams.routes import PATH as EVENTS_PATH
 from threadwork.workspace.cloud_events import HEARTBEAT, TYPES, CloudEvent

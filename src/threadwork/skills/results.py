@@ -17,21 +17,11 @@ from uuid import UUID
 import msgspec
 
 from threadwork.errors import InvalidError
-from threadwork.skills.base import PermanentError
 
 MAX_BYTES = 64 * 1024 * 1024
 MAX_DEPTH = 64
 _MAX_INTEGER = 10**4000  # Python refuses to read an integer of over 4,300 digits.
 _TOO_LARGE = f"is larger than {MAX_BYTES >> 20} MiB as JSON"
-
-
-def to_result(value: object) -> dict[str, Any]:
-    """What a skill returned, as a step's output. Raises `PermanentError`."""
-    try:
-        plain = to_json(value)
-    except InvalidError as error:
-        raise PermanentError(str(error)) from None
-    return plain if type(plain) is dict else {"value": plain}
 
 
 def to_json(value: object, place: str = "result") -> Any:

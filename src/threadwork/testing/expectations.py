@@ -7,8 +7,8 @@ import msgspec
 
 from threadwork.delivery.content import decode
 from threadwork.delivery.transport import Request
-from threadwork.engine.views import RunView, instant
 from threadwork.plan.durations import format_duration
+from threadwork.schemas.views import RunView, instant
 from threadwork.testing.scenario import Check
 from threadwork.testing.stage import Stage
 

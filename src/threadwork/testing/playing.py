@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from threadwork.engine.config import Config
-from threadwork.engine.views import RunView
 from threadwork.errors import ThreadworkError
+from threadwork.schemas.views import RunView
 from threadwork.skills.base import Skill
 from threadwork.testing.acts import perform
 from threadwork.testing.clock import VirtualClock

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 from xml.etree import ElementTree
 
-from threadwork.engine.views import RunView, StepView
+from threadwork.schemas.views import RunView, StepView
 from threadwork.testing.playing import Outcome
 
 _MAX_STEPS = 60

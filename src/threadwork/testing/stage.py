@@ -7,7 +7,7 @@ from typing import Any, Self
 from threadwork.engine.config import Config
 from threadwork.engine.inspection import Inspection
 from threadwork.engine.session import Session
-from threadwork.engine.views import RunView
+from threadwork.schemas.views import RunView
 from threadwork.skills.base import Skill
 from threadwork.testing.outside import Outside
 from threadwork.testing.scenario import Case, Scenario

@@ -4,7 +4,6 @@ from hashlib import sha256
 
 import msgspec
 
-from threadwork.workspace.keys import SigningKey, verifies
 from threadwork.workspace.refusals import InvalidEventError
 
 REACTION = 7
@@ -83,14 +82,3 @@ def digest(pubkey: str, created_at: int, kind: int, tags: list[list[str]], conte
         return sha256(msgspec.json.encode((0, pubkey, created_at, kind, tags, content))).digest()
     except UnicodeEncodeError:
         raise InvalidEventError("invalid_text", "the event holds text that is not valid Unicode") from None
-
-
-def is_signed_by(pubkey: str, event: Event) -> bool:
-    hashed = digest(pubkey, event.created_at, event.kind, event.tags, event.content)
-    return (event.pubkey, event.id) == (pubkey, hashed.hex()) and verifies(pubkey, hashed, event.sig)
-
-
-def signed(key: SigningKey, now_ms: int, kind: int, tags: list[list[str]], content: str) -> Event:
-    created_at = now_ms // 1000
-    hashed = digest(key.pubkey, created_at, kind, tags, content)
-    return Event(hashed.hex(), key.pubkey, created_at, kind, tags, content, key.sign(hashed))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from threadwork.errors import InvalidError, StoreError
 from threadwork.store.files import write_once
+from threadwork.workspace.events import Event, digest
 
 if TYPE_CHECKING:
     from coincurve import PrivateKey
@@ -113,3 +114,14 @@ def verifies(pubkey: str, digest: bytes, signature: str) -> bool:
 
 def _pubkey_of(secret: "PrivateKey") -> str:
     return secret.public_key_xonly.format().hex()
+
+
+def is_signed_by(pubkey: str, event: Event) -> bool:
+    hashed = digest(pubkey, event.created_at, event.kind, event.tags, event.content)
+    return (event.pubkey, event.id) == (pubkey, hashed.hex()) and verifies(pubkey, hashed, event.sig)
+
+
+def signed(key: SigningKey, now_ms: int, kind: int, tags: list[list[str]], content: str) -> Event:
+    created_at = now_ms // 1000
+    hashed = digest(key.pubkey, created_at, kind, tags, content)
+    return Event(hashed.hex(), key.pubkey, created_at, kind, tags, content, key.sign(hashed))

@@ -13,7 +13,7 @@ from threadwork.workspace import admission, events, search
 from threadwork.workspace.channels import Channel, Channels
 from threadwork.workspace.entries import COLUMNS, Entry, entry_of
 from threadwork.workspace.events import Event
-from threadwork.workspace.keys import SigningKey
+from threadwork.workspace.keys import SigningKey, signed
 from threadwork.workspace.members import Member, Members
 from threadwork.workspace.mentions import Pieces, first_words, member_pieces, mentioned
 from threadwork.workspace.names import name_key
@@ -140,7 +140,7 @@ class Timeline:
                 all_tags.append(["e", root, "", "root"])
             all_tags.append(["e", parent.event.id, "", "reply"])
         all_tags += map(list, tags)
-        event = events.signed(self._key, now_ms, kind, all_tags, content)
+        event = signed(self._key, now_ms, kind, all_tags, content)
         if not is_new and speaker.unique and (stored := self._find(event.id)) is not None:
             return stored
         entry = self._store(event, channel_id, speaker, root, now_ms, pieces)
@@ -180,7 +180,7 @@ class Timeline:
     def confirm(self, member: Member, channel_id: str, kind: int, request: Event, now_ms: int) -> None:
         """The workspace's word, in NIP-29's form, that a member joined or left as they asked."""
         tags = [["h", channel_id], ["p", member.pubkey], [events.UNIQUE_TAG, request.id]]
-        self.keep(member, channel_id, events.signed(self._key, now_ms, kind, tags, ""), now_ms)
+        self.keep(member, channel_id, signed(self._key, now_ms, kind, tags, ""), now_ms)
 
     def describe(self, channel_id: str, kind: int, facts: Tags, now_ms: int) -> Event:
         """An addressable event about a channel. It is not stored, and is signed again when it changes."""
@@ -189,7 +189,7 @@ class Timeline:
         if last is None or last.tags != tags:
             # A client keeps the later of two, and dates are whole seconds.
             at_ms = max(now_ms, (last.created_at + 1) * 1000) if last else now_ms
-            last = self._descriptions[channel_id, kind] = events.signed(self._key, at_ms, kind, tags, "")
+            last = self._descriptions[channel_id, kind] = signed(self._key, at_ms, kind, tags, "")
         return last
 
     def remove(self, entry: Entry) -> None:

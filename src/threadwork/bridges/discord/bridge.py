@@ -6,7 +6,7 @@ from functools import partial
 from discord.http import Route
 
 from threadwork.bridges.addresses import Conversation, Ref
-from threadwork.bridges.base import Bridge, Context, Finding, Inbox, past_throttling
+from threadwork.bridges.base import Bridge, Context, Inbox, past_throttling
 from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.discord import checking, components, events, interactions
 from threadwork.bridges.discord.components import Payload
@@ -16,6 +16,7 @@ from threadwork.bridges.discord.rest import Rest
 from threadwork.bridges.keeping import Errands, remember
 from threadwork.bridges.outgoing import Envelope, Outgoing, Status
 from threadwork.delivery.failures import DeliveryError
+from threadwork.schemas.bridges import Finding
 
 _NONCE_CHARACTERS = 25
 _UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _UNKNOWN_EMOJI = 10003, 10008, 10014

@@ -3,9 +3,9 @@
 import discord
 from discord.http import Route
 
-from threadwork.bridges.base import Finding
 from threadwork.bridges.discord.needs import COMMAND, INTENT_IS_OFF, PERMISSIONS, invitation
 from threadwork.bridges.discord.rest import Rest
+from threadwork.schemas.bridges import Finding
 
 _MESSAGE_CONTENT = discord.ApplicationFlags(
     gateway_message_content=True, gateway_message_content_limited=True

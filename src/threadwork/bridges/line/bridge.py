@@ -7,10 +7,11 @@ from uuid import UUID, uuid5
 from linebot.v3 import messaging
 
 from threadwork.bridges.addresses import Ref
-from threadwork.bridges.base import Bridge, Context, Finding, Inbox, WebRequest, WebResponse
+from threadwork.bridges.base import Bridge, Context, Inbox, WebRequest, WebResponse
 from threadwork.bridges.line import events, failures
 from threadwork.bridges.line.rendering import bare, render
 from threadwork.bridges.outgoing import Envelope, Outgoing
+from threadwork.schemas.bridges import Finding
 
 _TIMEOUT = {"_request_timeout": 30}
 

@@ -13,7 +13,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from threadwork.bridges import base
 from threadwork.bridges.addresses import Conversation, Ref
-from threadwork.bridges.base import Bridge, Context, Finding, Inbox, WebRequest, WebResponse
+from threadwork.bridges.base import Bridge, Context, Inbox, WebRequest, WebResponse
 from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.inbound import Inbound
 from threadwork.bridges.keeping import Errands, remember
@@ -28,6 +28,7 @@ from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.inbound.requests import Request
 from threadwork.delivery.inbound.schemes import SCHEMES
 from threadwork.errors import StoreError
+from threadwork.schemas.bridges import Finding
 
 _SCHEME = SCHEMES["slack"]
 _TOKEN_PREFIXES = {"bot_token": "xoxb-", "app_token": "xapp-"}

@@ -13,13 +13,14 @@ from aiogram.utils.token import TokenValidationError
 
 from threadwork.bridges import base
 from threadwork.bridges.addresses import Conversation, Ref
-from threadwork.bridges.base import Bridge, Context, Finding, Inbox, WebRequest, WebResponse
+from threadwork.bridges.base import Bridge, Context, Inbox, WebRequest, WebResponse
 from threadwork.bridges.decoding import skipping_unreadable
 from threadwork.bridges.outgoing import Envelope, Outgoing, Status
 from threadwork.bridges.telegram import updates
 from threadwork.bridges.telegram.rendering import render
 from threadwork.delivery.failures import DeliveryError
 from threadwork.errors import InvalidError, UnauthenticatedError
+from threadwork.schemas.bridges import Finding
 
 T = TypeVar("T")
 

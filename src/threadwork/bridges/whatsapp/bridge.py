@@ -11,7 +11,7 @@ from pywa_async.api import GraphAPIAsync
 
 from threadwork.bridges import base
 from threadwork.bridges.addresses import Conversation, Ref
-from threadwork.bridges.base import Bridge, Context, Finding, Inbox, WebRequest, WebResponse
+from threadwork.bridges.base import Bridge, Context, Inbox, WebRequest, WebResponse
 from threadwork.bridges.outgoing import Envelope, Outgoing
 from threadwork.bridges.whatsapp import checks, notifications, templates
 from threadwork.bridges.whatsapp.failures import answer_to, failure
@@ -20,6 +20,7 @@ from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.inbound.github import GitHub
 from threadwork.delivery.inbound.requests import Request
 from threadwork.errors import UnauthenticatedError
+from threadwork.schemas.bridges import Finding
 
 _API_VERSION = 26.0
 _TIMEOUT_SECONDS = 30

@@ -7,9 +7,10 @@ from typing import Any
 from pywa.types.others import BusinessPhoneNumber
 from pywa_async.api import GraphAPIAsync
 
-from threadwork.bridges.base import Context, Finding
+from threadwork.bridges.base import Context
 from threadwork.bridges.whatsapp import templates
 from threadwork.bridges.whatsapp.failures import answer_to
+from threadwork.schemas.bridges import Finding
 
 _PERMISSIONS = ("whatsapp_business_messaging", "whatsapp_business_management")
 _TOKEN_PARAMETER = "input_token"

@@ -9,7 +9,7 @@ from threadwork.cli.opening import open_session
 from threadwork.cli.steering import BindingName, ChannelName, Vars, WorkflowName, binding_line, parse_vars
 
 if TYPE_CHECKING:
-    from threadwork.engine.workflow_views import WorkflowView
+    from threadwork.schemas.workflow_views import WorkflowView
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from threadwork.cli.common import Common, command
 from threadwork.cli.opening import open_listing, open_session
 
 if TYPE_CHECKING:
-    from threadwork.engine.delivery_views import LetterOutcome
+    from threadwork.schemas.delivery import LetterOutcome
 
 app = typer.Typer(
     name="dlq",

@@ -13,7 +13,7 @@ from threadwork.cli.steering import BindingName, WorkflowName
 from threadwork.errors import InvalidError
 
 if TYPE_CHECKING:
-    from threadwork.engine.workflow_views import HookView
+    from threadwork.schemas.workflow_views import HookView
 
 app = typer.Typer(
     name="hook",

@@ -11,7 +11,7 @@ from threadwork.cli.reading import read_file
 from threadwork.cli.steering import BindingName, ChannelName, Vars, parse_vars
 
 if TYPE_CHECKING:
-    from threadwork.engine.workflow_views import Published
+    from threadwork.schemas.workflow_views import Published
 
 app = typer.Typer()
 

@@ -11,8 +11,8 @@ from threadwork.cli.reading import read_file
 from threadwork.errors import InvalidError
 
 if TYPE_CHECKING:
-    from threadwork.engine.views import RunView
     from threadwork.plan.workflow import Plan
+    from threadwork.schemas.views import RunView
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from threadwork.cli.common import Common, Run, command
 from threadwork.cli.opening import open_session
 
 if TYPE_CHECKING:
-    from threadwork.engine.views import RunView
+    from threadwork.schemas.views import RunView
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from threadwork.cli.common import Common, command
 from threadwork.cli.opening import open_session
 
 if TYPE_CHECKING:
-    from threadwork.engine.evidence_views import WorkflowStats
+    from threadwork.schemas.evidence import WorkflowStats
 
 app = typer.Typer()
 

@@ -10,7 +10,7 @@ from threadwork.cli.opening import open_listing, open_session
 from threadwork.cli.steering import WorkflowName, say_binding
 
 if TYPE_CHECKING:
-    from threadwork.engine.workflow_views import WorkflowSummary, WorkflowView
+    from threadwork.schemas.workflow_views import WorkflowSummary, WorkflowView
 
 app = typer.Typer()
 

@@ -7,11 +7,11 @@ import msgspec
 
 from threadwork.core.naming import listed, step_name
 from threadwork.engine.access import Access
-from threadwork.engine.audit import document as d
 from threadwork.plan.graph import Call
 from threadwork.runtime import run_events
 from threadwork.runtime.journal import NO_DATA
 from threadwork.runtime.runs import LiveRun
+from threadwork.schemas import export as d
 from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.timeline import Entry
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
-from threadwork.engine.audit.document import FORMAT, Export, Seal, digest_of, digests_of_parts
 from threadwork.errors import InvalidError
 from threadwork.runtime.journal import NO_DATA, link
 from threadwork.runtime.run_events import ERASED, HEAD_TAG
+from threadwork.schemas.export import FORMAT, Export, Seal, digest_of, digests_of_parts
 from threadwork.workspace import events
-from threadwork.workspace.keys import checked_pubkey, verifies
+from threadwork.workspace.keys import checked_pubkey, is_signed_by, verifies
 
 
 class UnverifiedError(InvalidError):
@@ -139,7 +139,7 @@ def _check_signatures(export: Export, head: str) -> None:
         raise UnverifiedError("record 0 is of another run or version")
     signers = {key, *(member.pubkey for member in export.members)}
     for event in export.events:
-        if event.pubkey not in signers or not events.is_signed_by(event.pubkey, event):
+        if event.pubkey not in signers or not is_signed_by(event.pubkey, event):
             raise UnverifiedError(f"the signature of event {event.id} does not hold")
         if event.pubkey != key or event.values(events.RUN_TAG) != [run.id]:
             continue

@@ -13,8 +13,8 @@ from threadwork.engine.browsing.run_rows import RunRow, row_of
 from threadwork.engine.browsing.surroundings import label
 from threadwork.engine.browsing.task_cards import TaskCard, card
 from threadwork.engine.describing import describe_run
-from threadwork.engine.views import StepView, instant
 from threadwork.errors import NotFoundError
+from threadwork.schemas.views import StepView, instant
 from threadwork.workspace import events
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.emoji import normalise

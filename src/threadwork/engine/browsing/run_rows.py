@@ -6,7 +6,7 @@ import msgspec
 
 from threadwork.engine.access import Access
 from threadwork.engine.run_search import Wanted, run_numbers
-from threadwork.engine.views import Page, instant, maybe_instant
+from threadwork.schemas.views import Page, instant, maybe_instant
 from threadwork.store.database import Row
 
 _SELECT = (

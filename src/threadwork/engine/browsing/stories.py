@@ -10,11 +10,11 @@ from threadwork.core import records as r
 from threadwork.core.naming import step_name
 from threadwork.core.resuming import RESUMED
 from threadwork.engine.access import Access
-from threadwork.engine.views import instant
 from threadwork.errors import NotFoundError
 from threadwork.plan.durations import format_duration
 from threadwork.plan.graph import Call, State
 from threadwork.runtime.runs import LiveRun
+from threadwork.schemas.views import instant
 from threadwork.workspace.channels import Channel
 
 PAGE = 100

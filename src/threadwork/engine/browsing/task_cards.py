@@ -12,9 +12,9 @@ from threadwork.engine.access import Access, cursor_number
 from threadwork.engine.addressing import find_step
 from threadwork.engine.resolutions import output_fields
 from threadwork.engine.responders import Standing, standing
-from threadwork.engine.views import Page, instant, maybe_instant
 from threadwork.errors import NotFoundError
 from threadwork.plan.types import Field
+from threadwork.schemas.views import Page, instant, maybe_instant
 from threadwork.workspace.tasks import Task
 
 _PAGE = 50

@@ -15,10 +15,10 @@ from threadwork.engine.browsing.retry_offers import RetryOffer, retry_offer
 from threadwork.engine.browsing.stories import Name, Story, openable, story
 from threadwork.engine.describing import describe_run
 from threadwork.engine.pictures.journey import Journey
-from threadwork.engine.views import RunView, StepView
 from threadwork.plan.graph import Call
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.runs import LiveRun
+from threadwork.schemas.views import RunView, StepView
 
 Spent = Literal["queued", "working", "waiting", "nested"]
 

@@ -5,10 +5,10 @@ from typing import Literal
 import msgspec
 
 from threadwork.engine.pictures.journey import Journey
-from threadwork.engine.views import RunView
 from threadwork.plan.graph import Call, Each, Edge, End, Group, Network, Node, Repeat, Route, State
 from threadwork.plan.values import Constant, Expression, Value
 from threadwork.plan.workflow import Plan
+from threadwork.schemas.views import RunView
 
 Kind = Literal["step", "approval", "choice", "state", "start", "end"]
 

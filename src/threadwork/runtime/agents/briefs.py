@@ -1,10 +1,7 @@
 """What an agent is told about a message that woke it."""
 
-from typing import Any
-
-import msgspec
-
-from threadwork.plan.types import Field, Type
+from threadwork.plan.types import Type
+from threadwork.schemas.leases import Brief, Said
 from threadwork.skills.schemas import schema_of
 from threadwork.workspace import events
 from threadwork.workspace.members import Member
@@ -15,25 +12,6 @@ from threadwork.workspace.workspaces import Workspace
 SPOKEN_KINDS = (events.MESSAGE, events.DIFF, events.APPROVAL_REQUESTED)
 MAX_THREAD_MESSAGES = 50
 MAX_THREAD_CHARACTERS = 100_000
-
-
-class Said(msgspec.Struct):
-    id: str
-    author: str
-    """The name of the member who spoke, or who owns the workflow that did."""
-    text: str
-
-
-class Brief(msgspec.Struct):
-    text: str
-    author: str
-    channel: str
-    thread: list[Said]
-    """The latest messages before this one in its thread, oldest first."""
-    fields: dict[str, Field] | None
-    """What the answer may hold. None takes any object."""
-    schema: dict[str, Any]
-    """The same, as a JSON Schema."""
 
 
 def brief(workspace: Workspace, agent: Member, entry: Entry, task: Task | None) -> Brief:

@@ -9,6 +9,7 @@ from threadwork.runtime.removal import Removal
 from threadwork.runtime.run_events import ERASED, HEAD_TAG, decisions, replies_as_agent
 from threadwork.runtime.runs import LiveRun
 from threadwork.workspace import events
+from threadwork.workspace.keys import is_signed_by
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
@@ -102,7 +103,7 @@ class Erasure:
         heads = [
             tag
             for entry in said
-            if entry.event.kind in events.RUN_KINDS and events.is_signed_by(key, entry.event)
+            if entry.event.kind in events.RUN_KINDS and is_signed_by(key, entry.event)
             for tag in entry.event.tags
             if tag[0] == HEAD_TAG
         ]

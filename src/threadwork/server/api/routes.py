@@ -10,9 +10,9 @@ from litestar import Router
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import FromPath, JSONBody, QueryParameter
 
-from threadwork.engine.views import Invited
 from threadwork.schemas.families import INTERFACES
 from threadwork.schemas.operations import REQUIRED, Body, Operation, Wire, operations_of
+from threadwork.schemas.views import Invited
 from threadwork.server.api.requests import ApiRequest, conditional, idempotent, known_parameters
 from threadwork.server.authentication import Caller, bearer
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from threadwork.engine.views import Page
-from threadwork.engine.workflow_views import WorkflowView
 from threadwork.errors import InvalidError, NotFoundError, did_you_mean
 from threadwork.plan.types import Type
+from threadwork.schemas.views import Page
+from threadwork.schemas.workflow_views import WorkflowView
 from threadwork.server.mcp.tools import TOOLS, Desk
 from threadwork.skills.schemas import schema_of
 

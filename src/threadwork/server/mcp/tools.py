@@ -10,10 +10,10 @@ import msgspec
 from msgspec import Meta
 
 from threadwork.engine.session import Session
-from threadwork.engine.views import Failure
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import Type
 from threadwork.runtime.agents.briefs import SPOKEN_KINDS
+from threadwork.schemas.views import Failure
 from threadwork.skills.schemas import schema_of
 from threadwork.workspace import events
 

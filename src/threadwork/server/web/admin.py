@@ -4,8 +4,8 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.engine.browsing import offers, sign_ins
-from threadwork.engine.views import instant
 from threadwork.errors import InvalidError
+from threadwork.schemas.views import instant
 from threadwork.server.web.pages import Html, back, page, query_of, reveal
 from threadwork.server.web.visitors import Visit, public_url
 from threadwork.workspace.members import ROLES

@@ -4,8 +4,8 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.engine.browsing import task_cards
-from threadwork.engine.views import Failure
 from threadwork.errors import InvalidError
+from threadwork.schemas.views import Failure
 from threadwork.server.web.pages import Html, back, page, query_of
 from threadwork.server.web.visitors import Visit
 

@@ -7,13 +7,12 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.core.statuses import RunStatus
-from threadwork.engine.access import MAX_PAGE
 from threadwork.engine.browsing import run_rows, task_cards
 from threadwork.engine.browsing.surroundings import EVERY_RUN
 from threadwork.engine.browsing.traces import trace
 from threadwork.engine.run_search import Wanted
-from threadwork.engine.views import Resolution
 from threadwork.errors import InvalidError
+from threadwork.schemas.views import MAX_PAGE, Resolution
 from threadwork.server.web import pictures
 from threadwork.server.web.pages import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit

@@ -6,8 +6,8 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.engine.browsing import offers
-from threadwork.engine.workflow_views import HookView, WorkflowView
 from threadwork.errors import InvalidError, NotFoundError
+from threadwork.schemas.workflow_views import HookView, WorkflowView
 from threadwork.server.web.forms import FieldError
 from threadwork.server.web.pages import Html, back, page, report, see
 from threadwork.server.web.visitors import Visit

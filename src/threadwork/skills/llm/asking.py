@@ -15,11 +15,10 @@ from pydantic_ai.settings import ModelSettings
 
 from threadwork.errors import InvalidError, StoreError
 from threadwork.plan.types import Type
-from threadwork.skills.base import Context, PermanentError, SkillError
+from threadwork.skills.base import Context, PermanentError, SkillError, to_result
 from threadwork.skills.endpoints import refusal
 from threadwork.skills.llm.answers import read_answer
 from threadwork.skills.llm.providers import connect
-from threadwork.skills.results import to_result
 from threadwork.skills.schemas import schema_of
 
 if TYPE_CHECKING:

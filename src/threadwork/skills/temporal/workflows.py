@@ -13,8 +13,7 @@ from temporalio.exceptions import (
     WorkflowAlreadyStartedError,
 )
 
-from threadwork.skills.base import Context, PermanentError, SkillError
-from threadwork.skills.results import to_result
+from threadwork.skills.base import Context, PermanentError, SkillError, to_result
 from threadwork.skills.temporal.address import Address
 from threadwork.skills.temporal.connection import Connection, RefusedError
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from threadwork.core import records as r
 from threadwork.engine.config import Config
-from threadwork.engine.views import RunView
 from threadwork.errors import StoreError, ThreadworkError
 from threadwork.plan.graph import TIMEOUT
+from threadwork.schemas.views import RunView
 from threadwork.skills.base import Skill
 from threadwork.testing.acts import perform
 from threadwork.testing.clock import VirtualClock

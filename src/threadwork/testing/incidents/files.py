@@ -9,11 +9,11 @@ import yaml
 
 from threadwork.core import records as r
 from threadwork.engine.access import Access
-from threadwork.engine.views import instant
 from threadwork.errors import InvalidError
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.runtime import Runtime
 from threadwork.runtime.versions import Version
+from threadwork.schemas.views import instant
 from threadwork.testing.incidents.entries import acts, opening
 from threadwork.testing.incidents.scripts import History, Json, scripts
 

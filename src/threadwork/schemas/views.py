@@ -1,4 +1,4 @@
-"""What the facade answers. As JSON these are what `--json` prints and the HTTP API returns: a contract."""
+"""The views that several families share: what `--json` prints and the HTTP API returns."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
@@ -9,6 +9,8 @@ from threadwork.core.statuses import RunStatus, StepStatus
 from threadwork.plan.types import Field
 
 T = TypeVar("T")
+
+MAX_PAGE = 1000
 
 Verdict: TypeAlias = Literal["ok", "replayed"]
 Resolution: TypeAlias = Literal["done", "retry", "fail"]

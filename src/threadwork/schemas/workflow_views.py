@@ -1,4 +1,4 @@
-"""What the facade answers about workflows. As JSON these are a contract, like those of `views.py`."""
+"""What the API answers about workflows."""
 
 from datetime import datetime
 from typing import Any, Literal
