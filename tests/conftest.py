@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from threadwork.runtime.seams import Tuning
+
 _CASES = Path(__file__).resolve().parents[2] / "shared" / "cases"
 
 # The acceptance cases are kept beside the repository, and a clone may not have them.
@@ -82,3 +84,9 @@ def _refuse_skip(report):
         report.outcome = "failed"
         report.longrepr = f"CI allows no skipped test. {reason}"
     return report
+
+
+@pytest.fixture
+def tuning():
+    """Of the runtime that a fixture opens. A test chooses another by parametrizing it."""
+    return Tuning()

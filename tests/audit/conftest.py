@@ -8,6 +8,7 @@ from serving import server, start_server
 from threadwork import PermanentError, skill
 from threadwork.delivery.transport import Answer, Transport
 from threadwork.engine.audit.verifying import verify
+from threadwork.runtime.seams import Seams
 from threadwork.testing.world import World
 
 __all__ = ["server", "start_server"]
@@ -58,8 +59,10 @@ def files_with():
 
 
 @pytest.fixture
-async def driver():
+async def driver(tuning):
     script = Script()
-    async with World.open([*script.skills(), echo, refuse], transport=Refusing()) as world:
+    async with World.open(
+        [*script.skills(), echo, refuse], transport=Refusing(), seams=Seams(tuning=tuning)
+    ) as world:
         script.clock = world.clock
         yield Auditor(world, script)

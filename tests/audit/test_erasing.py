@@ -13,8 +13,8 @@ from threadwork.engine.audit.verifying import verify
 from threadwork.engine.config import Agent, Config
 from threadwork.engine.host import Host
 from threadwork.errors import ConflictError, ForbiddenError, InvalidError, StoreError
-from threadwork.runtime import snapshots
 from threadwork.runtime.bridges.pacing import Pacing
+from threadwork.runtime.seams import Tuning
 from threadwork.store.blob_lock import keeping_blobs
 from threadwork.testing.world import World
 
@@ -67,8 +67,8 @@ async def everywhere(driver, who):
     return run
 
 
-async def test_no_file_holds_an_erased_value_and_other_runs_keep_theirs(driver, monkeypatch):
-    monkeypatch.setattr(snapshots, "_MIN_RECORDS", 10)
+@pytest.mark.parametrize("tuning", [Tuning(snapshot_records=10)])
+async def test_no_file_holds_an_erased_value_and_other_runs_keep_theirs(driver):
     session, db = driver.session, driver.world.runtime.db
     await driver.publish(echo("inner"), name="child", input=INPUT)
     await driver.publish(*EVERYWHERE, input=INPUT, title=WHO, concurrency={"limit": 1, "key": WHO})

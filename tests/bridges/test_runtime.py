@@ -174,7 +174,7 @@ async def test_one_server_holds_the_socket_and_another_takes_over(rig, connect):
     try:
         await fake.say(fake.bo, "first")
         assert len(await until(lambda: fake.polls)) == 1
-        rig.runtime.abort()
+        rig.runtime.lifecycle.abort()
         await fake.say(fake.bo, "second")
         assert second.runtime.bridges.directory.all()[0].holder == second.runtime.workers.id
         page = await second.operator().channels.timeline("general")

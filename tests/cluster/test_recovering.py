@@ -67,4 +67,4 @@ async def test_leases_and_rates_from_a_clock_that_was_ahead_end(postgres_url, tm
         assert runtime.workers.gone() == [ahead.workers.id]
     finally:
         ahead.abort()
-        runtime.abort()
+        runtime.lifecycle.abort()

@@ -11,6 +11,7 @@ from certificates import certificate
 from threadwork.delivery.transport import Answer
 from threadwork.engine.config import Config, Egress
 from threadwork.engine.host import Host, Options
+from threadwork.runtime.seams import Seams
 from threadwork.testing.clock import START_MS, VirtualClock
 from threadwork.testing.world import World
 
@@ -123,7 +124,7 @@ class Stage:
 
 
 @pytest.fixture
-async def stage():
+async def stage(tuning):
     stage = Stage()
-    async with World.open(clock=stage.clock, transport=stage) as stage.world:
+    async with World.open(clock=stage.clock, transport=stage, seams=Seams(tuning=tuning)) as stage.world:
         yield stage

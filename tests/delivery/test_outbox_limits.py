@@ -1,7 +1,10 @@
 """What the outbox has under way in all."""
 
+import pytest
+
 from threadwork.delivery.failures import DeliveryError
-from threadwork.runtime.outbound import outbox, step_calls
+from threadwork.runtime.outbound import step_calls
+from threadwork.runtime.seams import Tuning
 
 TIMED_OUT = DeliveryError("timed_out", "no answer in time", reach="unknown")
 SAY = {"id": "say", "action": "send_message", "text": "hello"}
@@ -22,9 +25,8 @@ async def test_many_endpoints_that_hang_hold_few_sockets_and_delay_no_other(stag
     assert quick == 5 and len(stage.requests) - quick <= 128
 
 
-async def test_endpoints_that_are_known_to_hang_leave_places_for_the_others(stage, monkeypatch):
-    monkeypatch.setattr(outbox, "_CROWDED", 2)
-    monkeypatch.setattr(outbox, "_share", lambda in_all: int(in_all < 3))
+@pytest.mark.parametrize("tuning", [Tuning(crowded_outbox=2, lane_shares=((3, 1),))])
+async def test_endpoints_that_are_known_to_hang_leave_places_for_the_others(stage):
     stage.answer = lambda request: TIMED_OUT if "slow" in request.url else 200
     await stage.publish(SAY)
     await subscribe(stage, *(f"slow{number}" for number in range(6)), "quick")
@@ -35,8 +37,8 @@ async def test_endpoints_that_are_known_to_hang_leave_places_for_the_others(stag
     assert sum("quick" in request.url for request in stage.requests) == 4
 
 
-async def test_steps_that_call_endpoints_known_to_hang_leave_places_for_the_others(stage, monkeypatch):
-    monkeypatch.setattr(step_calls, "_RESERVED", step_calls.MAX_IN_ALL - 2)
+@pytest.mark.parametrize("tuning", [Tuning(reserved_calls=step_calls.MAX_IN_ALL - 2)])
+async def test_steps_that_call_endpoints_known_to_hang_leave_places_for_the_others(stage):
     for name in ("slow", "quick"):
         call = {"id": "call", "action": "call_webhook", "url": f"https://{name}.test/", "retries": 1}
         await stage.publish(call, name=name)
@@ -52,8 +54,8 @@ async def test_steps_that_call_endpoints_known_to_hang_leave_places_for_the_othe
     assert len(stage.requests) == 5
 
 
-async def test_past_the_limit_a_delivery_waits_for_a_place(stage, monkeypatch):
-    monkeypatch.setattr(outbox, "_share", lambda in_all: int(in_all < 2))
+@pytest.mark.parametrize("tuning", [Tuning(lane_shares=((2, 1),))])
+async def test_past_the_limit_a_delivery_waits_for_a_place(stage):
     await stage.publish(SAY)
     await subscribe(stage, *"abcde")
     await stage.start()

@@ -49,7 +49,7 @@ class Rig:
         return host
 
     async def crash(self):
-        self.host.runtime.abort()
+        self.host.runtime.lifecycle.abort()
         await self.host.runtime.calls.wait(30)
         await self.host.runtime.calls.close_skills()
 

@@ -4,18 +4,21 @@ import pytest
 from driving import Driver, Script
 
 from threadwork.engine.config import Config, Resource
+from threadwork.runtime.seams import Seams
 from threadwork.testing.world import World
 
 
 @pytest.fixture
-async def open_driver():
+async def open_driver(tuning):
     """A real engine under a virtual clock, whose skills do what their arguments say."""
     async with AsyncExitStack() as stack:
 
         async def open_driver(*skills, **resources):
             script = Script()
             config = Config(resources={name: Resource(**limit) for name, limit in resources.items()})
-            world = await stack.enter_async_context(World.open([*script.skills(), *skills], config=config))
+            world = await stack.enter_async_context(
+                World.open([*script.skills(), *skills], config=config, seams=Seams(tuning=tuning))
+            )
             script.clock = world.clock
             return Driver(world, script)
 

@@ -6,8 +6,7 @@ from driving import work
 
 from threadwork import Context, skill
 from threadwork.errors import InvalidError, StoreError
-from threadwork.runtime import runs
-from threadwork.runtime.journal import MAX_INLINE_BYTES
+from threadwork.runtime.seams import Tuning
 from threadwork.store.locations import open_database
 
 
@@ -52,7 +51,7 @@ def verifies(driver, run):
 @pytest.mark.parametrize(("extra", "files"), [(0, 0), (1, 1)])
 async def test_an_output_past_the_limit_is_stored_by_reference_and_read_back(open_driver, extra, files):
     driver = await open_driver(produce, measure)
-    size = MAX_INLINE_BYTES - len('{"text":""}') + extra
+    size = Tuning().inline_bytes - len('{"text":""}') + extra
     run = await driver.run(*producing(size))
     await driver.world.restart()
     await driver.advance(60)
@@ -114,9 +113,8 @@ async def test_a_long_run_wakes_the_same_with_or_without_its_snapshot(driver, ch
     assert verifies(driver, run)
 
 
-async def test_runs_go_on_when_the_cache_holds_nothing(driver, monkeypatch):
-    monkeypatch.setattr(runs, "_CACHE_BYTES", 0)
-    monkeypatch.setattr(runs, "_ALWAYS_CACHED", 0)
+@pytest.mark.parametrize("tuning", [Tuning(cache_bytes=0, always_cached=0)])
+async def test_runs_go_on_when_the_cache_holds_nothing(driver):
     await driver.publish(work("a", 1), work("b", 2, needs=[]), work("c", needs=["a", "b"]))
     started = [await driver.start() for _ in range(5)]
     await driver.advance(5)

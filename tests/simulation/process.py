@@ -4,12 +4,15 @@ import asyncio
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from typing import get_args
 
 from simulation.random_workflows import SKILLS
 
+from threadwork.core.records import Record
 from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.transport import Answer
 from threadwork.errors import StoreError
+from threadwork.runtime.seams import Seams
 from threadwork.skills.base import PermanentError, Skill, SkillError
 from threadwork.testing.guarantees import STALE, SeenCall
 from threadwork.testing.world import RiggedOptions, ThrowawayHost
@@ -44,6 +47,12 @@ class Process:
             first_owner="ana",
             alone=True,
             rig=self._rig,
+            seams=Seams(
+                tuning=simulation.tuning,
+                scheduler=self,
+                entropy=self.random.randbytes,
+                worker_id=f"{self.name}-{simulation.seed}",
+            ),
         )
         simulation.spawn(self._open(options))
 
@@ -64,7 +73,7 @@ class Process:
             make()
 
     def poll(self):
-        """One round of `Runtime._poll`."""
+        """One round of `Lifecycle._poll`."""
         runtime = self.runtime
         runtime.commits.look_for_foreign_commits()
         if runtime.workers.renewal_is_due:
@@ -73,8 +82,7 @@ class Process:
             self.simulation.spawn(self._submit(runtime.workers.reap))
 
     def crash(self):
-        self.runtime.abort()
-        self.runtime.db.rollback = lambda: None
+        self.runtime.lifecycle.abort()
 
     def now(self):
         return self.simulation.clock.now() + self.simulation.setback_ms
@@ -126,35 +134,29 @@ class Process:
             self.host = await ThrowawayHost.open(options)
 
     def _rig(self, runtime):
-        self.runtime, db = runtime, runtime.db
-        runtime.commits._loop = self
-        runtime.commits.batch_seconds = self.simulation.batch_seconds
-        runtime.workers.id = f"{self.name}-{self.simulation.seed}"
-        runtime.starts.entropy = self.random.randbytes
+        self.runtime, extensions = runtime, runtime.extensions
         if self.simulation.trace is not None:
-            runtime.journal.append = partial(self._append, runtime.journal.append)
-        db.commit = partial(self._commit, db.commit)
-        db.all, db.write = partial(self._statement, db.all), partial(self._statement, db.write)
+            extensions.on(
+                lambda run, record: self.simulation.note(self.name, run.id, record), *get_args(Record)
+            )
+        extensions.committing.append(self._committing)
+        extensions.committed.append(self._committed)
+        runtime.db.on_statement = self._statement
 
-    def _append(self, append, chain, records):
-        for record in records:
-            self.simulation.note(self.name, chain.run, record)
-        return append(chain, records)
-
-    def _statement(self, run, sql, parameters=()):
+    def _statement(self, sql, rows):
         if (
             self.doom == "a write fails"
             and sql.startswith(("INSERT", "UPDATE"))
             and self.random.random() < 0.3
         ):
             self._suffer()
-        return run(sql, parameters)
 
-    def _commit(self, commit):
+    def _committing(self):
         if self.doom in ("a commit fails", "a crash before a commit"):
             self._suffer()
         self.simulation.check_limits(self.runtime.db)
-        commit()
+
+    def _committed(self):
         if self.doom == "a crash after a commit":
             self._suffer()
 
@@ -174,12 +176,8 @@ class SimulatedSkill(Skill):
 
     async def call(self, arguments, context):
         process = self.process
-        calls = process.runtime.calls
-        lease = next(lease for lease, task in calls._tasks.items() if task is asyncio.current_task())
         await process.work(context.effect_id, context.attempt)
-        if not process.runtime.db.one(
-            "SELECT 1 FROM claims WHERE worker = ? AND lease = ?", (process.runtime.workers.id, lease)
-        ):
+        if not context.record.is_claimed():
             raise PermanentError(STALE)
         if process.random.random() < 0.15:
             raise process.random.choice([SkillError, SkillError, PermanentError])("it went wrong")

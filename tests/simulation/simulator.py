@@ -7,7 +7,6 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 from itertools import count
 from random import Random
-from unittest.mock import patch
 
 from simulation.members import Members
 from simulation.process import Process
@@ -15,19 +14,20 @@ from simulation.random_workflows import AGENT, PEOPLE, SKILLS, Author
 
 from threadwork.engine.config import Config, Resource
 from threadwork.errors import StoreError
+from threadwork.runtime.seams import Tuning
 from threadwork.testing.clock import VirtualClock
 from threadwork.testing.guarantees import broken_guarantees
 from threadwork.testing.world import empty_store, throwaway_folder
 
 RESOURCES = {"one": Resource(1), "two": Resource(2), "slow": Resource(None, "2/min")}
-LIMITS = {
-    ("runs._CACHE_BYTES", "runs._ALWAYS_CACHED"): (0, 1, 1 << 24),
-    ("snapshots._MIN_RECORDS",): (1, 5, 1000),
-    ("effects.MAX_PER_JOB", "backlog.MAX_PER_JOB", "runtime.MAX_PER_JOB"): (1, 2, 500),
-    ("runtime._STOP_SECONDS",): (0,),
-    ("timers._RUNS_PER_ROUND",): (1, 256),
-    ("outbound.step_calls.MAX_AT_ONCE",): (1, 32),
-    ("journal.MAX_INLINE_BYTES",): (100, *[1 << 18] * 9),
+TUNINGS = {
+    ("cache_bytes", "always_cached"): (0, 1, 1 << 24),
+    ("snapshot_records",): (1, 5, 1000),
+    ("effects_per_job",): (1, 2, 500),
+    ("stop_seconds",): (0,),
+    ("wakes_per_round",): (1, 256),
+    ("calls_per_endpoint",): (1, 32),
+    ("inline_bytes",): (100, *[1 << 18] * 9),
 }
 DOOMS = ("a write fails", "a commit fails", "a crash before a commit", "a crash after a commit")
 STORM_TICKS = 1200
@@ -44,10 +44,6 @@ async def simulate(seed, trace=None):
     """The faults that were injected, by kind. Raises `BrokenGuaranteeError`."""
     with throwaway_folder(empty_store()) as folder, ExitStack() as stack:
         simulation = Simulation(seed, folder, trace)
-        for names, values in LIMITS.items():
-            value = simulation.random.choice(values)
-            for name in names:
-                stack.enter_context(patch(f"threadwork.runtime.{name}", value))
         log = logging.getLogger("threadwork")
         log.addFilter(simulation.logged)
         stack.callback(log.removeFilter, simulation.logged)
@@ -66,8 +62,11 @@ class Simulation:
     def __init__(self, seed, folder, trace):
         self.seed, self.folder, self.trace, self.random = seed, folder, trace, Random(seed)
         self.clock, self.setback_ms, self.config = VirtualClock(), 0, Config(resources=RESOURCES)
-        self.batch_seconds = self.random.choice([0, float("inf")])
+        chosen = {"batch_seconds": self.random.choice([0, float("inf")])}
         self.capacity = self.random.choice([1, 2, 100])
+        for names, values in TUNINGS.items():
+            chosen |= dict.fromkeys(names, self.random.choice(values))
+        self.tuning = Tuning(**chosen)
         self.numbers, self.faults = count(), Counter()
         self.processes, self.tasks, self.calls, self.problems, self.workflows = [], [], [], [], {}
         self.members = Members(self)

@@ -28,7 +28,7 @@ class Server:
         self.session = self.host.operator()
 
     async def crash(self):
-        self.host.runtime.abort()
+        self.host.runtime.lifecycle.abort()
         await self.host.runtime.calls.wait(30)
 
     async def start(self, *steps, given=None, **keys):

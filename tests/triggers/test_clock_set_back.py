@@ -24,7 +24,7 @@ class SettableClock(VirtualClock):
 
 async def set_clock(team, seconds):
     clock = team.world.clock
-    team.world.runtime.abort()
+    team.world.runtime.lifecycle.abort()
     clock.settable = True
     clock.jump_to(START_MS + seconds * 1000)
     clock.settable = False

@@ -25,7 +25,7 @@ def lose(team, tmp_path):
             await meanwhile()
         await team.advance(seconds)
         lost = team.script.calls[known:]
-        team.world.runtime.abort()
+        team.world.runtime.lifecycle.abort()
         team.script.calls.clear()
         team.world.host = await Host.open(msgspec.structs.replace(team.world.host.options, folder=folder))
         await team.world.settle()

@@ -18,10 +18,10 @@ from threadwork.engine.session import Session
 from threadwork.engine.upgrading import require_stopped
 from threadwork.errors import StoreError
 from threadwork.runtime.clock import Clock, SystemClock
-from threadwork.runtime.idleness import will_move
 from threadwork.runtime.permits import Limit
 from threadwork.runtime.retention import Retention
 from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.seams import Seams
 from threadwork.skills.base import Skill
 from threadwork.skills.secrets import SecretSource, from_environment
 from threadwork.store import blob_location
@@ -61,6 +61,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     """Takes the place of the network for calls and deliveries."""
     first_owner: str | None = None
     """For a new store. By default, the system user."""
+    seams: Seams = Seams()
     alone: bool = False
     """No other process uses the store, so nothing is polled, and only the clock brings time."""
 
@@ -94,15 +95,20 @@ class Host:
         except BaseException:
             db.close()
             raise
+        limits = {
+            name: Limit(each.concurrency, each.tokens, each.period_ms)
+            for name, each in options.config.resources.items()
+        }
+        folder = options.folder.absolute()
         host = cls(
-            Runtime(options.folder.absolute(), db, blobs, options.clock, skills, options.secrets), options
+            Runtime(folder, db, blobs, options.clock, skills, options.secrets, limits, options.seams), options
         )
         try:
             if location != stored:
                 await host.runtime.commits.submit(lambda: blob_location.remember(db, location))
             await host._begin()
         except BaseException:
-            host.runtime.abort()
+            host.runtime.lifecycle.abort()
             raise
         return host
 
@@ -111,7 +117,7 @@ class Host:
             if self._tracing is not None:
                 await self._tracing.close()
         finally:
-            await self.runtime.close(drain_seconds)
+            await self.runtime.lifecycle.close(drain_seconds)
 
     def operator(self, member: str | None = None, workspace: str | None = None) -> Session:
         """Whoever holds the data folder, as this member. By default, the first workspace's first owner."""
@@ -123,7 +129,7 @@ class Host:
     def will_move(self, run_id: str | None = None) -> bool:
         """Whether this run, or any, has work under way or a timer within a minute."""
         with self.runtime.reading():
-            return will_move(self.runtime, run_id and self.runtime.runs.find(run_id).origin.root)
+            return self.runtime.idleness.will_move(run_id and self.runtime.runs.find(run_id).origin.root)
 
     async def adopt(self, run_id: str) -> None:
         """Takes up the effects of this run and its family, as if this process had started it."""
@@ -145,26 +151,22 @@ class Host:
         if runtime.db.spans_machines and options.role != "visitor":
             runtime.workspaces.all()  # Refuses at once if a key is missing here.
         if options.role == "service":
-            runtime.timers.sources.append(runtime.schedules)
+            runtime.extensions.timers.append(runtime.schedules)
             if (keep_ms := options.config.retention.runs_ms) is not None:
-                runtime.timers.sources.append(Retention(runtime, keep_ms))
+                runtime.extensions.timers.append(Retention(runtime, keep_ms))
         if options.role != "visitor":
             await self._begin_telemetry()
             runtime.workers.focus = set() if options.role == "own_runs" else None
-            limits = {
-                name: Limit(each.concurrency, each.tokens, each.period_ms)
-                for name, each in options.config.resources.items()
-            }
             await runtime.commits.submit(lambda: back_agents(runtime, options.config))
             await runtime.commits.submit(
                 lambda: restoring.resume(runtime, is_service=options.role == "service")
             )
             if options.role != "own_runs":
                 runtime.skill_fit.examine_unfinished()
-            await runtime.commits.submit(lambda: runtime.begin_work(limits))
+            await runtime.commits.submit(runtime.lifecycle.begin_work)
         if not options.alone:
             await report_outdated(runtime, {skill.name: skill.signature for skill in options.skills})
-            runtime.begin_polling()
+            runtime.lifecycle.begin_polling()
             if options.role == "service":
                 runtime.queues.begin_reading()
                 self.chat.begin_listening()

@@ -119,7 +119,7 @@ def answer(access: Access, task_id: str, kind: Kind, body: dict[str, Any]) -> an
     if task.kind != kind:
         raise InvalidError(f"'{task.terms.step}' is not that kind of task; {_HOW_TO_ANSWER[task.kind]}")
     scope = {"work_scope": _work_scope(access, task, body["work_scope"])} if kind == "task" else {}
-    return answers.answer(access.runtime, access.workspace, task, access.actor, body | scope)
+    return access.runtime.answers.answer(access.workspace, task, access.actor, body | scope)
 
 
 def in_time(verdict: answers.Verdict) -> Verdict:

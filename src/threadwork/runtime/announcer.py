@@ -1,19 +1,19 @@
 """What the engine says of a run: its signed start and end, and notices to those who must act."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from threadwork.core import records as r
 from threadwork.core.naming import step_name
+from threadwork.runtime.changes import Changes
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
 from threadwork.runtime.runs import LiveRun
 from threadwork.workspace import events
 from threadwork.workspace.members import Member
 from threadwork.workspace.tasks import Terms
 from threadwork.workspace.timeline import Entry, Speaker
-from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.workspace.workspaces import Workspace, Workspaces
 
 _END_KINDS = {
     "succeeded": events.RUN_SUCCEEDED,
@@ -24,12 +24,22 @@ _MAX_CHARACTERS = 4000
 
 
 class Announcer:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        runtime.flow.on(self._created, r.RunCreated)
-        runtime.flow.on(self._ended, r.RunEnded)
-        runtime.flow.on(self._uncertain, r.StepUncertain)
-        runtime.flow.on(self._resolved, r.StepResolved)
+    def __init__(
+        self,
+        commits: CommitLoop,
+        changes: Changes,
+        workspaces: Workspaces,
+        flow: Flow,
+        extensions: Extensions,
+    ) -> None:
+        self._commits, self._changes, self._workspaces, self._flow = commits, changes, workspaces, flow
+        self._extensions = extensions
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._created, r.RunCreated)
+        extensions.on(self._ended, r.RunEnded)
+        extensions.on(self._uncertain, r.StepUncertain)
+        extensions.on(self._resolved, r.StepResolved)
 
     def speaker(self, run: LiveRun, unique: str | None = None) -> Speaker:
         return Speaker(self._workspace(run).members.get(run.origin.owner), run.id, unique, run.origin.depth)
@@ -38,7 +48,7 @@ class Announcer:
         self, workspace: Workspace, members: Iterable[Member], topic: str, text: str, run_id: str = ""
     ) -> list[Entry]:
         """Tells each member in their own direct channel. A notice triggers no workflow."""
-        now = self._runtime.commits.now
+        now = self._commits.now
         return [
             workspace.timeline.announce(
                 Speaker(member, run_id),
@@ -71,8 +81,7 @@ class Announcer:
         self._announce(run, events.RUN_STARTED, "started", [("threadwork:digest", run.version.digest)])
 
     def _ended(self, run: LiveRun, record: r.RunEnded) -> None:
-        runtime = self._runtime
-        runtime.flow.save(run)
+        self._flow.save(run)
         tags = [("threadwork:head", run.chain.head.hex(), str(run.chain.length))]
         if record.code:
             tags.append(("threadwork:code", record.code[:_MAX_CHARACTERS], ""))
@@ -82,7 +91,7 @@ class Announcer:
             cause = self._cause(run, record.data)
             text = f"Run {run.id} of '{run.version.name}' could not undo all its work{cause}"
             self.notify(self._workspace(run), self._responsible(run), "undo_failed", text, run.id)
-        runtime.commits.after_commit(lambda: runtime.changes.announce(run.id))
+        self._commits.after_commit(lambda: self._changes.announce(run.id))
 
     def _announce(self, run: LiveRun, kind: int, news: str, tags: Iterable[tuple[str, ...]]) -> None:
         name = f"{run.version.name} ({run.origin.title})" if run.origin.title else run.version.name
@@ -91,11 +100,12 @@ class Announcer:
             run.origin.channel,
             kind,
             f"{name} {news}"[:_MAX_CHARACTERS],
-            self._runtime.commits.now,
+            self._commits.now,
             tags=[("threadwork:workflow", run.version.name, str(run.version.number)), *tags],
             is_new=True,
         )
-        self._runtime.outbound.subscriptions.offer(self._workspace(run), entry, run.version.name)
+        for react in self._extensions.run_announced:
+            react(self._workspace(run), entry, run.version.name)
 
     def _uncertain(self, run: LiveRun, record: r.StepUncertain) -> None:
         workspace, responsible = self._workspace(run), self._responsible(run)
@@ -118,4 +128,4 @@ class Announcer:
         return members.with_role("admin") if owner.removed else [owner]
 
     def _workspace(self, run: LiveRun) -> Workspace:
-        return self._runtime.workspaces.known(run.origin.workspace)
+        return self._workspaces.known(run.origin.workspace)

@@ -1,6 +1,6 @@
 """Decisions and callbacks: only a frozen responder counts, and the first valid answer wins."""
 
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
@@ -8,53 +8,68 @@ from threadwork.actions.asking import Asking
 from threadwork.core import inputs
 from threadwork.core.records import Actor
 from threadwork.errors import ConflictError, ForbiddenError
-from threadwork.runtime.effects import StepEffect
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.effects import Effects
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.runs import Runs
+from threadwork.runtime.secrets import SecretStore
 from threadwork.skills.masking import Mask
 from threadwork.workspace.tasks import Answer, Task
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
-
 Verdict: TypeAlias = Literal["ok", "replayed", "closed"]
 
 
-def answer(runtime: "Runtime", workspace: Workspace, task: Task, by: Actor, body: dict[str, Any]) -> Verdict:
-    """A late answer is `closed`, and no error, because it is kept as evidence and so must commit."""
-    run, tasks = runtime.runs.find(task.run), workspace.tasks
-    runtime.flow.catch_up(run)
-    task, member = tasks.get(task.id), workspace.members.get(by.member)
-    if member.removed or member.id not in (responders := tasks.members(task)):
-        if workspace.members.was_reset_since(member, task.terms.asked_at_ms):
-            raise ForbiddenError(
-                f"{member.name} was reset after '{task.terms.step}' asked, so may not answer it"
-            )
-        raise ForbiddenError(f"{member.name} may not answer '{task.terms.step}'{_only(workspace, task)}")
-    if task.kind == "task":
-        body = _masked(body, runtime.secrets.mask(run.origin.workspace))
-    for earlier in tasks.answers(task):
-        # Each approver decides for themselves. A task has one answer, whoever of several gave it.
-        if earlier.counts and (earlier.member == member.id or task.kind == "task"):
-            if earlier.member == member.id and _canonical(earlier.body) == _canonical(body):
-                runtime.observer.repeated("answer")
-                return "replayed"
-            name = workspace.members.get(earlier.member).name if len(responders) > 1 else member.name
-            raise ConflictError(f"{name} has already answered '{task.terms.step}', and differently")
-    given = Answer(member.id, task.state == "open", by.operator, runtime.commits.now, body)
-    if not given.counts:
+class Answers:
+    def __init__(
+        self,
+        commits: CommitLoop,
+        runs: Runs,
+        flow: Flow,
+        effects: Effects,
+        secrets: SecretStore,
+        extensions: Extensions,
+    ) -> None:
+        self._commits, self._runs, self._flow, self._effects = commits, runs, flow, effects
+        self._secrets, self._extensions = secrets, extensions
+
+    def answer(self, workspace: Workspace, task: Task, by: Actor, body: dict[str, Any]) -> Verdict:
+        """A late answer is `closed`, and no error, because it is kept as evidence and so must commit."""
+        run, tasks = self._runs.find(task.run), workspace.tasks
+        self._flow.catch_up(run)
+        task, member = tasks.get(task.id), workspace.members.get(by.member)
+        if member.removed or member.id not in (responders := tasks.members(task)):
+            if workspace.members.was_reset_since(member, task.terms.asked_at_ms):
+                raise ForbiddenError(
+                    f"{member.name} was reset after '{task.terms.step}' asked, so may not answer it"
+                )
+            raise ForbiddenError(f"{member.name} may not answer '{task.terms.step}'{_only(workspace, task)}")
+        if task.kind == "task":
+            body = _masked(body, self._secrets.mask(run.origin.workspace))
+        for earlier in tasks.answers(task):
+            # Each approver decides for themselves. A task has one answer, whoever of several gave it.
+            if earlier.counts and (earlier.member == member.id or task.kind == "task"):
+                if earlier.member == member.id and _canonical(earlier.body) == _canonical(body):
+                    self._extensions.observer.repeated("answer")
+                    return "replayed"
+                name = workspace.members.get(earlier.member).name if len(responders) > 1 else member.name
+                raise ConflictError(f"{name} has already answered '{task.terms.step}', and differently")
+        given = Answer(member.id, task.state == "open", by.operator, self._commits.now, body)
+        if not given.counts:
+            tasks.record(task, given)
+            self._flow.feed(run, inputs.Note(task.step, "late_answer", body, by))
+            return "closed"
+        step = run.state.steps[task.step]
+        effect = self._effects.effect(run, step)
+        assert isinstance(effect.action, Asking)
+        outcome = effect.action.judge(effect, task, given)
         tasks.record(task, given)
-        runtime.flow.feed(run, inputs.Note(task.step, "late_answer", body, by))
-        return "closed"
-    step = run.state.steps[task.step]
-    effect = StepEffect(runtime, run, step)
-    assert isinstance(effect.action, Asking)
-    outcome = effect.action.judge(effect, task, given)
-    tasks.record(task, given)
-    runtime.flow.feed(run, inputs.Note(task.step, "answered", body, by))
-    if outcome is not None:
-        tasks.close(run.id, task.step, "answered")
-        runtime.effects.conclude(run, step, outcome)
-    return "ok"
+        self._flow.feed(run, inputs.Note(task.step, "answered", body, by))
+        if outcome is not None:
+            tasks.close(run.id, task.step, "answered")
+            self._effects.conclude(run, step, outcome)
+        return "ok"
 
 
 def _masked(reply: dict[str, Any], mask: Mask) -> dict[str, Any]:

@@ -1,54 +1,74 @@
 """Effects that wait for a process to take them up, and how this one does."""
 
-from typing import TYPE_CHECKING
-
 from threadwork.actions.base import CallSkill
 from threadwork.core import inputs
 from threadwork.core.state import Activation
-from threadwork.runtime.effects import MAX_PER_JOB
-from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.calls import Calls
+from threadwork.runtime.claims import Claims
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.runtime.seams import Tuning
+from threadwork.runtime.skill_fit import SkillFit
+from threadwork.runtime.workers import Workers
+from threadwork.store.database import Database
 
 ANY_PROCESS = ""
 
 
 class Backlog:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        runs: Runs,
+        flow: Flow,
+        workers: Workers,
+        calls: Calls,
+        claims: Claims,
+        skill_fit: SkillFit,
+        extensions: Extensions,
+        tuning: Tuning,
+    ) -> None:
+        self._db, self._commits, self._runs, self._flow, self._workers = db, commits, runs, flow, workers
+        self._calls, self._claims, self._skill_fit, self._extensions = calls, claims, skill_fit, extensions
+        self._tuning = tuning
+        self.allowance = tuning.effects_per_job
+        """How many more effects this job may start."""
         self._lines: set[str] = set()
         """The skills of this process for which effects may be in line."""
         self._sweep_is_posted = False
 
+    def renew_allowance(self) -> None:
+        self.allowance = self._tuning.effects_per_job
+
     def call_or_add(self, run: LiveRun, step: Activation, call: CallSkill, *, jump_line: bool) -> None:
-        runtime = self._runtime
         in_turn = jump_line or call.name not in self._lines
-        serves = runtime.workers.serves(run)
-        if serves and not runtime.skill_fit.fits(run.version, call.name):
+        serves = self._workers.serves(run)
+        if serves and not self._skill_fit.fits(run.version, call.name):
             self._store(run, step, call.name, "parked")
-        elif in_turn and serves and runtime.calls.room(call.name):
-            if (admitted := runtime.outbound.step_calls.admit(run, step, call)) is not None:
-                runtime.claims.claim(run, step, admitted)
+        elif in_turn and serves and self._calls.room(call.name):
+            admit = self._extensions.admission.get(call.name)
+            if (admitted := call if admit is None else admit(run, step, call)) is not None:
+                self._claims.claim(run, step, admitted)
         else:
             self.add(run, step, call.name)
 
     def add(self, run: LiveRun, step: Activation, skill: str = ANY_PROCESS, *, paused: bool = False) -> None:
-        runtime = self._runtime
-        state = "paused" if paused else "ready" if not skill or runtime.workers.has(skill) else "parked"
+        state = "paused" if paused else "ready" if not skill or self._workers.has(skill) else "parked"
         self._store(run, step, skill, state)
 
     def _store(self, run: LiveRun, step: Activation, skill: str, state: str) -> None:
-        runtime = self._runtime
         self._db.execute(
             "INSERT INTO backlog (run, step, skill, state) VALUES (?, ?, ?, ?)",
             (run.number, step.number, skill, state),
         )
         if state != "ready":
-            runtime.flow.feed(run, inputs.Parked(step.number))
+            self._flow.feed(run, inputs.Parked(step.number))
         elif skill == ANY_PROCESS:
             self.sweep_soon()
-        elif skill in runtime.calls.skills and runtime.workers.serves(run):
+        elif skill in self._calls.skills and self._workers.serves(run):
             self._lines.add(skill)
 
     def remove(self, run: LiveRun, step: int) -> None:
@@ -69,16 +89,20 @@ class Backlog:
             " AND skill NOT IN (SELECT skill FROM worker_skills) RETURNING run, step"
         )
         for run, step in rows:
-            self._runtime.flow.feed(self._runtime.runs.get(run), inputs.Parked(step))
+            self._flow.feed(self._runs.get(run), inputs.Parked(step))
 
     def has_work(self) -> bool:
         """For this process."""
         return any(self._next(skill, 1) for skill in self._takeable())
 
+    def follow_other_processes(self) -> None:
+        if self.has_work():
+            self.sweep_soon()
+
     def sweep_soon(self) -> None:
-        if not self._sweep_is_posted and self._runtime.workers.accepting:
+        if not self._sweep_is_posted and self._workers.accepting:
             self._sweep_is_posted = True
-            self._runtime.commits.post(self.sweep)
+            self._commits.post(self.sweep)
 
     def sweep(self) -> None:
         self._sweep_is_posted = False
@@ -87,16 +111,15 @@ class Backlog:
 
     def fill(self, skill: str) -> None:
         """After a call has ended, the next in line takes its place."""
-        if skill in self._lines and self._runtime.workers.accepting:
+        if skill in self._lines and self._workers.accepting:
             self._take(skill)
 
     def _takeable(self) -> list[str]:
-        return [ANY_PROCESS, *self._runtime.calls.skills] if self._runtime.workers.accepting else []
+        return [ANY_PROCESS, *self._calls.skills] if self._workers.accepting else []
 
     def _take(self, skill: str) -> None:
-        runtime = self._runtime
-        room = runtime.calls.room(skill) if skill else MAX_PER_JOB + 1
-        limit = max(0, min(room, runtime.effects.allowance))
+        room = self._calls.room(skill) if skill else self._tuning.effects_per_job + 1
+        limit = max(0, min(room, self.allowance))
         rows = self._next(skill, limit + 1)
         if len(rows) > limit:
             self._lines.add(skill)
@@ -104,16 +127,17 @@ class Backlog:
                 self.sweep_soon()
         elif skill in self._lines:
             self._lines.remove(skill)
-            runtime.commits.on_rollback(lambda: self._lines.add(skill))
+            self._commits.on_rollback(lambda: self._lines.add(skill))
         for number, step_number in rows[:limit]:
-            run = runtime.runs.get(number)
+            run = self._runs.get(number)
             self.remove(run, step_number)
             if (step := run.state.steps[step_number]).phase in ("requested", "parked"):
-                runtime.effects.start(run, step, from_backlog=True)
+                for start in self._extensions.step_dequeued:
+                    start(run, step)
 
     def _next(self, skill: str, limit: int) -> list[tuple[int, int]]:
-        condition, roots = self._runtime.workers.focus_condition()
-        if unfit := self._runtime.skill_fit.unfit_versions(skill):
+        condition, roots = self._workers.focus_condition()
+        if unfit := self._skill_fit.unfit_versions(skill):
             # Once parked, they are left for another process.
             version = "(SELECT version FROM runs WHERE number = run)"
             condition += f" AND (state = 'ready' OR {version} NOT IN ({', '.join(map(str, unfit))}))"

@@ -2,12 +2,12 @@
 
 import os
 from hashlib import sha256
-from typing import Any
 
 import msgspec
 
 from threadwork.errors import NotFoundError, did_you_mean
 from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.starts import RunSetup
 from threadwork.runtime.versions import Version, Versions
 from threadwork.store.database import Database
 from threadwork.workspace.members import Member
@@ -22,16 +22,7 @@ class Canary(msgspec.Struct, frozen=True):
     after_run: int
 
 
-class Binding(msgspec.Struct, frozen=True):
-    version: Version
-    channel: str
-    owner: str
-    vars: dict[str, Any] = {}
-    """Overrides of the plan's."""
-    name: str = ""
-    """Each binding of a workflow has `concurrency` limits of its own."""
-    id: int | None = None
-    """None where it is made up for one run: a child, or a version that is not active."""
+class Binding(RunSetup, frozen=True):
     revision: int = 0
     canary: Canary | None = None
     barred: bool = False

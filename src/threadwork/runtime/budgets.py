@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.call_rows import RecordRows
+from threadwork.runtime.changes import Changes
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.store.database import Database
 
 _SETTLED = "tokens settled"
 _LOOK_AGAIN_SECONDS = 1.0
@@ -25,67 +25,59 @@ _OF_FAMILY = """
     LEFT JOIN claims ON claims.run = kept.run AND claims.step = kept.step
 """
 """All that is taken, and how much of that calls under way may yet give back."""
-_WRITE_OFF = """
-    UPDATE call_records SET lost_tokens = lost_tokens + reserved_tokens, reserved_tokens = 0
-    WHERE run = ? AND step = ? AND reserved_tokens > 0
-"""
-_RESERVE = """
-    INSERT INTO call_records (run, step, reserved_tokens) VALUES (?, ?, ?) ON CONFLICT (run, step)
-    DO UPDATE SET reserved_tokens = call_records.reserved_tokens + excluded.reserved_tokens
-"""
-_SPEND = """
-    INSERT INTO call_records (run, step, input_tokens, output_tokens) VALUES (?, ?, ?, ?)
-    ON CONFLICT (run, step) DO UPDATE SET
-    input_tokens = call_records.input_tokens + excluded.input_tokens,
-    output_tokens = call_records.output_tokens + excluded.output_tokens
-"""
-_RELEASE = "UPDATE call_records SET reserved_tokens = 0 WHERE run = ? AND step = ? AND reserved_tokens > 0"
 
 
 class Budgets:
     """`is_claimed` is false for a call that was taken over: the step's reservation is its successor's."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(
+        self, db: Database, commits: CommitLoop, changes: Changes, runs: Runs, record_rows: RecordRows
+    ) -> None:
+        self._db, self._commits, self._changes, self._runs = db, commits, changes, runs
+        self._record_rows = record_rows
         self._lines: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         """The calls under one cap take turns, so that only the first of them counts."""
 
     def left(self, run: LiveRun) -> int | None:
-        with self._runtime.reading():
+        with self._runs.reading():
             return min((max(0, free) for free, _ in self._balances(run)), default=None)
 
     async def reserve(self, run: LiveRun, step: int, most: int, is_claimed: Callable[[], bool]) -> int:
-        runtime, key = self._runtime, (run.number, step)
-        with runtime.reading():
+        key = (run.number, step)
+        with self._runs.reading():
             nearest = next(self._caps(run), None)
         if nearest is None:
             return most
 
         def take() -> int | None:
             if granted := self._grant(run, most) if is_claimed() else 0:
-                self._db.execute(_RESERVE, (*key, granted))
+                self._record_rows.reserve_tokens(*key, granted)
             return granted
 
-        # What the step still holds is of a request that was cut off by a crash, and may have been paid for.
-        await runtime.commits.submit(lambda: is_claimed() and self._db.execute(_WRITE_OFF, key))
+        def write_off() -> None:
+            """What the step still holds is of a request that a crash cut off, and may have been paid for."""
+            if is_claimed():
+                self._record_rows.write_off_tokens(*key)
+
+        await self._commits.submit(write_off)
         async with self._lines.setdefault(nearest[0], asyncio.Lock()):
             while True:
-                with runtime.reading():
+                with self._runs.reading():
                     must_wait = self._grant(run, most) is None
                 if must_wait:
-                    await runtime.changes.wait(_SETTLED, _LOOK_AGAIN_SECONDS)
-                elif (granted := await runtime.commits.submit(take)) is not None:
+                    await self._changes.wait(_SETTLED, _LOOK_AGAIN_SECONDS)
+                elif (granted := await self._commits.submit(take)) is not None:
                     return granted
 
     async def spend(
         self, run: LiveRun, step: int, input: int, output: int, is_claimed: Callable[[], bool]
     ) -> None:
         def settle() -> None:
-            self._db.execute(_SPEND, (run.number, step, input, output))
-            if is_claimed() and self._db.execute(_RELEASE, (run.number, step)):
-                self._runtime.commits.after_commit(lambda: self._runtime.changes.announce(_SETTLED))
+            self._record_rows.spend_tokens(run.number, step, input, output)
+            if is_claimed() and self._record_rows.release_tokens(run.number, step):
+                self._commits.after_commit(lambda: self._changes.announce(_SETTLED))
 
-        await self._runtime.commits.submit(settle)
+        await self._commits.submit(settle)
 
     def _grant(self, run: LiveRun, most: int) -> int | None:
         """None while waiting may bring more. Taking less meanwhile would cut an answer short for nothing."""
@@ -106,4 +98,4 @@ class Budgets:
                 yield run.number, cap
             if run.origin.parent is None:
                 return
-            run = self._runtime.runs.find(run.origin.parent)
+            run = self._runs.find(run.origin.parent)

@@ -4,7 +4,6 @@ One from a closed channel serves only that channel, and one whose source is not 
 """
 
 from hashlib import sha256
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,17 +12,20 @@ from threadwork.core import records as r
 from threadwork.core.outputs import output_of
 from threadwork.core.state import Activation
 from threadwork.plan.graph import Call
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
 from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.store.database import Database
+from threadwork.workspace.workspaces import Workspaces
 
 
 class CachedOutputs:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        runtime.flow.on(self._finished, r.StepFinished, only_shared=True)
-        runtime.flow.on(self._wanted, r.CacheWanted)
+    def __init__(self, db: Database, flow: Flow, workspaces: Workspaces) -> None:
+        self._db, self._flow, self._workspaces = db, flow, workspaces
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._finished, r.StepFinished, only_shared=True)
+        extensions.on(self._wanted, r.CacheWanted)
 
     def forget(self, run: LiveRun) -> None:
         """Whatever is cached for the arguments that this run's steps had."""
@@ -55,13 +57,13 @@ class CachedOutputs:
             (run.origin.workflow, self._stored_as(run, step), _digest(run, step)),
         )
         if output is None:
-            self._runtime.flow.feed(run, inputs.CacheMissed(step.number))
+            self._flow.feed(run, inputs.CacheMissed(step.number))
         else:
             found = inputs.Succeeded(step.number, step.attempts, msgspec.json.decode(output), "cache")
-            self._runtime.flow.feed(run, found)
+            self._flow.feed(run, found)
 
     def _stored_as(self, run: LiveRun, step: Activation) -> str:
-        channel = self._runtime.workspaces.known(run.origin.workspace).channels.get(run.origin.channel)
+        channel = self._workspaces.known(run.origin.workspace).channels.get(run.origin.channel)
         return ("" if channel.open else channel.id) + _digest(run, step)
 
 

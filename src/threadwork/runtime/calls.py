@@ -1,67 +1,49 @@
 """The skill calls that this process is making."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from typing import Any
 
 from threadwork.core import inputs
 from threadwork.core.naming import step_name
 from threadwork.core.records import Cause
 from threadwork.core.scope import upstream
-from threadwork.core.state import Activation
 from threadwork.delivery.failures import DeliveryError
-from threadwork.runtime.budgets import Budgets
-from threadwork.runtime.call_records import StoredRecord
-from threadwork.runtime.commits import log
-from threadwork.runtime.leftovers import Leftovers
+from threadwork.runtime.call_records import CallRecords, StoredRecord
+from threadwork.runtime.call_rows import Call, Result
+from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.extensions import Extensions
 from threadwork.runtime.observer import CALL_TASK, traceparent
 from threadwork.runtime.progress import Progress
-from threadwork.runtime.runs import LiveRun
-from threadwork.skills.base import Context, PermanentError, Skill, SkillError
+from threadwork.runtime.secrets import SecretStore
+from threadwork.skills.base import Context, PermanentError, SkillError
 from threadwork.skills.failures import CallLostError, explain, storable
-from threadwork.skills.masking import NO_MASK, Mask
 from threadwork.skills.secrets import Secrets
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
 
 _BLANK_CONTEXT = Context(
     effect_id="", attempt=0, idempotency_key="", run_id="", input={}, upstream={}, secrets=str, report=print
 )
 """For the skills that never look at theirs."""
 
-Result = inputs.Succeeded | inputs.Failed | inputs.Lost
-
-
-class Call(msgspec.Struct):
-    lease: int
-    run: LiveRun
-    step: Activation
-    attempt: int
-    skill: str
-    arguments: dict[str, Any]
-    idempotency_key: str
-    has_record: bool = False
-    """It has used its record, so there is something to tidy when it ends."""
-    mask: Mask = NO_MASK
-    """The workspace's secrets as they were when it began."""
-
 
 class Calls:
-    def __init__(self, runtime: "Runtime", skills: Iterable[Skill]) -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        commits: CommitLoop,
+        secrets: SecretStore,
+        records: CallRecords,
+        progress: Progress,
+        extensions: Extensions,
+    ) -> None:
+        self._commits, self._secrets, self._records, self._progress = commits, secrets, records, progress
         self._loop = asyncio.get_running_loop()
-        self.skills = {skill.name: skill for skill in skills}
+        self.skills = extensions.skills
         self.on_progress: Callable[[str, str, str], None] | None = None
         """Is given the run's id, the step's name and the text."""
         self.traced = False
-        self.leftovers = Leftovers(runtime)
-        self.budgets = Budgets(runtime)
-        self._progress = Progress(runtime)
-        self._occupied: dict[str, set[int]] = {name: set() for name in self.skills}
+        self._occupied: defaultdict[str, set[int]] = defaultdict(set)
         self._tasks: dict[int, asyncio.Task[Any]] = {}
 
     def __len__(self) -> int:
@@ -71,11 +53,11 @@ class Calls:
         return self.skills[skill].capacity - len(self._occupied[skill]) if skill in self.skills else 0
 
     def start_after_commit(self, call: Call) -> None:
-        commits, occupied = self._runtime.commits, self._occupied[call.skill]
+        commits, occupied = self._commits, self._occupied[call.skill]
         occupied.add(call.lease)
         commits.on_rollback(partial(occupied.discard, call.lease))
-        secrets = self._runtime.secrets.for_call(call.run.origin.workspace)
-        call.mask = secrets.mask
+        secrets = self._secrets.for_call(call.run.origin.workspace)
+        call.mask, call.mask_epoch = secrets.mask, commits.epoch
         commits.after_commit(partial(self._start, call, secrets))
 
     def vacate(self, call: Call) -> None:
@@ -83,7 +65,7 @@ class Calls:
 
     def mask_anew(self, call: Call, result: Result) -> None:
         """Inside a job, where the secrets are known for certain: one may have been set during the call."""
-        mask = self._runtime.secrets.mask(call.run.origin.workspace)
+        mask = self._secrets.mask(call.run.origin.workspace)
         if mask is not call.mask and not isinstance(result, inputs.Lost):
             result.output = mask.scrub(result.output)
             if isinstance(result, inputs.Failed):
@@ -125,6 +107,7 @@ class Calls:
             name=CALL_TASK + call.run.effect_id(call.step.number),
         )
         task.add_done_callback(cut_short)
+        call.is_running = True
 
     async def _make(
         self, call: Call, context: Context, secrets: Secrets, cut_short: Callable[..., None]
@@ -137,7 +120,8 @@ class Calls:
         except Exception as error:
             result = _failure(call, secrets, error)
         self._tasks.pop(call.lease).remove_done_callback(cut_short)
-        self._runtime.claims.settle_soon(call, result)
+        call.is_running = False
+        call.on_result(call, result)
 
     def _context(self, call: Call, secrets: Secrets) -> Context:
         return Context(
@@ -149,7 +133,7 @@ class Calls:
             upstream=upstream(call.run.core, call.step),
             secrets=secrets.get,
             report=partial(self._report, call, secrets),
-            record=StoredRecord(self._runtime, call),
+            record=StoredRecord(self._records, call),
             traceparent=traceparent(call.run, call.step.number) if self.traced else None,
             mask=secrets.mask,
         )
@@ -164,7 +148,8 @@ class Calls:
         del self._tasks[call.lease]
         error = None if task.cancelled() else task.exception()
         lost = inputs.Lost(call.step.number, crashed=False)
-        self._runtime.claims.settle_soon(call, lost if error is None else _failure(call, secrets, error))
+        call.is_running = False
+        call.on_result(call, lost if error is None else _failure(call, secrets, error))
 
 
 def _failure(call: Call, secrets: Secrets, error: BaseException) -> inputs.Failed | inputs.Lost:

@@ -3,10 +3,9 @@
 What was stored to wait a little would otherwise wait until the clock had caught up.
 """
 
-from collections.abc import Callable
-
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.extensions import Extensions
 from threadwork.store.database import Database
 
 _TOLERANCE_MS = 5000
@@ -15,13 +14,9 @@ _MARK_MS = 1000
 
 
 class ClockWatch:
-    def __init__(
-        self, db: Database, clock: Clock, commits: CommitLoop, rewind: Callable[[int, int], None]
-    ) -> None:
-        """`rewind` is given the time that the clock had reached and the time now, inside a job."""
-        self._db, self._clock, self._commits, self._rewind = db, clock, commits, rewind
+    def __init__(self, db: Database, clock: Clock, commits: CommitLoop, extensions: Extensions) -> None:
+        self._db, self._clock, self._commits, self._extensions = db, clock, commits, extensions
         self._marked_at = 0
-        commits.before_batch.append(self._mark)
 
     def was_set_back(self) -> bool:
         return self._reached() > self._clock.now() + _TOLERANCE_MS
@@ -32,14 +27,16 @@ class ClockWatch:
         if reached <= now + _TOLERANCE_MS:
             return
         self._db.execute("UPDATE clock_mark SET at_ms = ?", (now,))
-        self._rewind(reached, now)
+        for rewind in self._extensions.clock_set_back:
+            rewind(reached, now)
         message = "the clock is %d s behind the store's last write; schedules and limits go on from now"
         self._commits.after_commit(lambda: log.warning(message, (reached - now) // 1000))
 
     def _reached(self) -> int:
         return int(self._db.value("SELECT at_ms FROM clock_mark") or 0)
 
-    def _mark(self) -> None:
+    def mark(self) -> None:
+        """Before each batch."""
         if abs((now := self._clock.now()) - self._marked_at) >= _MARK_MS:
             self._db.write(
                 "INSERT INTO clock_mark (id, at_ms) VALUES (1, ?) ON CONFLICT (id)"

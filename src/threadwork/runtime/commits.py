@@ -18,23 +18,31 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from threadwork.errors import StoreError
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import Clock
+from threadwork.runtime.seams import Seams
 from threadwork.store.database import BUSY_TIMEOUT_MS, CommitInDoubtError, Database
 
 T = TypeVar("T")
 
-MAX_BATCH_SECONDS = 0.025
-"""Bounds how long other processes, and this one's sockets, wait for a batch."""
 MAX_BACKLOG = 10_000
 """Past this, `submit` waits. The engine's own jobs are bounded by the calls under way."""
-_RETRY_SECONDS = 1.0
 _RESOLVE_SECONDS = 0.25
 
 log = logging.getLogger("threadwork")
+
+
+class CommitPoints(Protocol):
+    """The part of `Extensions` that the commit loop calls."""
+
+    before_batch: list[Callable[[], object]]
+    end_of_job: list[Callable[[], object]]
+    committing: list[Callable[[], object]]
+    committed: list[Callable[[], object]]
+    foreign_commit: list[Callable[[], object]]
 
 
 class _Job(NamedTuple):
@@ -44,9 +52,11 @@ class _Job(NamedTuple):
 
 
 class CommitLoop:
-    def __init__(self, db: Database, clock: Clock, changes: Changes, finish_job: Callable[[], None]) -> None:
-        self._db, self._clock, self._changes, self._finish_job = db, clock, changes, finish_job
-        self._loop = asyncio.get_running_loop()
+    def __init__(
+        self, db: Database, clock: Clock, changes: Changes, points: CommitPoints, seams: Seams
+    ) -> None:
+        self._db, self._clock, self._changes, self._points = db, clock, changes, points
+        self._loop = seams.scheduler or asyncio.get_running_loop()
         self._context = copy_context()
         """Or whoever posts a batch's first job would pass their context variables to all that it starts."""
         self._jobs: deque[_Job] = deque()
@@ -56,13 +66,10 @@ class CommitLoop:
         self._retrying = 0
         self._in_doubt: list[_Job] = []
         self.closed = False
-        self.batch_seconds, self.retry_seconds = MAX_BATCH_SECONDS, _RETRY_SECONDS
+        self._tuning = seams.tuning
         self._after_commit: list[Callable[[], object]] = []
         self._on_rollback: list[Callable[[], object]] = []
         self._foreign_commits = db.foreign_commits()
-        self.on_foreign_commit: list[Callable[[], object]] = []
-        self.before_batch: list[Callable[[], object]] = []
-        """Run inside each transaction, ahead of its jobs."""
         self.now = clock.now()
         """The time of the job that is running."""
         self.failures = 0
@@ -112,7 +119,7 @@ class CommitLoop:
         seen, self._foreign_commits = self._foreign_commits, self._db.foreign_commits()
         if seen != self._foreign_commits:
             self.invalidate()
-            for callback in self.on_foreign_commit:
+            for callback in self._points.foreign_commit:
                 self._loop.call_soon(self._unless_closed, callback)
 
     def close(self) -> None:
@@ -130,7 +137,8 @@ class CommitLoop:
 
     def _enqueue(self, job: _Job) -> None:
         self._jobs.append(job)
-        self._schedule()
+        if self._scheduled is None:
+            self._schedule()
 
     def _schedule(self) -> None:
         if self._scheduled is None:
@@ -152,7 +160,7 @@ class CommitLoop:
                 self._scheduled = self._loop.call_later(random.uniform(0.0005, 0.004), self._run)
                 return
             outcomes = self._run_batch(taken)
-            self._db.commit()
+            self._commit()
         except CommitInDoubtError as doubt:
             # A job may have posted another. That batch would fail, and roll back this one's callbacks.
             self._unschedule()
@@ -170,6 +178,13 @@ class CommitLoop:
             # In line behind what the commit has woken, so a quick call's result needs no turn of its own.
             self._schedule()
         self._go_on()
+
+    def _commit(self) -> None:
+        for point in self._points.committing:
+            point()
+        self._db.commit()
+        for point in self._points.committed:
+            point()
 
     def _resolve(self, doubt: CommitInDoubtError, outcomes: list[tuple[Any, Exception | None]]) -> None:
         try:
@@ -210,10 +225,10 @@ class CommitLoop:
         return False
 
     def _run_batch(self, taken: list[_Job]) -> list[tuple[Any, Exception | None]]:
-        for prepare in self.before_batch:
+        for prepare in self._points.before_batch:
             prepare()
         outcomes = []
-        deadline = time.monotonic() + self.batch_seconds
+        deadline = time.monotonic() + self._tuning.batch_seconds
         while self._jobs and (not taken or time.monotonic() < deadline):
             job = self._jobs.popleft()
             if job.answer is None or not job.answer.cancelled():
@@ -225,13 +240,15 @@ class CommitLoop:
         self.now = self._clock.now()
         if not job.has_savepoint:
             value = job.work()
-            self._finish_job()
+            for finish in self._points.end_of_job:
+                finish()
             return value, None
         marks = len(self._after_commit), len(self._on_rollback)
         self._db.write("SAVEPOINT job")
         try:
             value = job.work()
-            self._finish_job()
+            for finish in self._points.end_of_job:
+                finish()
             self._db.all("RELEASE job")  # Also raises the failure of a write that the job did not wait for.
         except Exception as error:
             if not self._db.in_transaction:
@@ -242,7 +259,8 @@ class CommitLoop:
         return value, None
 
     def _roll_back(self) -> None:
-        self._db.rollback()
+        if not self.closed:  # Or the database is too.
+            self._db.rollback()
         self._take_back(0, 0)
 
     def _take_back(self, after_commit_mark: int, rollback_mark: int) -> None:
@@ -267,7 +285,8 @@ class CommitLoop:
         try:
             callback()
         except StoreError:
-            self._loop.call_later(self.retry_seconds, self._unless_closed, partial(self._follow_up, callback))
+            again = partial(self._follow_up, callback)
+            self._loop.call_later(self._tuning.retry_seconds, self._unless_closed, again)
 
     def _fail(self, jobs: list[_Job], error: Exception) -> None:
         self.failures += isinstance(error, StoreError)
@@ -280,7 +299,7 @@ class CommitLoop:
         if isinstance(error, StoreError):
             log.warning("%s; trying again", error)
             self._retrying += 1
-            self._loop.call_later(self.retry_seconds, self._retry, own)
+            self._loop.call_later(self._tuning.retry_seconds, self._retry, own)
         else:
             log.error("the engine failed at its own work", exc_info=error)
         self._changes.fail(error)

@@ -7,14 +7,18 @@ The search reads every wait, so it comes a little after the waits have changed, 
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from threadwork.core import inputs
 from threadwork.core import records as r
-from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.clock import Clock
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.permits import Permits
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.runtime.timers import Timers
+from threadwork.store.database import Database
 
 DELAY_MS = 2000
 
@@ -44,41 +48,50 @@ class _Need(NamedTuple):
 
 
 class Deadlocks:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        clock: Clock,
+        runs: Runs,
+        flow: Flow,
+        timers: Timers,
+        permits: Permits,
+    ) -> None:
+        self._db, self._commits, self._clock, self._runs, self._flow = db, commits, clock, runs, flow
+        self._timers, self._permits = timers, permits
         self._due_at: int | None = None
-        runtime.timers.sources.append(self)
-        runtime.commits.on_foreign_commit.append(self.follow_other_processes)
-        runtime.flow.on(self._created, r.RunCreated)
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._created, r.RunCreated)
 
     def suspect(self, delay_ms: int = DELAY_MS) -> None:
         """A wait has begun, or what one waits for has changed hands."""
         if self._due_at is None:
-            self._due_at = self._runtime.clock.now() + delay_ms
-            self._runtime.timers.expect(self._due_at)
+            self._due_at = self._clock.now() + delay_ms
+            self._timers.expect(self._due_at)
 
     def follow_other_processes(self, delay_ms: int = DELAY_MS) -> None:
         """One may fire no timers, or die before it looks."""
-        if self._due_at is None and self._runtime.db.one(_ANY_WAIT):
+        if self._due_at is None and self._db.one(_ANY_WAIT):
             self.suspect(delay_ms)
 
     def next_at(self) -> int | None:
         if self._due_at is not None:  # The clock may have been set back.
-            self._due_at = min(self._due_at, self._runtime.clock.now() + DELAY_MS)
+            self._due_at = min(self._due_at, self._clock.now() + DELAY_MS)
         return self._due_at
 
     def fire(self) -> None:
-        runtime = self._runtime
-        if self._due_at is None or self._due_at > runtime.commits.now:
+        if self._due_at is None or self._due_at > self._commits.now:
             return
         self._due_at = None
-        runtime.commits.on_rollback(self.suspect)
-        waits = _Waits(runtime)
+        self._commits.on_rollback(self.suspect)
+        waits = _Waits(self._db, self._runs, self._permits)
         while ring := waits.ring():
             early = next((place for place in ring if waits.only_in_line(place)), None)
             if early is None:
                 self._fail_one(ring, waits)
-            elif not runtime.permits.grant_out_of_turn(waits.tickets[early]):
+            elif not self._permits.grant_out_of_turn(waits.tickets[early]):
                 waits.stuck.pop(early)  # It is tried again when a permit comes back.
                 continue
             self.suspect()
@@ -91,7 +104,7 @@ class Deadlocks:
     def _fail_one(self, ring: list[_Place], waits: "_Waits") -> None:
         """A step of the youngest run, which has the least to lose."""
         number, at = max(ring, key=lambda place: (place[1] != r.TOP, place))
-        run, feed = self._runtime.runs.get(number), self._runtime.flow.feed
+        run, feed = self._runs.get(number), self._flow.feed
         reason = "would never end, because what holds it back waits for this run"
         if at == r.TOP:
             feed(run, inputs.Cancel(message=f"waiting for its turn {reason}"))
@@ -108,15 +121,15 @@ class Deadlocks:
 class _Waits:
     """All are taken to be stuck, and those that wait for nothing stuck are then struck off."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(self, db: Database, runs: Runs, permits: Permits) -> None:
+        self._db, self._runs, self._permits = db, runs, permits
         self.tickets: dict[_Place, int] = {}
         self.stuck: defaultdict[_Place, list[_Need]] = defaultdict(list)
         self._ahead: defaultdict[_Place, list[_Place]] = defaultdict(list)
         self._inside: defaultdict[_Place, list[_Place]] = defaultdict(list)
         self._blockers: dict[int, _Place | None] = {}
         """By the id of a need, which all who need the same share."""
-        for place, need in (*self._permits(), *self._keys(), *self._turns()):
+        for place, need in (*self._permit_needs(), *self._keys(), *self._turns()):
             self.stuck[place].append(need)
         holding = set(self._db.column(_FAMILIES_THAT_HOLD)) if self.stuck else set()
         for place in self.stuck:
@@ -161,7 +174,7 @@ class _Waits:
 
     def _around(self, number: int, step: int) -> Iterable[_Place]:
         """What cannot end before this wait does."""
-        runs = self._runtime.runs
+        runs = self._runs
         run = runs.get(number)
         if step == r.TOP:
             assert run.origin.parent is not None
@@ -170,7 +183,7 @@ class _Waits:
         around = runs.around(run, run.state.steps[step])
         return {(each.number, at) for each, outer in around for at in (outer.number, r.TOP)}
 
-    def _permits(self) -> Iterator[tuple[_Place, _Need]]:
+    def _permit_needs(self) -> Iterator[tuple[_Place, _Need]]:
         holders: defaultdict[tuple[str, str], list[tuple[_Place, int]]] = defaultdict(list)
         last: dict[tuple[str, str], _Place] = {}
         needs: dict[tuple[str, str, int], _Need] = {}
@@ -186,7 +199,7 @@ class _Waits:
                 self._ahead[place].append(last[line])
             last[line], self.tickets[place] = place, ticket
             if (name, pool, amount) not in needs:
-                most = self._runtime.permits.limit(name, pool).concurrency
+                most = self._permits.limit(name, pool).concurrency
                 needs[name, pool, amount] = (
                     _Need((*holders[line],), max(most - amount, 0)) if most else _Need(())
                 )

@@ -5,29 +5,32 @@ restore. In those runs and their children, a step that is not repeatable is unce
 """
 
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from threadwork.core import inputs
 from threadwork.core import records as r
 from threadwork.core.state import Activation
-from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.store.database import Database
 from threadwork.store.restores import Restore, Restores
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
 
 
 class Doubts:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._restores = runtime, Restores(runtime.db)
+    def __init__(self, db: Database, commits: CommitLoop, runs: Runs, flow: Flow) -> None:
+        self._commits, self._runs, self._flow = commits, runs, flow
+        self._restores = Restores(db)
         self._known: tuple[int, Restore | None] = (-1, None)
-        runtime.flow.on(self._created, r.RunCreated)
-        runtime.flow.on(self._resolved, r.StepResolved)
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._created, r.RunCreated)
+        extensions.on(self._resolved, r.StepResolved)
 
     @property
     def restore(self) -> Restore | None:
         """Asked for every effect. Whoever changes the answer calls `CommitLoop.invalidate`."""
-        if self._known[0] != (epoch := self._runtime.commits.epoch):
+        if self._known[0] != (epoch := self._commits.epoch):
             self._known = epoch, self._restores.current()
         return self._known[1]
 
@@ -35,7 +38,7 @@ class Doubts:
         """Makes the step uncertain, if it may have been done. A call also answers for the steps around it."""
         if (restore := self.restore) is None:
             return False
-        around = [*self._runtime.runs.around(run, step)]
+        around = [*self._runs.around(run, step)]
         if (
             all(each.core.node(outer).repeatable for each, outer in (around if is_call else around[:1]))
             or not self._restores.is_doubted(run.origin.root)
@@ -45,7 +48,7 @@ class Doubts:
         why = (
             f"the store was restored from a backup, and knows of nothing after {moment(restore.taken_at_ms)}"
         )
-        self._runtime.flow.feed(run, inputs.Doubted(step.number, why))
+        self._flow.feed(run, inputs.Doubted(step.number, why))
         return True
 
     def scheduled(self, run_id: str, at_ms: int) -> None:

@@ -1,6 +1,6 @@
 """Hands each requested effect to its action, and the action's answer back to the core."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from threadwork.actions import actions
 from threadwork.actions.base import Action, CallSkill, Done, Failure, Outcome, Wait
@@ -10,35 +10,46 @@ from threadwork.core.naming import step_name
 from threadwork.core.state import Activation
 from threadwork.errors import StoreError, ThreadworkError
 from threadwork.plan.graph import Call
+from threadwork.runtime.announcer import Announcer
+from threadwork.runtime.backlog import Backlog
+from threadwork.runtime.children import Children
+from threadwork.runtime.claims import Claims
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.doubts import Doubts
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.reruns import Reruns
 from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.versions import Versions
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.refusals import RefusedError
 from threadwork.workspace.timeline import Speaker
-from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
-
-MAX_PER_JOB = 500
-"""The rest go to the backlog, so that a huge fan-out does not hold the write lock."""
+from threadwork.workspace.workspaces import Workspace, Workspaces
 
 
 class StepEffect:
     """The `Effect` that an action sees."""
 
-    __slots__ = ("_activation", "_run", "_runtime", "action", "arguments", "now", "run_id", "step", "subject")
+    __slots__ = (
+        "_activation", "_announcer", "_flow", "_run", "_workspaces", "action", "arguments", "now", "run_id",
+        "step", "subject",
+    )  # fmt: skip
 
-    def __init__(self, runtime: "Runtime", run: LiveRun, step: Activation) -> None:
+    def __init__(
+        self,
+        run: LiveRun,
+        step: Activation,
+        now: int,
+        flow: Flow,
+        workspaces: Workspaces,
+        announcer: Announcer,
+    ) -> None:
         call = run.core.node(step).work
         assert isinstance(call, Call)
-        self._runtime, self._run, self._activation = runtime, run, step
+        self._run, self._activation = run, step
+        self._flow, self._workspaces, self._announcer = flow, workspaces, announcer
         self.action: Action = actions()[call.action]
-        self.run_id, self.step, self.now, self.subject = (
-            run.id,
-            step.number,
-            runtime.commits.now,
-            call.subject,
-        )
+        self.run_id, self.step, self.now, self.subject = run.id, step.number, now, call.subject
         self.arguments: dict[str, Any] = step.arguments
 
     @property
@@ -64,46 +75,66 @@ class StepEffect:
 
     @property
     def workspace(self) -> Workspace:
-        return self._runtime.workspaces.known(self._run.origin.workspace)
+        return self._workspaces.known(self._run.origin.workspace)
 
     def channel(self, reference: str | None = None) -> Channel:
         channels = self.workspace.channels
         return channels.get(self._run.origin.channel) if reference is None else channels.find(reference)
 
     def speaker(self, purpose: str = "") -> Speaker:
-        return self._runtime.announcer.speaker(self._run, f"{self.attempt_id}/{purpose}".rstrip("/"))
+        return self._announcer.speaker(self._run, f"{self.attempt_id}/{purpose}".rstrip("/"))
 
     def note(self, kind: str, data: Any) -> None:
-        self._runtime.flow.feed(self._run, inputs.Note(self.step, kind, data))
+        self._flow.feed(self._run, inputs.Note(self.step, kind, data))
 
 
 class Effects:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self.allowance = MAX_PER_JOB
-        runtime.flow.on(self._requested, r.EffectRequested)
-        runtime.flow.on(self._alarm_rang, r.AlarmRang)
-        runtime.flow.on(self._abandoned, r.EffectAbandoned)
+    def __init__(
+        self,
+        commits: CommitLoop,
+        flow: Flow,
+        workspaces: Workspaces,
+        announcer: Announcer,
+        versions: Versions,
+        backlog: Backlog,
+        claims: Claims,
+        children: Children,
+        reruns: Reruns,
+        doubts: Doubts,
+    ) -> None:
+        self._commits, self._flow, self._workspaces, self._announcer = commits, flow, workspaces, announcer
+        self._versions, self._backlog, self._claims, self._children = versions, backlog, claims, children
+        self._reruns, self._doubts = reruns, doubts
+        self._sure_epoch = -1
+        """An epoch in which no step is in doubt."""
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._requested, r.EffectRequested)
+        extensions.on(self._alarm_rang, r.AlarmRang)
+        extensions.on(self._abandoned, r.EffectAbandoned)
+
+    def effect(self, run: LiveRun, step: Activation) -> StepEffect:
+        return StepEffect(run, step, self._commits.now, self._flow, self._workspaces, self._announcer)
 
     def start(self, run: LiveRun, step: Activation, *, from_backlog: bool = False) -> None:
-        runtime = self._runtime
-        if runtime.versions.is_paused(run.origin.workflow):
-            runtime.backlog.add(run, step, paused=True)
+        if self._versions.is_paused(run.origin.workflow):
+            self._backlog.add(run, step, paused=True)
             return
-        if self.allowance <= 0 and not from_backlog:
-            runtime.backlog.add(run, step)
+        if self._backlog.allowance <= 0 and not from_backlog:
+            self._backlog.add(run, step)
             return
-        self.allowance -= 1
-        if run.origin.retry_of is not None and runtime.reruns.take_over(run, step):
+        self._backlog.allowance -= 1
+        if run.origin.retry_of is not None and self._reruns.take_over(run, step):
             return
-        if runtime.doubts.hold(run, step, is_call=False):
+        is_sure = self._sure_epoch == self._commits.epoch or self._is_sure()
+        if not is_sure and self._doubts.hold(run, step, is_call=False):
             return
-        effect = StepEffect(runtime, run, step)
+        effect = StepEffect(run, step, self._commits.now, self._flow, self._workspaces, self._announcer)
         try:
             outcome = effect.action.start(effect)
             if type(outcome) is CallSkill:
-                if not runtime.doubts.hold(run, step, is_call=True):
-                    runtime.backlog.call_or_add(run, step, outcome, jump_line=from_backlog)
+                if is_sure or not self._doubts.hold(run, step, is_call=True):
+                    self._backlog.call_or_add(run, step, outcome, jump_line=from_backlog)
             else:
                 self.conclude(run, step, outcome)
         except StoreError:
@@ -111,12 +142,12 @@ class Effects:
         except ThreadworkError as error:
             reason = error.reason if isinstance(error, RefusedError) else error.code
             cause = r.Cause(effect.action.refusal_code, reason)
-            runtime.flow.feed(
+            self._flow.feed(
                 run, inputs.Failed(step.number, step.attempts, cause, str(error), delivery="unsent")
             )
 
     def conclude(self, run: LiveRun, step: Activation, outcome: Outcome) -> None:
-        feed = self._runtime.flow.feed
+        feed = self._flow.feed
         if isinstance(outcome, Done):
             feed(run, inputs.Succeeded(step.number, step.attempts, outcome.output))
         elif isinstance(outcome, Failure):
@@ -126,7 +157,13 @@ class Effects:
             feed(run, inputs.Began(step.number, waiting=True, alarm=outcome.alarm, event=outcome.event))
         else:
             assert not isinstance(outcome, CallSkill), "only `start` may call a skill"
-            self._runtime.children.start(run, step, outcome)
+            self._children.start(run, step, outcome)
+
+    def _is_sure(self) -> bool:
+        if self._doubts.restore is not None:
+            return False
+        self._sure_epoch = self._commits.epoch
+        return True
 
     def _requested(self, run: LiveRun, record: r.EffectRequested) -> None:
         step = run.state.steps[record.step]
@@ -136,14 +173,13 @@ class Effects:
     def _alarm_rang(self, run: LiveRun, record: r.AlarmRang) -> None:
         step = run.state.steps[record.step]
         if step.phase == "waiting":
-            effect = StepEffect(self._runtime, run, step)
+            effect = self.effect(run, step)
             self.conclude(run, step, effect.action.alarm(effect))
 
     def _abandoned(self, run: LiveRun, record: r.EffectAbandoned) -> None:
-        runtime = self._runtime
         if not record.began:
-            runtime.backlog.remove(run, record.step)
+            self._backlog.remove(run, record.step)
         elif record.step not in run.state.stopping:
-            runtime.workspaces.known(run.origin.workspace).tasks.close(run.id, record.step, "withdrawn")
-        elif not runtime.claims.stop(run, record.step):
-            runtime.children.cancel(run, record.step, undo=record.undo)
+            self._workspaces.known(run.origin.workspace).tasks.close(run.id, record.step, "withdrawn")
+        elif not self._claims.stop(run, record.step):
+            self._children.cancel(run, record.step, undo=record.undo)

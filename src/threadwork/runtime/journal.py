@@ -17,10 +17,10 @@ import msgspec
 
 from threadwork.core.records import EdgeArrived, Record, RunClosing, RunCreated, StepFinished
 from threadwork.errors import StoreError
+from threadwork.runtime.seams import Tuning
 from threadwork.store.blobs import Blobs
 from threadwork.store.database import Database
 
-MAX_INLINE_BYTES = 256 * 1024
 _RECORD_BYTES = 80
 """About what a record takes, without its data."""
 
@@ -66,8 +66,8 @@ class Evidence(NamedTuple):
 
 
 class Journal:
-    def __init__(self, db: Database, blobs: Blobs) -> None:
-        self._db, self._blobs = db, blobs
+    def __init__(self, db: Database, blobs: Blobs, tuning: Tuning) -> None:
+        self._db, self._blobs, self._inline_bytes = db, blobs, tuning.inline_bytes
 
     def append(self, chain: Chain, records: Sequence[Any]) -> tuple[int, list[tuple[StepFinished, str]]]:
         """Moves the chain on. Returns the bytes stored inline, and the outputs that became blobs."""
@@ -79,7 +79,7 @@ class Journal:
                 set_aside.append((record, data))
                 record.data, line = None, _encoder.encode(data)
                 digest = sha256(chain.salt + line).digest()
-                if len(line) > MAX_INLINE_BYTES:
+                if len(line) > self._inline_bytes:
                     self._blobs.put(chain.run, blob := digest.hex(), line)
                     line = f"@{blob}".encode()
                     if isinstance(record, StepFinished):

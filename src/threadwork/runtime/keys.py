@@ -11,7 +11,7 @@ A stored output goes only to a step with the same arguments, in a run that may r
 """
 
 from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -23,11 +23,14 @@ from threadwork.core.state import Activation
 from threadwork.errors import NotFoundError
 from threadwork.expr.evaluation import EvaluationError
 from threadwork.plan.graph import Call
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.journal import Journal
+from threadwork.runtime.permits import Permits
 from threadwork.runtime.reuse import digest_across_runs, may_flow
-from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.store.database import Database
+from threadwork.workspace.workspaces import Workspaces
 
 
 class _Key(NamedTuple):
@@ -46,11 +49,16 @@ _COLUMNS = ", ".join(_Key._fields)
 
 
 class Keys:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        runtime.flow.on(self._queued, r.StepQueued)
-        runtime.flow.on(self._finished, r.StepFinished, only_shared=True)
-        runtime.flow.on(self._run_ended, r.RunEnded, only_shared=True)
+    def __init__(
+        self, db: Database, runs: Runs, flow: Flow, journal: Journal, workspaces: Workspaces, permits: Permits
+    ) -> None:
+        self._db, self._runs, self._flow, self._journal = db, runs, flow, journal
+        self._workspaces, self._permits = workspaces, permits
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._queued, r.StepQueued)
+        extensions.on(self._finished, r.StepFinished, only_shared=True)
+        extensions.on(self._run_ended, r.RunEnded, only_shared=True)
 
     def for_context(self, run: LiveRun, step: Activation) -> str:
         """What the skill passes on to the service that it calls."""
@@ -70,18 +78,26 @@ class Keys:
         self._set(key, "open" if run.state.ended else "undoable")
         return True
 
+    def erase(self, run: LiveRun) -> None:
+        """The key itself stays, or the call that it stands for could be made a second time."""
+        self._db.execute(
+            "UPDATE idempotency_keys SET channel = NULL, arguments_digest = NULL,"
+            " output = CASE WHEN output IS NOT NULL THEN '{}' END WHERE run = ?",
+            (run.number,),
+        )
+
     def _queued(self, run: LiveRun, record: r.StepQueued) -> None:
         step = run.state.steps[record.step]
         if step.phase != "queued":
             return
         if record.data is None:
-            self._runtime.permits.request(run, step)
+            self._permits.request(run, step)
         elif not self._try_to_take(key := self._of(run, step), run, step):
             self._db.execute(
                 "INSERT INTO key_waits (key, run, step) VALUES (?, ?, ?)", (key.id, run.number, step.number)
             )
             self._fail_if_deadlocked(key, run, step)
-            self._runtime.permits.deadlocks.suspect()
+            self._permits.note_waits_changed()
 
     def _of(self, run: LiveRun, step: Activation) -> _Key:
         node = run.core.node(step)
@@ -116,7 +132,7 @@ class Keys:
                 self._fail(run, step, cause, f"conflict: the key '{step.key}' was used {conflict}")
             else:
                 output = msgspec.json.decode(key.output)
-                self._runtime.flow.feed(run, inputs.Succeeded(step.number, 0, output, "key"))
+                self._flow.feed(run, inputs.Succeeded(step.number, 0, output, "key"))
             return True
         has_undo = run.core.node(step).undo is not None or key.state == "undoable"
         self._db.execute(
@@ -126,7 +142,7 @@ class Keys:
         )
         if has_undo:
             self._serve(key.id, check_cycles=True)
-        self._runtime.permits.request(run, step)
+        self._permits.request(run, step)
         return True
 
     def _conflict(self, key: _Key, run: LiveRun, digest: str) -> str | None:
@@ -136,22 +152,20 @@ class Keys:
             channel, first_digest = self._first_use(key)
         if channel is None:
             return "by a run that was erased or removed"
-        if not may_flow(
-            self._runtime.workspaces.known(run.origin.workspace).channels, channel, run.origin.channel
-        ):
+        if not may_flow(self._workspaces.known(run.origin.workspace).channels, channel, run.origin.channel):
             return "in a closed channel, whose results this run may not read"
         return None if digest == first_digest else "with other arguments"
 
     def _first_use(self, key: _Key) -> tuple[str, str] | tuple[None, None]:
         """The channel and the arguments' digest, from the run that made the call."""
         try:
-            run = self._runtime.runs.get(key.run)
+            run = self._runs.get(key.run)
         except NotFoundError:
             return None, None
         if not run.origin.salt:
             return None, None
         step = run.state.steps[key.step]
-        records = [*(stored.record for stored in self._runtime.journal.read(run.chain)), *run.unsaved]
+        records = [*(stored.record for stored in self._journal.read(run.chain)), *run.unsaved]
         requested = (
             each for each in records if isinstance(each, r.EffectRequested) and each.step == key.step
         )
@@ -166,7 +180,7 @@ class Keys:
         return use
 
     def _fail(self, run: LiveRun, step: Activation, cause: r.Cause, message: str) -> None:
-        self._runtime.flow.feed(run, inputs.Failed(step.number, step.attempts, cause, message))
+        self._flow.feed(run, inputs.Failed(step.number, step.attempts, cause, message))
 
     def _finished(self, run: LiveRun, record: r.StepFinished) -> None:
         step = run.state.steps[record.step]
@@ -222,7 +236,7 @@ class Keys:
         """Lets on those in line who can go. A key's new holder may also close a cycle for them."""
         key, after = self._get(key_id), 0
         if self._db.one("SELECT 1 FROM key_waits WHERE key = ? LIMIT 1", (key_id,)):
-            self._runtime.permits.deadlocks.suspect()
+            self._permits.note_waits_changed()
         # While a run holds the key, only its own family can go on, or wait for itself.
         while row := self._db.one(
             "SELECT waits.number, run, step FROM key_waits AS waits JOIN runs ON runs.number = run"
@@ -230,7 +244,7 @@ class Keys:
             " ORDER BY waits.number LIMIT 1",
             (key.id, after, key.state == "open", key.run),
         ):
-            after, run = row[0], self._runtime.runs.get(row[1])
+            after, run = row[0], self._runs.get(row[1])
             step = run.state.steps[row[2]]
             if step.phase != "queued":
                 continue
@@ -254,7 +268,7 @@ class Keys:
 
     def _waits_for_itself(self, key: _Key, run: LiveRun, step: Activation) -> bool:
         """Follows who waits for whom, from the key's holder. A run waits for all that its children do."""
-        around = {(each.number, outer.number) for each, outer in self._runtime.runs.around(run, step)}
+        around = {(each.number, outer.number) for each, outer in self._runs.around(run, step)}
         own_runs = {number for number, _ in around}
         agenda, seen = [(key, run.number)], set()
         while agenda:
@@ -265,16 +279,16 @@ class Keys:
             until_run_ends = bool(key.has_undo) and key.run != waiter
             if key.run in own_runs if until_run_ends else (key.run, key.step) in around:
                 return True
-            holder = self._runtime.runs.get(key.run)
+            holder = self._runs.get(key.run)
             for key_id, number, waiting_step in self._db.all(
                 "SELECT key, run, step FROM key_waits WHERE run IN"
                 " (SELECT number FROM runs WHERE root = ? AND ended_at_ms IS NULL)",
                 (holder.origin.root,),
             ):
-                other = self._runtime.runs.get(number)
+                other = self._runs.get(number)
                 if any(
                     each is holder and (until_run_ends or outer.number == key.step)
-                    for each, outer in self._runtime.runs.around(other, other.state.steps[waiting_step])
+                    for each, outer in self._runs.around(other, other.state.steps[waiting_step])
                 ):
                     agenda.append((self._get(key_id), number))
         return False

@@ -2,16 +2,18 @@
 
 import asyncio
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from threadwork.runtime.commits import log
-from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.call_rows import RecordRows
+from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.workers import Workers
 from threadwork.skills.base import Skill
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.store.database import Database
 
 _FINISH_SECONDS = 5
 _UNATTENDED = """
@@ -22,19 +24,30 @@ _UNATTENDED = """
 
 
 class Leftovers:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        runs: Runs,
+        workers: Workers,
+        secrets: SecretStore,
+        record_rows: RecordRows,
+        extensions: Extensions,
+    ) -> None:
+        self._db, self._commits, self._runs, self._workers = db, commits, runs, workers
+        self._secrets, self._record_rows, self._extensions = secrets, record_rows, extensions
         self._tasks: dict[tuple[int, int], asyncio.Task[None]] = {}
 
     def sweep(self) -> None:
-        runtime = self._runtime
-        if not runtime.workers.accepting:
+        if not self._workers.accepting:
             return
-        with runtime.reading():
-            for number, step, name, memory in runtime.db.all(_UNATTENDED, (runtime.workers.id,)):
-                run = runtime.runs.get(number)
+        with self._runs.reading():
+            for number, step, name, memory in self._db.all(_UNATTENDED, (self._workers.id,)):
+                run = self._runs.get(number)
                 if (number, step) not in self._tasks and not run.state.steps[step].live:
-                    work = self._abandon(run, step, runtime.calls.skills[name], msgspec.json.decode(memory))
+                    work = self._abandon(
+                        run, step, self._extensions.skills[name], msgspec.json.decode(memory)
+                    )
                     self._tasks[number, step] = asyncio.create_task(work)
 
     async def finish(self) -> None:
@@ -44,17 +57,12 @@ class Leftovers:
         for task in tasks:
             task.cancel()
 
-    def forget(self, run: int, step: int) -> None:
-        self._runtime.db.execute(
-            "UPDATE call_records SET memory = NULL WHERE run = ? AND step = ?", (run, step)
-        )
-
     async def _abandon(self, run: LiveRun, step: int, skill: Skill, memory: Any) -> None:
-        secrets = self._runtime.secrets.for_call(run.origin.workspace)
+        secrets = self._secrets.for_call(run.origin.workspace)
         try:
             await skill.abandon(memory, secrets.get)
         except Exception as error:
             why = secrets.scrub(str(error))
             log.warning("the skill '%s' could not stop its work for run %s: %s", skill.name, run.id, why)
-        self._runtime.commits.post(partial(self.forget, run.number, step))
+        self._commits.post(partial(self._record_rows.forget, run.number, step))
         del self._tasks[run.number, step]

@@ -7,16 +7,17 @@ Tickets order every line alike, so the oldest waiting step is always first in al
 import math
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from threadwork.core import inputs
 from threadwork.core import records as r
 from threadwork.core.state import Activation
-from threadwork.runtime.deadlocks import Deadlocks
-from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.runtime.timers import Timers
+from threadwork.store.database import Database
 
 _EVERYONE = ""
 """The pool of the configuration's own limit."""
@@ -29,15 +30,22 @@ class Limit(NamedTuple):
 
 
 class Permits:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        self.deadlocks = Deadlocks(runtime)
-        runtime.flow.on(
-            self._attempt_ended, r.AttemptFailed, r.StepUncertain, r.StepFinished, only_shared=True
-        )
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        runs: Runs,
+        flow: Flow,
+        timers: Timers,
+        extensions: Extensions,
+    ) -> None:
+        self._db, self._commits, self._runs, self._flow, self._timers = db, commits, runs, flow, timers
+        self._extensions = extensions
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._attempt_ended, r.AttemptFailed, r.StepUncertain, r.StepFinished, only_shared=True)
 
     def configure(self, limits: dict[str, Limit]) -> None:
-        self.deadlocks.follow_other_processes(delay_ms=0)
         for name, limit in limits.items():
             self._db.execute(
                 "INSERT INTO resources (name, concurrency, tokens, period_ms) VALUES (?, ?, ?, ?)"
@@ -57,7 +65,7 @@ class Permits:
                 (run.number, step.number, *lines[-1], ticket, amount),
             )
         if not lines:
-            self._runtime.flow.feed(run, inputs.Admitted(step.number))
+            self._flow.feed(run, inputs.Admitted(step.number))
         elif not self._refuse_if_too_much(ticket):
             self._serve(lines)
 
@@ -79,6 +87,10 @@ class Permits:
             self._serve(lines)
         return granted
 
+    def note_waits_changed(self) -> None:
+        for react in self._extensions.waits_changed:
+            react()
+
     def next_at(self) -> int | None:
         at_ms: int | None = self._db.value("SELECT MIN(wake_at_ms) FROM resources")
         return at_ms
@@ -86,7 +98,7 @@ class Permits:
     def fire(self) -> None:
         names = self._db.column(
             "UPDATE resources SET wake_at_ms = NULL WHERE wake_at_ms <= ? RETURNING name",
-            (self._runtime.commits.now,),
+            (self._commits.now,),
         )
         self._serve((name, _EVERYONE) for name in names)
 
@@ -104,7 +116,7 @@ class Permits:
             self.release(run, record.step)
 
     def _pool(self, run: LiveRun, step: Activation, name: str) -> str:
-        for outer_run, outer in self._runtime.runs.around(run, step):
+        for outer_run, outer in self._runs.around(run, step):
             if outer is not step and name in outer_run.core.node(outer).resources:
                 return f"{outer_run.number} {outer.number}"
         return _EVERYONE
@@ -130,7 +142,7 @@ class Permits:
             if self._refuse_if_too_much(ticket) or self._grant(ticket):
                 agenda.extend((name, pool) for _, _, name, pool, _ in wants)
             else:
-                self.deadlocks.suspect()
+                self.note_waits_changed()
 
     def _first(self, *line: str) -> int | None:
         ticket: int | None = self._db.value(
@@ -148,18 +160,16 @@ class Permits:
             most = min(filter(None, self.limit(name, pool)[:2]), default=amount)
             if amount > most:
                 self._db.execute("DELETE FROM permits WHERE ticket = ?", (ticket,))
-                run = self._runtime.runs.get(number)
+                run = self._runs.get(number)
                 whose = "its limit is" if pool == _EVERYONE else "the step around it holds"
                 message = f"it asks for {amount} of '{name}', and {whose} {most}"
                 cause = r.Cause("step_failed", "over_limit", permanent=True)
-                self._runtime.flow.feed(
-                    run, inputs.Failed(step, run.state.steps[step].attempts, cause, message)
-                )
+                self._flow.feed(run, inputs.Failed(step, run.state.steps[step].attempts, cause, message))
                 return True
         return False
 
     def _grant(self, ticket: int, *, in_turn: bool = True) -> bool:
-        wants, now = self._wants(ticket), self._runtime.commits.now
+        wants, now = self._wants(ticket), self._commits.now
         buckets = []
         for _, _, name, pool, amount in wants:
             limit = self.limit(name, pool)
@@ -173,12 +183,12 @@ class Permits:
                 # Rounding must not take the last token of a full bucket away.
                 if (ready_at := math.ceil(round(full_at - limit.period_ms, 1))) > now:
                     self._db.execute("UPDATE resources SET wake_at_ms = ? WHERE name = ?", (ready_at, name))
-                    self._runtime.timers.expect(ready_at)
+                    self._timers.expect(ready_at)
                     return False
                 buckets.append((full_at, name))
         self._db.execute_many("UPDATE resources SET full_at_ms = ? WHERE name = ?", buckets)
         self._db.execute("UPDATE permits SET granted = 1 WHERE ticket = ?", (ticket,))
-        self._runtime.flow.feed(self._runtime.runs.get(wants[0][0]), inputs.Admitted(wants[0][1]))
+        self._flow.feed(self._runs.get(wants[0][0]), inputs.Admitted(wants[0][1]))
         return True
 
     def _has_room(self, name: str, pool: str, amount: int, limit: Limit) -> bool:

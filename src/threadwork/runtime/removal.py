@@ -55,8 +55,7 @@ class Removal:
         """Returns how many runs that was. Their blobs are left to `delete_blobs`."""
         runtime, family = self._runtime, self.family(number)
         for member, run_id in family:
-            self._db.execute("DELETE FROM runs WHERE number = ?", (member,))
-            runtime.runs.forget(member)
+            runtime.runs.delete(member)
             if runtime.blobs.may_hold(run_id):
                 self._db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run_id,))
         return len(family)

@@ -1,7 +1,7 @@
 """`retry`: a new run that takes over the results of an ended one, where nothing has changed for them."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -16,24 +16,34 @@ from threadwork.core.state import Activation
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.plan.graph import Call
 from threadwork.plan.workflow import Plan
-from threadwork.runtime.bindings import Binding
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.journal import Journal
+from threadwork.runtime.kept_outputs import KeptOutputs
 from threadwork.runtime.reuse import digest_across_runs
-from threadwork.runtime.runs import LiveRun
-from threadwork.runtime.starts import Start, Started
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
-
-_HISTORY = "history"
-"""In place of a digest, for the records that a state machine's retry begins with."""
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.runtime.starts import RunSetup, Start, Started, Starts
+from threadwork.store.database import Database
 
 
 class Reruns:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        runtime.flow.on(self._ended, r.RunEnded)
+    def __init__(
+        self,
+        db: Database,
+        runs: Runs,
+        flow: Flow,
+        journal: Journal,
+        starts: Starts,
+        kept: KeptOutputs,
+        extensions: Extensions,
+    ) -> None:
+        self._db, self._runs, self._flow, self._journal, self._starts = db, runs, flow, journal, starts
+        self._kept, self._extensions = kept, extensions
 
-    def retry(self, old: LiveRun, binding: Binding, by: r.Actor, from_step: str | None) -> Started:
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._ended, r.RunEnded)
+
+    def retry(self, old: LiveRun, binding: RunSetup, by: r.Actor, from_step: str | None) -> Started:
         if not old.state.ended:
             raise InvalidError(f"run {old.id} has not ended; {self._way_to_end(old)} first")
         if not old.origin.salt:
@@ -51,19 +61,16 @@ class Reruns:
         steps, point = outlook(
             old, plan, from_step, same_vars={**plan.vars, **binding.vars} == old.state.vars
         )
-        past = tuple(history(old.core, self._runtime.journal.records(old.chain), point)) if point else ()
+        past = tuple(history(old.core, self._journal.records(old.chain), point)) if point else ()
         start = Start(
             binding, by, old.state.input, old.state.trigger, old.origin.depth, retry_of=old.id, history=past
         )
-        started = self._runtime.starts.start(start)
+        started = self._starts.start(start)
         if started.outcome == "started":
-            self._db.execute("UPDATE runs SET retried_by = ? WHERE number = ?", (started.run.id, old.number))
-            self._runtime.outbound.dead_letters.of_steps.hand_on(old, started.run)
-            self._db.execute_many(
-                "INSERT INTO kept_outputs (run, digest, output) VALUES (?, ?, ?)"
-                " ON CONFLICT (run, digest) DO UPDATE SET output = excluded.output",
-                ((started.run.number, *kept) for kept in self._outputs(old, steps)),
-            )
+            self._runs.mark_retried(old, started.run)
+            for react in self._extensions.run_retried:
+                react(old, started.run)
+            self._kept.keep(started.run, self._outputs(old, steps))
         return started
 
     def retries_of(self, run: LiveRun) -> list[str]:
@@ -73,47 +80,32 @@ class Reruns:
             chain.append(following)
         return chain[1:]
 
-    def keep_history(self, run: LiveRun, records: tuple[r.Record, ...]) -> None:
-        """Until the run begins, which it may have to queue for."""
-        self._db.execute(
-            "INSERT INTO kept_outputs (run, digest, output) VALUES (?, ?, ?)",
-            (run.number, _HISTORY, msgspec.json.encode(records).decode()),
-        )
-
-    def take_history(self, run: LiveRun) -> tuple[r.Record, ...]:
-        return msgspec.json.decode(self._take(run, _HISTORY) or "[]", type=tuple[r.Record, ...])
-
     def take_over(self, run: LiveRun, step: Activation) -> bool:
         """Each result serves once, so that a group's next attempt does its work anew."""
-        output = self._take(run, _digest(run, step, step.arguments))
+        output = self._kept.take(run, _digest(run, step, step.arguments))
         if output is not None:
             kept = inputs.Succeeded(step.number, step.attempts, msgspec.json.decode(output), "kept")
-            self._runtime.flow.feed(run, kept)
+            self._flow.feed(run, kept)
         return output is not None
-
-    def _take(self, run: LiveRun, digest: str) -> Any:
-        return self._db.value(
-            "DELETE FROM kept_outputs WHERE run = ? AND digest = ? RETURNING output", (run.number, digest)
-        )
 
     def _way_to_end(self, run: LiveRun) -> str:
         """A cancellation waits for an uncertain step."""
         live = self._db.column("SELECT number FROM runs WHERE root = ? AND ended_at_ms IS NULL", (run.id,))
-        for each in map(self._runtime.runs.get, live):
+        for each in map(self._runs.get, live):
             for step in each.state.steps:
                 if step.phase == "uncertain":
                     return f"resolve the uncertain step '{step_name(each.core, step)}' of run {each.id}"
         return "cancel it"
 
     def _outputs(self, old: LiveRun, steps: set[int]) -> Iterator[tuple[str, str]]:
-        for record, _, _ in self._runtime.journal.read(old.chain):
+        for record, _, _ in self._journal.read(old.chain):
             if isinstance(record, r.EffectRequested) and record.data is not None and record.step in steps:
                 step = old.state.steps[record.step]
                 yield _digest(old, step, record.data), msgspec.json.encode(output_of(old.core, step)).decode()
 
     def _ended(self, run: LiveRun, _: r.RunEnded) -> None:
         if run.origin.retry_of is not None:
-            self._db.execute("DELETE FROM kept_outputs WHERE run = ?", (run.number,))
+            self._kept.drop(run)
 
 
 def approval_actions() -> list[str]:

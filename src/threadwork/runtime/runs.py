@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import msgspec
@@ -15,14 +16,11 @@ from threadwork.errors import NotFoundError
 from threadwork.runtime import snapshots
 from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.journal import Chain, Journal
+from threadwork.runtime.seams import Tuning
 from threadwork.runtime.versions import Version, Versions
 from threadwork.store.database import Database
 
-_CACHE_BYTES = 16 * 1024 * 1024
-"""Counted in bytes of journal, which is close to what a state takes."""
 _BASE_BYTES = 3000
-_ALWAYS_CACHED = 16
-"""The latest few stay whatever their size, or a large run would be folded again for each input."""
 _ENDED_CACHED = 300
 """An ended run is read soon after its end, or hardly ever. Keeping more only slows Python's collector."""
 
@@ -75,11 +73,24 @@ class LiveRun:
 
 
 class Runs:
-    def __init__(self, db: Database, commits: CommitLoop, journal: Journal, versions: Versions) -> None:
+    def __init__(
+        self, db: Database, commits: CommitLoop, journal: Journal, versions: Versions, tuning: Tuning
+    ) -> None:
         self._db, self._commits, self._journal, self._versions = db, commits, journal, versions
+        self._tuning = tuning
         self._cache: OrderedDict[int, LiveRun] = OrderedDict()
         self._cached_bytes = 0
         self._ended: deque[int] = deque()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One moment of the store, with the caches made to agree with it. Never `await` inside."""
+        in_job = self._db.in_transaction
+        with self._db.reading():
+            self._commits.look_for_foreign_commits()
+            yield
+        if not in_job:
+            self.trim()
 
     def create(self, origin: Origin, version: Version) -> LiveRun:
         chain = Chain(
@@ -95,7 +106,7 @@ class Runs:
         return self.get(number)
 
     def get(self, number: int) -> LiveRun:
-        """The run as the store has it. Outside a job, call this through `Runtime.reading`."""
+        """The run as the store has it. Outside a job, call this inside `reading`."""
         run = self._cache.get(number)
         if run is None:
             return self._remember(self.load(number))
@@ -159,9 +170,37 @@ class Runs:
             )
             if state.ended:
                 self._ended.append(run.number)
-        if not state.ended and snapshots.is_due(chain.length, run.snapshot_length):
+        # Each snapshot is a quarter longer than the last, so all of a run's cost a few times its final one.
+        added = chain.length - run.snapshot_length
+        if added >= self._tuning.snapshot_records and added >= run.snapshot_length // 4 and not state.ended:
             snapshots.save(self._db, chain, state)
             run.snapshot_length = chain.length
+
+    def mark_running(self, run: LiveRun) -> None:
+        """Whatever its state says, until it is next saved."""
+        self._db.execute("UPDATE runs SET status = 'running' WHERE number = ?", (run.number,))
+        run.status = "running"
+
+    def mark_retried(self, run: LiveRun, by: LiveRun) -> None:
+        self._db.execute("UPDATE runs SET retried_by = ? WHERE number = ?", (by.id, run.number))
+
+    def postpone(self, number: int, due_before_ms: int, until_ms: int) -> None:
+        sql = "UPDATE runs SET wake_at_ms = ? WHERE number = ? AND wake_at_ms < ?"
+        if self._db.execute(sql, (until_ms, number, due_before_ms)):
+            self._commits.invalidate()
+
+    def erase(self, run: LiveRun) -> None:
+        """Its data, but for its blobs."""
+        self._journal.erase(run.chain)
+        self._db.execute(
+            "UPDATE runs SET salt = ?, title = '', slot = NULL WHERE number = ?", (b"", run.number)
+        )
+        snapshots.drop(self._db, run.number)
+        self.forget(run.number)
+
+    def delete(self, number: int) -> None:
+        self._db.execute("DELETE FROM runs WHERE number = ?", (number,))
+        self.forget(number)
 
     def forget(self, number: int) -> None:
         if (run := self._cache.pop(number, None)) is not None:
@@ -171,7 +210,7 @@ class Runs:
         """Only between jobs: within one, each run must stay one object."""
         while len(self._ended) > _ENDED_CACHED:
             self.forget(self._ended.popleft())
-        while self._cached_bytes > _CACHE_BYTES and len(self._cache) > _ALWAYS_CACHED:
+        while self._cached_bytes > self._tuning.cache_bytes and len(self._cache) > self._tuning.always_cached:
             self.forget(next(iter(self._cache)))
 
     def _wake_at(self, run: LiveRun, exact: bool) -> int | None:

@@ -1,40 +1,58 @@
-"""One process's engine room: its parts, and how it starts and stops."""
+"""The wiring: makes one process's parts, and registers them on the extension points, in order."""
 
-import asyncio
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
-from threadwork.errors import StoreError
+from threadwork.delivery.endpoints import Endpoints
+from threadwork.delivery.letters import Letters
 from threadwork.runtime import shared_rates
 from threadwork.runtime.agents.agents import Agents
 from threadwork.runtime.agents.leases import Leases
 from threadwork.runtime.announcer import Announcer
+from threadwork.runtime.answers import Answers
 from threadwork.runtime.authority import Authority
 from threadwork.runtime.backlog import Backlog
 from threadwork.runtime.bindings import Bindings
 from threadwork.runtime.bridges.bridges import Bridges
+from threadwork.runtime.budgets import Budgets
 from threadwork.runtime.cached_outputs import CachedOutputs
+from threadwork.runtime.call_records import CallRecords
+from threadwork.runtime.call_rows import ClaimRows, RecordRows
+from threadwork.runtime.callbacks import Callbacks
 from threadwork.runtime.calls import Calls
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.children import Children
 from threadwork.runtime.claims import Claims
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.clock_watch import ClockWatch
-from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.deadlocks import Deadlocks
 from threadwork.runtime.doubts import Doubts
-from threadwork.runtime.effects import MAX_PER_JOB, Effects
+from threadwork.runtime.effects import Effects
+from threadwork.runtime.extensions import Extensions
 from threadwork.runtime.flow import Flow
 from threadwork.runtime.hooks.hooks import Hooks
+from threadwork.runtime.idleness import Idleness
 from threadwork.runtime.journal import Journal
+from threadwork.runtime.kept_outputs import KeptOutputs
 from threadwork.runtime.keys import Keys
+from threadwork.runtime.leftovers import Leftovers
+from threadwork.runtime.lifecycle import Lifecycle
 from threadwork.runtime.observer import Observer
+from threadwork.runtime.outbound.dead_letters import DeadLetters
 from threadwork.runtime.outbound.outbound import Outbound
+from threadwork.runtime.outbound.outbox import Outbox
+from threadwork.runtime.outbound.step_calls import StepCalls
+from threadwork.runtime.outbound.step_letters import StepLetters
 from threadwork.runtime.permits import Limit, Permits
+from threadwork.runtime.progress import Progress
 from threadwork.runtime.queues.queues import Queues
 from threadwork.runtime.reruns import Reruns
 from threadwork.runtime.revisions import Revisions
+from threadwork.runtime.run_timers import RunTimers
 from threadwork.runtime.runs import Runs
+from threadwork.runtime.seams import Seams
 from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.skill_fit import SkillFit
 from threadwork.runtime.starts import Starts
@@ -49,11 +67,6 @@ from threadwork.store.blobs import Blobs
 from threadwork.store.database import Database
 from threadwork.workspace.workspaces import Workspaces
 
-_POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.1, 0.05
-"""How soon another process's commit is noticed. Waking up to look is most of what an idle process does."""
-_PATROL_SECONDS = 0.5
-_STOP_SECONDS = 1.0
-
 
 class Runtime:
     def __init__(
@@ -64,148 +77,168 @@ class Runtime:
         clock: Clock,
         skills: Iterable[Skill],
         secrets: SecretSource,
+        limits: dict[str, Limit],
+        seams: Seams,
     ) -> None:
-        self.folder, self.db, self.clock = folder, db, clock
-        self.changes = Changes()
-        self.observer = Observer()
-        self.commits = CommitLoop(db, clock, self.changes, self._finish_job)
-        self.clock_watch = ClockWatch(db, clock, self.commits, self._follow_clock_back)
-        self.workspaces = Workspaces(db, folder / "keys")
-        self.blobs = blobs
-        self.journal = Journal(db, self.blobs)
-        self.versions = Versions(db, self.commits)
-        self.bindings = Bindings(db, self.versions)
-        self.runs = Runs(db, self.commits, self.journal, self.versions)
-        self.flow = Flow(self)
-        self.workers = Workers(self, folder / "workers")
-        self.timers = Timers(self)
-        self.secrets = SecretStore(self, secrets)
+        self.folder, self.db, self.blobs, self.clock = folder, db, blobs, clock
+        self.extensions = Extensions()
+        self._make_kernel(secrets, seams)
+        for skill in skills:
+            self.extensions.add_skill(skill)
+        self._register_kernel()
+        self._make_upper_parts()
+        self._register_life_cycle(limits)
+
+    @property
+    def observer(self) -> Observer:
+        return self.extensions.observer
+
+    def _make_kernel(self, environment: SecretSource, seams: Seams) -> None:
+        """Each part knows only those before it."""
+        db, clock, ext, tuning = self.db, self.clock, self.extensions, seams.tuning
+        self.changes = changes = Changes()
+        self.commits = commits = CommitLoop(db, clock, changes, ext, seams)
+        self.clock_watch = ClockWatch(db, clock, commits, ext)
+        self.workspaces = workspaces = Workspaces(db, self.folder / "keys")
+        self.secrets = secrets = SecretStore(db, commits, self.folder, environment)
+        self.workers = workers = Workers(db, commits, clock, ext, self.folder / "workers", seams.worker_id)
+        self.timers = timers = Timers(commits, clock, workers, ext)
+
+        self.journal = journal = Journal(db, self.blobs, tuning)
+        self.versions = versions = Versions(db, commits)
+        self.runs = runs = Runs(db, commits, journal, versions, tuning)
+        self.reading = runs.reading
+        self.flow = flow = Flow(commits, runs, workers, timers, ext)
+        self.run_timers = RunTimers(db, commits, runs, flow, tuning)
+        self.announcer = announcer = Announcer(commits, changes, workspaces, flow, ext)
+        self.kept_outputs = kept = KeptOutputs(db)
+        self.starts = starts = Starts(
+            db, commits, runs, flow, workers, workspaces, versions, kept, seams.entropy
+        )
+        self.reruns = reruns = Reruns(db, runs, flow, journal, starts, kept, ext)
+        self.doubts = doubts = Doubts(db, commits, runs, flow)
+
+        self.permits = permits = Permits(db, commits, runs, flow, timers, ext)
+        self.keys = keys = Keys(db, runs, flow, journal, workspaces, permits)
+        self.deadlocks = Deadlocks(db, commits, clock, runs, flow, timers, permits)
+        self.cached_outputs = CachedOutputs(db, flow, workspaces)
+
+        claim_rows, self.record_rows = ClaimRows(db), RecordRows(db)
+        self.callbacks = Callbacks(db, commits, changes, runs, flow, secrets)
+        budgets = Budgets(db, commits, changes, runs, self.record_rows)
+        records = CallRecords(commits, claim_rows, self.record_rows, budgets, self.callbacks)
+        progress = Progress(commits, changes, secrets, claim_rows, ext)
+        self.calls = calls = Calls(commits, secrets, records, progress, ext)
+        self.claims = claims = Claims(commits, runs, flow, workers, calls, records, keys, permits, ext)
+        self.children = children = Children(db, runs, flow, versions, starts, claims)
+        self.skill_fit = fit = SkillFit(db, versions, runs, ext.skills)
+        self.backlog = backlog = Backlog(db, commits, runs, flow, workers, calls, claims, fit, ext, tuning)
+        self.effects = effects = Effects(
+            commits, flow, workspaces, announcer, versions, backlog, claims, children, reruns, doubts
+        )
+        self.answers = Answers(commits, runs, flow, effects, secrets, ext)
+
+        self.endpoints = endpoints = Endpoints(db)
+        of_steps = StepLetters(db, runs, letters := Letters(db))
+        self.dead_letters = dead_letters = DeadLetters(commits, workspaces, announcer, letters, of_steps, ext)
+        self.outbox = Outbox(db, commits, workers, timers, endpoints, dead_letters, ext, tuning)
+        self.step_calls = StepCalls(
+            db, commits, clock, runs, flow, workers, timers, calls, effects, secrets, endpoints, dead_letters,
+            ext, tuning,
+        )  # fmt: skip
+
+        self.idleness = Idleness(db, commits, clock, workers, backlog, permits)
+        leftovers = Leftovers(db, commits, runs, workers, secrets, self.record_rows, ext)
+        self.lifecycle = Lifecycle(
+            db, commits, changes, self.clock_watch, workers, timers, calls, leftovers, ext, tuning
+        )
+
+    def _register_kernel(self) -> None:
+        ext = self.extensions
+        # They react to one record in this order, and the upper parts after them.
+        for part in (
+            self.dead_letters.of_steps,
+            self.step_calls,
+            self.announcer,
+            self.doubts,
+            self.effects,
+            self.deadlocks,
+            self.permits,
+            self.keys,
+            self.cached_outputs,
+            self.children,
+            self.starts,
+            self.reruns,
+        ):
+            part.register(ext)
+        ext.before_batch += [self.clock_watch.mark, self.workers.stay_enlisted]
+        ext.end_of_job += [self.flow.finish_job, self.backlog.renew_allowance, self.runs.trim]
+        ext.foreign_commit += [
+            self.deadlocks.follow_other_processes,
+            self.claims.follow_other_processes,
+            self.timers.rearm,
+            self.backlog.follow_other_processes,
+            self.changes.announce_all,
+        ]
+        ext.worker_evicted += [
+            self.claims.release_all,
+            lambda *_: self.backlog.park_unserved(),
+            lambda *_: self.timers.rearm(),  # What it was delivering is due again.
+        ]
+        ext.timers += [self.run_timers, self.outbox, self.step_calls, self.deadlocks, self.permits]
+        ext.child_status_changed.append(self.children.mirror)
+        ext.run_retried.append(self.dead_letters.of_steps.hand_on)
+        ext.run_erased += [
+            self.cached_outputs.forget,
+            self.kept_outputs.drop,
+            self.step_calls.erase,
+            self.callbacks.erase,
+            self.record_rows.erase,
+            self.keys.erase,
+        ]
+        ext.waits_changed.append(self.deadlocks.suspect)
+        ext.step_dequeued.append(partial(self.effects.start, from_backlog=True))
+        ext.call_ended.append(self.backlog.fill)
+
+    def _make_upper_parts(self) -> None:
+        """Those that react to records do so in this order."""
+        ext = self.extensions
+        self.bindings = Bindings(self.db, self.versions)
         self.outbound = Outbound(self)
+        self.outbox.register(self.outbound.subscriptions)
+        ext.run_announced.append(self.outbound.subscriptions.offer)
         self.queues = Queues(self)
-        self.calls = Calls(self, [*skills, self.queues.skill, self.outbound.skill])
-        self.claims = Claims(self)
-        self.skill_fit = SkillFit(db, self.versions, self.runs, self.calls.skills)
-        self.backlog = Backlog(self)
-        # These react to records, and to one record in this order.
-        self.announcer = Announcer(self)
-        self.doubts = Doubts(self)
-        self.effects = Effects(self)
-        self.permits = Permits(self)
-        self.keys = Keys(self)
-        self.cached_outputs = CachedOutputs(self)
-        self.children = Children(self)
-        self.starts = Starts(self)
-        self.reruns = Reruns(self)
+        ext.add_skill(self.queues.skill)
+        ext.add_skill(self.outbound.skill)
         self.triggers = Triggers(self)
         self.hooks = Hooks(self)
         self.bridges = Bridges(self)
+        ext.progress.append(self.bridges.statuses.show)
         self.schedules = Schedules(self)
         self.authority = Authority(self)
         self.revisions = Revisions(self)
         self.agents = Agents(self)
-        self.timers.sources.append(self.permits)
-        self.commits.on_foreign_commit.append(self._follow_other_processes)
-        self._poller: asyncio.Task[None] | None = None
+        ext.follow_ups.append(self.agents.follow_up)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """One moment of the store, with the caches made to agree with it. Never `await` inside."""
-        in_job = self.db.in_transaction
-        with self.db.reading():
-            self.commits.look_for_foreign_commits()
-            yield
-        if not in_job:
-            self.runs.trim()
-
-    def begin_work(self, limits: dict[str, Limit]) -> None:
-        """A job: this process becomes a worker. Calls that died are settled before any timer can fire."""
-        self.workers.enlist()
-        self.clock_watch.recover()
-        self.workers.reap()
-        self.authority.record_skills()
-        self.permits.configure(limits)
-        self.backlog.sweep_soon()
-        self.timers.rearm()
-
-    def begin_polling(self) -> None:
-        self._poller = asyncio.create_task(self._poll())
-
-    async def close(self, drain_seconds: float) -> None:
-        """Calls under way get this long to end. The rest are stopped, and left for the next worker."""
-        try:
-            await self.queues.stop_reading()
-            if self.workers.accepting:
-                self.calls.leftovers.sweep()
-                self.workers.accepting = False
-                self.timers.stop()
-                await self.commits.submit(lambda: None)  # Calls that are claimed have now started.
-                await asyncio.gather(self.calls.wait(drain_seconds), self.outbound.outbox.wait(drain_seconds))
-                for _ in range(2):
-                    self.calls.interrupt()
-                    await self.calls.wait(_STOP_SECONDS)
-                await self.calls.leftovers.finish()
-                await self.commits.submit(self.workers.retire)
-        except StoreError as error:
-            log.warning("%s; the next process will take over this one's work", error)
-        finally:
-            self.abort()
-            await self.calls.close_skills()
-            await self.outbound.wait_closed()
-            await self.bridges.wait_closed()
-
-    def abort(self) -> None:
-        """Stops as a crash would: nothing more is written."""
-        if self.commits.closed:
-            return
-        if self._poller is not None:
-            self._poller.cancel()
-        self.commits.close()
-        self.timers.stop()
-        self.calls.interrupt()
-        self.calls.interrupt()
-        self.outbound.abort()
-        self.queues.abort()
-        self.bridges.abort()
-        self.workers.unlock()
-        self.changes.fail(StoreError("the engine is closed"))
-        self.db.close()
-
-    def _finish_job(self) -> None:
-        self.flow.settle()
-        while self.agents.follow_up():
-            self.flow.settle()
-        self.effects.allowance = MAX_PER_JOB
-        self.runs.trim()
-
-    def _follow_other_processes(self) -> None:
-        self.claims.follow_other_processes()
-        self.timers.rearm()
-        if self.backlog.has_work():
-            self.backlog.sweep_soon()
-        self.changes.announce_all()
-
-    def _follow_clock_back(self, reached_ms: int, now_ms: int) -> None:
-        """Only what does no harm by coming early, for it may be the new time that is wrong."""
-        self.workers.rewind(now_ms)
-        self.schedules.rewind(now_ms)
-        self.permits.rewind(reached_ms, now_ms)
-        self.outbound.outbox.rewind(reached_ms, now_ms)
-        Leases(self.db).rewind(reached_ms, now_ms)
-        shared_rates.refill(self.db)
-        self.timers.rearm()
-
-    async def _poll(self) -> None:
-        pause = _CLUSTER_POLL_SECONDS if self.db.spans_machines else _POLL_SECONDS
-        while True:
-            # A store in trouble is reported by the jobs that it fails.
-            with suppress(StoreError):
-                for _ in range(round(_PATROL_SECONDS / pause)):
-                    await asyncio.sleep(pause)
-                    self.commits.look_for_foreign_commits()
-                if self.workers.accepting and self.clock_watch.was_set_back():
-                    await self.commits.submit(self.clock_watch.recover)
-                if self.workers.renewal_is_due:
-                    await self.commits.submit(self.workers.renew)
-                if self.workers.accepting and self.workers.gone():
-                    await self.commits.submit(self.workers.reap)
-                self.calls.leftovers.sweep()
+    def _register_life_cycle(self, limits: dict[str, Limit]) -> None:
+        ext = self.extensions
+        ext.begin_work += [
+            self.authority.record_skills,
+            partial(self.deadlocks.follow_other_processes, delay_ms=0),
+            partial(self.permits.configure, limits),
+            self.backlog.sweep_soon,
+            self.timers.rearm,
+        ]
+        ext.clock_set_back += [
+            lambda _, now_ms: self.workers.rewind(now_ms),
+            lambda _, now_ms: self.schedules.rewind(now_ms),
+            self.permits.rewind,
+            self.outbox.rewind,
+            Leases(self.db).rewind,
+            lambda *_: shared_rates.refill(self.db),
+            lambda *_: self.timers.rearm(),
+        ]
+        ext.stop_reading.append(self.queues.stop_reading)
+        ext.drain += [self.calls.wait, self.outbox.wait]
+        ext.abort += [self.outbox.interrupt, self.outbound.abort, self.queues.abort, self.bridges.abort]
+        ext.closed += [self.calls.close_skills, self.outbound.wait_closed, self.bridges.wait_closed]

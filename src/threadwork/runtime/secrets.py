@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from threadwork.delivery.sealing import Sealer
 from threadwork.delivery.signing import signing_key
 from threadwork.errors import InvalidError, NotFoundError, StoreError, did_you_mean
+from threadwork.runtime.commits import CommitLoop
 from threadwork.skills.base import PermanentError
 from threadwork.skills.masking import Mask
 from threadwork.skills.secrets import Secrets, SecretSource
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.store.database import Database
 
 MAX_VALUE_BYTES = 64 * 1024
 SIGNING_KEY = "webhook_signing_key"
@@ -35,8 +35,9 @@ class _Snapshot(NamedTuple):
 
 
 class SecretStore:
-    def __init__(self, runtime: "Runtime", environment: SecretSource) -> None:
-        self._runtime, self._db, self._environment = runtime, runtime.db, environment
+    def __init__(self, db: Database, commits: CommitLoop, folder: Path, environment: SecretSource) -> None:
+        self._db, self._commits, self._folder = db, commits, folder
+        self._environment = environment
         self._sealers: dict[str, Sealer] = {}
         self._snapshots: dict[str, _Snapshot] = {}
         self._masks: dict[str, tuple[object, Mask]] = {}
@@ -44,7 +45,7 @@ class SecretStore:
 
     def sealer(self, workspace: str) -> Sealer:
         if workspace not in self._sealers:
-            self._sealers[workspace] = Sealer(self._runtime.folder / "keys" / f"{workspace}.secrets.key")
+            self._sealers[workspace] = Sealer(self._folder / "keys" / f"{workspace}.secrets.key")
         return self._sealers[workspace]
 
     def set(self, workspace: str, name: str, value: str, member: str) -> str:
@@ -61,7 +62,7 @@ class SecretStore:
             raise InvalidError(f"the value for '{name}' is larger than {MAX_VALUE_BYTES >> 10} KiB")
         if re.search("[\0\ud800-\udfff]", value):
             raise InvalidError(f"the value for '{name}' is not text; encode it, as base64 for example")
-        commits, sealed = self._runtime.commits, self.sealer(workspace).seal(value, f"secret/{name}")
+        commits, sealed = self._commits, self.sealer(workspace).seal(value, f"secret/{name}")
         self._db.execute(
             "INSERT INTO secrets (workspace, name, sealed, set_by, set_at_ms) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (workspace, name) DO UPDATE"
@@ -77,7 +78,7 @@ class SecretStore:
         if not self._db.execute("DELETE FROM secrets WHERE workspace = ? AND name = ?", (workspace, name)):
             hint = did_you_mean(name[:80], (row[0] for row in self.all(workspace)))
             raise NotFoundError(f"there is no stored secret {name[:80]!r}{hint}")
-        self._runtime.commits.invalidate()
+        self._commits.invalidate()
 
     def all(self, workspace: str) -> list[tuple[str, str, int]]:
         """Each name, with who set it and when."""
@@ -94,11 +95,13 @@ class SecretStore:
         return self._snapshot(workspace).mask
 
     def for_call(self, workspace: str) -> Secrets:
-        known = self._snapshot(workspace)
+        known = self._snapshots.get(workspace)
+        if known is None or known.epoch != self._commits.epoch:
+            known = self._snapshot(workspace)
         return Secrets(known.look_up, known.mask)
 
     def _snapshot(self, workspace: str) -> _Snapshot:
-        epoch, known = self._runtime.commits.epoch, self._snapshots.get(workspace)
+        epoch, known = self._commits.epoch, self._snapshots.get(workspace)
         if known is not None and known.epoch == epoch:
             return known
         rows = self._db.all("SELECT name, sealed FROM secrets WHERE workspace = ?", (workspace,))

@@ -10,9 +10,6 @@ from threadwork.core.state import RunState
 from threadwork.runtime.journal import Chain
 from threadwork.store.database import Database
 
-_MIN_RECORDS = 1000
-"""Fewer fold in about the time that it takes to write a snapshot."""
-
 
 class Snapshot(NamedTuple):
     length: int = 0
@@ -21,14 +18,12 @@ class Snapshot(NamedTuple):
     size_bytes: int = 0
 
 
-def is_due(length: int, snapshot_length: int) -> bool:
-    """Each is a quarter longer than the last, so all of a run's cost a few times its final one."""
-    added = length - snapshot_length
-    return added >= _MIN_RECORDS and added >= snapshot_length // 4
+def drop(db: Database, run: int) -> None:
+    db.execute("DELETE FROM snapshots WHERE run = ?", (run,))
 
 
 def save(db: Database, chain: Chain, state: RunState) -> None:
-    db.execute("DELETE FROM snapshots WHERE run = ?", (chain.number,))
+    drop(db, chain.number)
     db.execute(
         "INSERT INTO snapshots (run, length, head, shape, state) VALUES (?, ?, ?, ?, ?)",
         (chain.number, chain.length, chain.head, _shape(), msgspec.json.encode(state)),

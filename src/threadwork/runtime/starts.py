@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -16,12 +16,16 @@ from threadwork.expr.evaluation import EvaluationError, evaluate
 from threadwork.plan.types import conform_fields
 from threadwork.plan.values import Value
 from threadwork.plan.workflow import Concurrency
-from threadwork.runtime.bindings import Binding
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
+from threadwork.runtime.kept_outputs import KeptOutputs
 from threadwork.runtime.reuse import may_flow
-from threadwork.runtime.runs import LiveRun, Origin
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.runs import LiveRun, Origin, Runs
+from threadwork.runtime.versions import Version, Versions
+from threadwork.runtime.workers import Workers
+from threadwork.store.database import Database
+from threadwork.workspace.workspaces import Workspaces
 
 _MAX_TITLE_CHARACTERS = 200
 _TEXT_FIELDS = (
@@ -42,8 +46,22 @@ def trigger_data(channel_id: str, now_ms: int, **fields: Any) -> dict[str, Any]:
     return {**blank, "is_reply": False, "channel_id": channel_id, "timestamp": str(now_ms // 1000), **fields}
 
 
+class RunSetup(msgspec.Struct, frozen=True):
+    """Which version runs, in which channel, and as whom."""
+
+    version: Version
+    channel: str
+    owner: str
+    vars: dict[str, Any] = {}
+    """Overrides of the plan's."""
+    name: str = ""
+    """Each binding of a workflow has `concurrency` limits of its own."""
+    id: int | None = None
+    """The binding's. None where it is made up for one run: a child, or a version that is not active."""
+
+
 class Start(msgspec.Struct, frozen=True):
-    binding: Binding
+    binding: RunSetup
     by: r.Actor
     """The requester."""
     input: dict[str, Any]
@@ -61,19 +79,32 @@ class Started(msgspec.Struct, frozen=True):
 
 
 class Starts:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        self.entropy: Callable[[int], bytes] = os.urandom
-        """For a run's id, which seeds the jitter of its retries."""
-        runtime.flow.on(self._ended, r.RunEnded)
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        runs: Runs,
+        flow: Flow,
+        workers: Workers,
+        workspaces: Workspaces,
+        versions: Versions,
+        kept: KeptOutputs,
+        entropy: Callable[[int], bytes],
+    ) -> None:
+        self._db, self._commits, self._runs, self._flow, self._workers = db, commits, runs, flow, workers
+        self._workspaces, self._versions, self._kept = workspaces, versions, kept
+        self._entropy = entropy
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._ended, r.RunEnded)
 
     def start(self, start: Start) -> Started:
         """Raises before it has changed anything."""
         version = start.binding.version
-        plan, now = version.plan, self._runtime.commits.now
+        plan, now = version.plan, self._commits.now
         if not plan.enabled:
             raise ForbiddenError(f"the workflow '{version.name}' is not enabled")
-        run_id = f"{now:011x}{self.entropy(7).hex()[:13]}"
+        run_id = f"{now:011x}{self._entropy(7).hex()[:13]}"
         scope: dict[str, Any] = {
             "input": conform_fields(plan.input, start.input, "input"),
             "trigger": start.trigger,
@@ -87,10 +118,10 @@ class Starts:
             slot = sha256(key.encode()).hexdigest()  # PostgreSQL cannot index a long text.
             ahead = self._ahead(start, slot, concurrency.limit)
             if ahead and concurrency.on_conflict in ("drop", "signal"):
-                return self._turn_away(start, self._runtime.runs.get(ahead[0]), concurrency, scope)
+                return self._turn_away(start, self._runs.get(ahead[0]), concurrency, scope)
         run = self._create(start, run_id, title[:_MAX_TITLE_CHARACTERS], slot, scope)
         if start.history:
-            self._runtime.reruns.keep_history(run, start.history)
+            self._kept.keep_history(run, start.history)
         if not ahead:
             self._begin(run)
         elif concurrency is not None and concurrency.on_conflict == "replace":
@@ -100,7 +131,7 @@ class Starts:
     def _create(
         self, start: Start, run_id: str, title: str, slot: str | None, scope: dict[str, Any]
     ) -> LiveRun:
-        runtime, binding, version = self._runtime, start.binding, start.binding.version
+        binding, version = start.binding, start.binding.version
         parent, parent_step = start.parent or (None, None)
         origin = Origin(
             id=run_id,
@@ -119,24 +150,23 @@ class Starts:
             retry_of=start.retry_of,
             slot=slot,
             salt=os.urandom(16),
-            created_at_ms=runtime.commits.now,
+            created_at_ms=self._commits.now,
         )
-        run = runtime.runs.create(origin, version)
+        run = self._runs.create(origin, version)
         data = scope["input"], scope["trigger"], scope["vars"]
-        runtime.flow.feed(run, inputs.Create(run_id, version.digest, start.by, *data, start.retry_of or ""))
-        if runtime.workers.focus is not None and parent is None:
-            runtime.workers.focus.add(run_id)
+        self._flow.feed(run, inputs.Create(run_id, version.digest, start.by, *data, start.retry_of or ""))
+        if self._workers.focus is not None and parent is None:
+            self._workers.focus.add(run_id)
         return run
 
     def _begin(self, run: LiveRun) -> None:
         if run.origin.retry_of is None:
-            self._runtime.flow.feed(run, inputs.Begin())
+            self._flow.feed(run, inputs.Begin())
         else:
-            self._runtime.flow.resume(run, self._runtime.reruns.take_history(run))
+            self._flow.resume(run, self._kept.take_history(run))
         if run.origin.slot is not None:
             # It holds the slot until its end is reacted to, even if it has ended already.
-            self._db.execute("UPDATE runs SET status = 'running' WHERE number = ?", (run.number,))
-            run.status = "running"
+            self._runs.mark_running(run)
 
     def _in_slot(self, workflow: int, slot: str | None, statuses: str, limit: int) -> list[int]:
         return self._db.column(
@@ -151,7 +181,7 @@ class Starts:
         workflow = start.binding.version.workflow
         if start.parent is not None:
             parent, step = start.parent
-            ancestors = self._runtime.runs.around(parent, parent.state.steps[step])
+            ancestors = self._runs.around(parent, parent.state.steps[step])
             if any((run.origin.workflow, run.origin.slot) == (workflow, slot) for run, _ in ancestors):
                 return []
         begun = self._in_slot(workflow, slot, "'running', 'waiting'", limit)
@@ -161,8 +191,8 @@ class Starts:
     def _turn_away(
         self, start: Start, live: LiveRun, concurrency: Concurrency, scope: dict[str, Any]
     ) -> Started:
-        flow = self._runtime.flow
-        channels = self._runtime.workspaces.known(live.origin.workspace).channels
+        flow = self._flow
+        channels = self._workspaces.known(live.origin.workspace).channels
         if (
             concurrency.on_conflict == "signal"
             and start.parent is None
@@ -178,29 +208,29 @@ class Starts:
                 if live.state.steps:
                     flow.feed(live, inputs.Note(0, "signal_not_taken", {"why": str(error)}, start.by))
             return Started("signalled", live)
-        self._db.execute("UPDATE workflows SET dropped = dropped + 1 WHERE id = ?", (live.origin.workflow,))
+        self._versions.count_dropped(live.origin.workflow)
         return Started("dropped", live)
 
     def _replace(self, newest: LiveRun, limit: int) -> None:
         numbers = self._in_slot(
             newest.origin.workflow, newest.origin.slot, "'queued', 'running', 'waiting'", sys.maxsize
         )
-        staying = [run for run in map(self._runtime.runs.get, numbers) if run.state.outcome is None]
+        staying = [run for run in map(self._runs.get, numbers) if run.state.outcome is None]
         for run in staying[:-limit]:
             with suppress(ClosedError):
-                self._runtime.flow.feed(run, inputs.Cancel(message=f"run {newest.id} replaced it"))
+                self._flow.feed(run, inputs.Cancel(message=f"run {newest.id} replaced it"))
 
     def _ended(self, run: LiveRun, _: r.RunEnded) -> None:
         workflow, slot = run.origin.workflow, run.origin.slot
         if slot is None:
             return
-        self._runtime.flow.save(run)
+        self._flow.save(run)
         while queued := self._in_slot(workflow, slot, "'queued'", 1):
-            following = self._runtime.runs.get(queued[0])
+            following = self._runs.get(queued[0])
             concurrency = following.version.plan.concurrency
             assert concurrency is not None
             if following.state.ended:
-                self._runtime.flow.save(following)
+                self._flow.save(following)
             elif (
                 len(self._in_slot(workflow, slot, "'running', 'waiting'", concurrency.limit))
                 < concurrency.limit

@@ -139,6 +139,9 @@ class Versions:
                 family.append(self.get(pin))
         return family
 
+    def count_dropped(self, workflow: int) -> None:
+        self._db.execute("UPDATE workflows SET dropped = dropped + 1 WHERE id = ?", (workflow,))
+
     def set_paused(self, workflow: int, paused: bool) -> None:
         self._db.execute("UPDATE workflows SET paused = ? WHERE id = ?", (int(paused), workflow))
         self._commits.invalidate()

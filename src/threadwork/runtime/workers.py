@@ -6,13 +6,13 @@ A worker renews a lease, and loses its work when that runs out: it is frozen, cu
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from threadwork.runtime.clock import Clock
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
 from threadwork.runtime.presence import Presence
 from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.store.database import Database
 
 LEASE_MS = 60_000
 """Long enough for a skill that blocks the event loop by mistake; a dead process is noticed sooner."""
@@ -24,11 +24,19 @@ _GRACE_MS = 4000
 
 
 class Workers:
-    def __init__(self, runtime: "Runtime", folder: Path) -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        clock: Clock,
+        extensions: Extensions,
+        folder: Path,
+        worker_id: str | None,
+    ) -> None:
+        self._db, self._commits, self._clock, self._extensions = db, commits, clock, extensions
         self._presence = Presence(folder, spans_machines=self._db.spans_machines)
         self._lease_ms = CLUSTER_LEASE_MS if self._db.spans_machines else LEASE_MS
-        self.id = f"{os.getpid()}-{os.urandom(6).hex()}"
+        self.id = worker_id or f"{os.getpid()}-{os.urandom(6).hex()}"
         self.accepting = False
         """This process takes up effects, and fires timers."""
         self.focus: set[str] | None = None
@@ -37,7 +45,6 @@ class Workers:
         self._steady_since = 0
         """Since when this process has renewed its lease without a gap."""
         self._enlisted_in_epoch = -1
-        runtime.commits.before_batch.append(self._stay_enlisted)
 
     def serves(self, run: LiveRun) -> bool:
         return self.accepting and (self.focus is None or run.origin.root in self.focus)
@@ -55,19 +62,19 @@ class Workers:
     def enlist(self) -> None:
         self._presence.hold(self.id)
         self.accepting = True
-        self._runtime.commits.on_rollback(self.unlock)
+        self._commits.on_rollback(self.unlock)
         self.renew()
 
     @property
     def renewal_is_due(self) -> bool:
-        apart_ms = abs(self._runtime.clock.now() - self._renewed_at)
+        apart_ms = abs(self._clock.now() - self._renewed_at)
         return self._presence.is_held and apart_ms >= self._lease_ms // _RENEWALS_PER_LEASE
 
     def renew(self) -> None:
         if not self._presence.is_held:
             return
-        now = self._runtime.clock.now()
-        self._runtime.commits.after_commit(lambda: self._renewed(now))
+        now = self._clock.now()
+        self._commits.after_commit(lambda: self._renewed(now))
         self._db.write(
             "INSERT INTO workers (id, focused, expires_at_ms) VALUES (?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET expires_at_ms = excluded.expires_at_ms",
@@ -75,7 +82,7 @@ class Workers:
         )
         self._db.execute_many(
             "INSERT INTO worker_skills (skill, worker) VALUES (?, ?) ON CONFLICT DO NOTHING",
-            ((skill, self.id) for skill in self._runtime.calls.skills),
+            ((skill, self.id) for skill in self._extensions.skills),
         )
 
     def rewind(self, now_ms: int) -> None:
@@ -85,7 +92,7 @@ class Workers:
 
     def gone(self) -> list[str]:
         rows = self._db.all("SELECT id, expires_at_ms FROM workers WHERE id <> ?", (self.id,))
-        now = self._runtime.clock.now()
+        now = self._clock.now()
         may_judge = not self._db.spans_machines or (
             not self._has_lapsed(now) and now >= self._steady_since + _GRACE_MS
         )
@@ -102,7 +109,7 @@ class Workers:
     def retire(self) -> None:
         self.accepting = False
         self._dismiss(self.id, crashed=False)
-        self._runtime.commits.after_commit(lambda: self._presence.release(keep_file=False))
+        self._commits.after_commit(lambda: self._presence.release(keep_file=False))
 
     def unlock(self) -> None:
         self.accepting = False
@@ -117,9 +124,9 @@ class Workers:
             self._steady_since = at_ms
         self._renewed_at = at_ms
 
-    def _stay_enlisted(self) -> None:
+    def stay_enlisted(self) -> None:
         """Another may have taken this process for frozen, and would not take over what it claims next."""
-        epoch = self._runtime.commits.epoch
+        epoch = self._commits.epoch
         if self._db.spans_machines and self.renewal_is_due:
             self.renew()  # As a job, it could wait behind a backlog for longer than the lease lasts.
         elif self.accepting and epoch != self._enlisted_in_epoch:
@@ -129,7 +136,6 @@ class Workers:
 
     def _dismiss(self, worker: str, *, crashed: bool) -> None:
         self._db.execute("DELETE FROM workers WHERE id = ?", (worker,))
-        self._runtime.claims.release_all(worker, crashed=crashed)
-        self._runtime.backlog.park_unserved()
-        self._runtime.timers.rearm()  # What it was delivering is due again.
-        self._runtime.commits.after_commit(lambda: self._presence.tidy(worker))
+        for react in self._extensions.worker_evicted:
+            react(worker, crashed)
+        self._commits.after_commit(lambda: self._presence.tidy(worker))

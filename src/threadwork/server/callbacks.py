@@ -4,7 +4,6 @@ from litestar import Request, post
 from litestar.datastructures import State
 from litestar.params import FromPath
 
-from threadwork.runtime import callbacks
 from threadwork.schemas.tasks import Answered
 from threadwork.server.bodies import read_json
 from threadwork.server.service import service_of
@@ -16,10 +15,10 @@ from threadwork.skills.results import to_json
 async def report_on_call(request: Request[None, None, State], token: FromPath[str]) -> Answered:
     runtime = service_of(request).host.runtime
     with runtime.reading():
-        callbacks.require(runtime, token)
+        runtime.callbacks.require(token)
     report: Report = await read_json(request, Report)
     to_json(report.output, "output")  # Refused now, while the service can still mend it.
-    return Answered(await runtime.commits.submit(lambda: callbacks.receive(runtime, token, report)))
+    return Answered(await runtime.commits.submit(lambda: runtime.callbacks.receive(token, report)))
 
 
 handlers = [report_on_call]

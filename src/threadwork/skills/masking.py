@@ -7,7 +7,6 @@ import re
 from base64 import b64encode
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -64,9 +63,15 @@ NO_MASK = Mask()
 
 def scrub(value: Any, masks: Collection[Mask]) -> Any:
     """A message, or plain JSON data. What holds no secret is not walked or copied."""
-    with suppress(UnicodeEncodeError):
+    try:
         encoded = msgspec.json.encode(value)
-        if not any(mask.probe.search(encoded) for mask in masks):
+    except UnicodeEncodeError:
+        pass
+    else:
+        for mask in masks:
+            if mask.probe.search(encoded):
+                break
+        else:
             return value
     whole = _unbroken("\0".join(_texts(value)))
     present = {each for mask in masks for each in mask.spellings if each in whole}

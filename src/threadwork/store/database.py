@@ -37,6 +37,8 @@ class Database(ABC):
     name: str
     """For messages. It holds no password."""
     spans_machines: ClassVar[bool]
+    on_statement: Callable[[str, list[Row] | None], None] | None = None
+    """A fault point, after each statement of a transaction. It may raise `StoreError`."""
 
     @abstractmethod
     def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...

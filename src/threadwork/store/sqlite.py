@@ -55,9 +55,12 @@ class Sqlite(Database):
 
     def _run(self, sql: str, parameters: Sequence[Any]) -> list[Row]:
         try:
-            return self._cursor.execute(sql, parameters).fetchall()
+            rows = self._cursor.execute(sql, parameters).fetchall()
         except _TROUBLE as error:
             raise self._trouble(error) from error
+        if self.on_statement is not None:
+            self.on_statement(sql, rows)
+        return rows
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         self.all(sql, parameters)

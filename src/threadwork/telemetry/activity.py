@@ -48,10 +48,10 @@ class Activity(Observer):
         self._duplicates = counter("duplicates", "What came again, and was not done again.", ["of"])
         for what in ("trigger", "answer", "request", "key"):
             self._duplicates.labels(what)
-        runtime.flow.on(self._run_created, r.RunCreated)
-        runtime.flow.on(self._run_ended, r.RunEnded)
-        runtime.flow.on(self._step_finished, r.StepFinished)
-        runtime.observer = self
+        runtime.extensions.on(self._run_created, r.RunCreated)
+        runtime.extensions.on(self._run_ended, r.RunEnded)
+        runtime.extensions.on(self._step_finished, r.StepFinished)
+        runtime.extensions.observer = self
 
     def attempted(self, receiver: Receiver, succeeded: bool, wanted_at_ms: int, began_at_ms: int) -> None:
         labels, now = self._labels(receiver), self._runtime.commits.now

@@ -71,4 +71,4 @@ def log_runs(runtime: Runtime) -> None:
                 level, message = logging.WARNING, "step uncertain"
         runtime.commits.after_commit(partial(log.log, level, message, extra=fields))
 
-    runtime.flow.on(react, r.RunCreated, r.RunEnded, r.AttemptFailed, r.StepUncertain)
+    runtime.extensions.on(react, r.RunCreated, r.RunEnded, r.AttemptFailed, r.StepUncertain)

@@ -148,7 +148,6 @@ class World:
                 await runtime.changes.wait()
 
     async def _crash(self) -> None:
-        self.runtime.abort()
+        self.runtime.lifecycle.abort()
         await self.runtime.calls.wait(PATIENCE_SECONDS)
-        await self.runtime.calls.close_skills()
-        await self.runtime.outbound.wait_closed()
+        await self.runtime.lifecycle.wait_closed()

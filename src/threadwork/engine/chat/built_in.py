@@ -13,7 +13,6 @@ from threadwork.engine.runs import start_by_hand
 from threadwork.engine.workflow_rights import require_binding, visible
 from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError, NotFoundError
 from threadwork.plan.types import STRING, Field
-from threadwork.runtime import answers
 from threadwork.runtime.reuse import may_flow
 from threadwork.runtime.runs import LiveRun
 from threadwork.workspace.tasks import Kind, Task
@@ -123,7 +122,7 @@ def _the_task(access: Access, asked: list[Task]) -> Task:
 
 
 def _give(access: Access, task: Task, body: dict[str, Any]) -> None:
-    if answers.answer(access.runtime, access.workspace, task, access.actor, body) == "closed":
+    if access.runtime.answers.answer(access.workspace, task, access.actor, body) == "closed":
         raise _too_late()
 
 

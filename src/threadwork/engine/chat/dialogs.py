@@ -24,7 +24,7 @@ _decode = msgspec.json.Decoder(Dialog).decode
 class Dialogs:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._db = runtime, runtime.db
-        runtime.timers.sources.append(self)
+        runtime.extensions.timers.append(self)
 
     def open(self, dialog: Dialog) -> None:
         expires_at_ms = self._runtime.commits.now + PATIENCE_MS

@@ -16,7 +16,6 @@ import msgspec
 from threadwork.core import inputs
 from threadwork.core import records as r
 from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError
-from threadwork.runtime import answers
 from threadwork.runtime.agents.briefs import SPOKEN_KINDS, brief
 from threadwork.runtime.agents.results import output_for, reply_for
 from threadwork.runtime.bindings import Binding
@@ -51,9 +50,9 @@ class Agents:
         self._runtime, self._db = runtime, runtime.db
         self._agenda: deque[Callable[[], None]] = deque()
         runtime.workspaces.on_wake = self._woken
-        runtime.flow.on(self._created, r.RunCreated)
-        runtime.flow.on(self._ended, r.RunEnded)
-        runtime.flow.on(self._task_may_have_closed, r.EffectAbandoned, r.StepNoted)
+        runtime.extensions.on(self._created, r.RunCreated)
+        runtime.extensions.on(self._ended, r.RunEnded)
+        runtime.extensions.on(self._task_may_have_closed, r.EffectAbandoned, r.StepNoted)
 
     def follow_up(self) -> bool:
         """Does one thing that the job has set off, if any is left.
@@ -193,7 +192,7 @@ class Agents:
             return False
         body = {"key": key, "output": output, "failure": failure, "work_scope": task.terms.work_scope}
         try:
-            return answers.answer(self._runtime, workspace, task, r.Actor(agent.id), body) == "ok"
+            return self._runtime.answers.answer(workspace, task, r.Actor(agent.id), body) == "ok"
         except (ConflictError, ForbiddenError):  # Another answered first, or the agent was removed.
             return False
 

@@ -29,7 +29,7 @@ BUTTON_COMMANDS = ("approve", "reject", "answer")
 class Cards:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime, self._db = runtime, runtime.db
-        runtime.flow.on(self._settle, r.StepNoted, r.EffectAbandoned)
+        runtime.extensions.on(self._settle, r.StepNoted, r.EffectAbandoned)
 
     def show(
         self,

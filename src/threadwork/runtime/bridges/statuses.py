@@ -24,8 +24,8 @@ class Statuses:
         self._unshown: dict[str, str] = {}
         """By the thread's first event."""
         self.tasks: dict[str, asyncio.Task[None]] = {}
-        runtime.flow.on(self._noted, r.StepNoted)
-        runtime.flow.on(lambda run, _: self.show(run, ""), r.RunEnded)
+        runtime.extensions.on(self._noted, r.StepNoted)
+        runtime.extensions.on(lambda run, _: self.show(run, ""), r.RunEnded)
 
     def show(self, run: LiveRun, text: str) -> None:
         """Inside a job."""

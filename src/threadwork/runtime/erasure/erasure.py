@@ -78,23 +78,13 @@ class Erasure:
             workspace.timeline.remove(entry)
             db.execute("DELETE FROM bridge_messages WHERE event = ?", (entry.event.id,))
         copies.drop_endpoints(runtime, run)
-        runtime.cached_outputs.forget(run)
-        runtime.journal.erase(run.chain)
-        db.execute("UPDATE runs SET salt = ?, title = '', slot = NULL WHERE number = ?", (b"", run.number))
+        for erase in runtime.extensions.run_erased:
+            erase(run)
         for table in ("tasks", "bridge_cards", "dialogs"):
             db.execute(f"DELETE FROM {table} WHERE run = ?", (run.id,))
-        for table in ("snapshots", "kept_outputs", "open_calls", "callbacks"):
-            db.execute(f"DELETE FROM {table} WHERE run = ?", (run.number,))
-        db.execute("UPDATE call_records SET memory = NULL WHERE run = ?", (run.number,))
-        # The key itself stays, or the call that it stands for could be made a second time.
-        db.execute(
-            "UPDATE idempotency_keys SET channel = NULL, arguments_digest = NULL,"
-            " output = CASE WHEN output IS NOT NULL THEN '{}' END WHERE run = ?",
-            (run.number,),
-        )
         if runtime.blobs.may_hold(run.id):
             db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run.id,))
-        runtime.runs.forget(run.number)
+        runtime.runs.erase(run)
         return {entry.event.id for entry in gone}
 
     def _announce(self, run: LiveRun, said: list[Entry], by: Member, operator: bool) -> None:

@@ -1,23 +1,31 @@
 """Keeps what could not be delivered or read, and says so."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from threadwork.delivery.letters import STEP, Attempt, Delivery, Letters
+from threadwork.runtime.announcer import Announcer
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
 from threadwork.runtime.observer import Receiver
 from threadwork.runtime.outbound.step_letters import StepLetters
 from threadwork.workspace.members import Member
-from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.workspace.workspaces import Workspace, Workspaces
 
 
 class DeadLetters:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self.letters = Letters(runtime.db)
-        self.of_steps = StepLetters(runtime, self.letters)
+    def __init__(
+        self,
+        commits: CommitLoop,
+        workspaces: Workspaces,
+        announcer: Announcer,
+        letters: Letters,
+        of_steps: StepLetters,
+        extensions: Extensions,
+    ) -> None:
+        self._commits, self._workspaces, self._announcer = commits, workspaces, announcer
+        self._extensions = extensions
+        self.letters = letters
+        self.of_steps = of_steps
         self.replays: dict[str, Callable[[Delivery], str | None]] = {}
         """How each kind is replayed, inside a job. One returns the id of the run that it started, if any,
         and raises `ThreadworkError` to keep the letter. A step's is the engine's, as it needs rights."""
@@ -25,13 +33,13 @@ class DeadLetters:
     def add(self, delivery: Delivery, reason: str, attempts: list[Attempt]) -> None:
         """Inside a job. Only an endpoint's first letter is told, or an outage would bury its owner."""
         earlier = self.letters.numbers(delivery.workspace, 1, kind=delivery.kind, endpoint=delivery.endpoint)
-        number = self.letters.add(delivery, reason, attempts, self._runtime.commits.now)
+        number = self.letters.add(delivery, reason, attempts, self._commits.now)
         if delivery.kind == STEP:
             self.of_steps.added(number, delivery)
-        self._runtime.observer.gave_up(Receiver(delivery.workspace, delivery.kind, delivery.endpoint))
+        self._extensions.observer.gave_up(Receiver(delivery.workspace, delivery.kind, delivery.endpoint))
         if not earlier:
-            workspace = self._runtime.workspaces.known(delivery.workspace)
-            named = self._runtime.announcer.may_quote(workspace, _told(workspace, delivery), delivery.channel)
+            workspace = self._workspaces.known(delivery.workspace)
+            named = self._announcer.may_quote(workspace, _told(workspace, delivery), delivery.channel)
             subject = f"for {delivery.endpoint}" if named else "from a closed channel"
             text = (
                 f"A delivery {subject} failed ({reason}), and is kept as dead letter {number}."
@@ -40,8 +48,8 @@ class DeadLetters:
             self.tell(delivery, "dead_letter", text)
 
     def tell(self, delivery: Delivery, topic: str, text: str) -> None:
-        workspace = self._runtime.workspaces.known(delivery.workspace)
-        self._runtime.announcer.notify(workspace, _told(workspace, delivery), topic, text, delivery.run or "")
+        workspace = self._workspaces.known(delivery.workspace)
+        self._announcer.notify(workspace, _told(workspace, delivery), topic, text, delivery.run or "")
 
 
 def _told(workspace: Workspace, delivery: Delivery) -> list[Member]:

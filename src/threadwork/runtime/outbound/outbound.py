@@ -4,12 +4,8 @@ import asyncio
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from threadwork.delivery.endpoints import Endpoints
 from threadwork.delivery.guard import Guard
 from threadwork.delivery.transport import Answer, Request, Transport
-from threadwork.runtime.outbound.dead_letters import DeadLetters
-from threadwork.runtime.outbound.outbox import Outbox
-from threadwork.runtime.outbound.step_calls import StepCalls
 from threadwork.runtime.outbound.subscriptions import Subscriptions
 from threadwork.runtime.outbound.webhooks import WebhookSkill
 
@@ -22,14 +18,10 @@ class Outbound:
         self._guard = Guard()
         self._transport: Transport | None = None
         self._closing: asyncio.Task[None] | None = None
-        self.endpoints = Endpoints(runtime.db)
-        self.dead_letters = DeadLetters(runtime)
-        self.outbox = Outbox(runtime, self.endpoints, self.dead_letters)
-        self.step_calls = StepCalls(runtime, self.endpoints, self.dead_letters)
+        self.endpoints, self.dead_letters = runtime.endpoints, runtime.dead_letters
+        self.outbox, self.step_calls = runtime.outbox, runtime.step_calls
         self.subscriptions = Subscriptions(runtime)
         self.skill = WebhookSkill(runtime)
-        self.outbox.register(self.subscriptions)
-        runtime.timers.sources += [self.outbox, self.step_calls]
 
     def configure(self, allow: Iterable[str], transport: Transport | None) -> None:
         """A transport takes the place of the network, and so of the guard."""
@@ -44,7 +36,6 @@ class Outbound:
         return await self._transport.send(request)
 
     def abort(self) -> None:
-        self.outbox.interrupt()
         if self._transport is not None:
             self._closing = asyncio.create_task(self._transport.close())
 

@@ -8,23 +8,22 @@ import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from threadwork.delivery.endpoints import MAX_AT_ONCE, Endpoints
+from threadwork.delivery.endpoints import Endpoints
 from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.letters import Attempt, Delivery
 from threadwork.delivery.pending import Entry, Pending
 from threadwork.delivery.retries import delay_ms
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.extensions import Extensions
 from threadwork.runtime.observer import Receiver
 from threadwork.runtime.outbound.dead_letters import DeadLetters
+from threadwork.runtime.seams import Tuning
+from threadwork.runtime.timers import Timers
+from threadwork.runtime.workers import Workers
+from threadwork.store.database import Database
 
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
-
-MAX_IN_ALL = 320
-"""Attempts that one process has under way. With the calls of steps, within the usual 1,024 open files."""
-_CROWDED = 128
-"""From this many under way, a lane gets one place, and one whose endpoint hangs gets none."""
 _EXPIRED_PER_JOB = 256
 
 Lane = tuple[str, int]
@@ -48,9 +47,20 @@ class Sender(ABC):
 
 
 class Outbox:
-    def __init__(self, runtime: "Runtime", endpoints: Endpoints, dead_letters: DeadLetters) -> None:
-        self._runtime, self._endpoints, self._dead_letters = runtime, endpoints, dead_letters
-        self._pending = Pending(runtime.db)
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        workers: Workers,
+        timers: Timers,
+        endpoints: Endpoints,
+        dead_letters: DeadLetters,
+        extensions: Extensions,
+        tuning: Tuning,
+    ) -> None:
+        self._commits, self._workers, self._timers, self._endpoints = commits, workers, timers, endpoints
+        self._dead_letters, self._extensions, self._tuning = dead_letters, extensions, tuning
+        self._pending = Pending(db)
         self._senders: dict[str, Sender] = {}
         self._under_way: Counter[Lane] = Counter()
         self._in_all = 0
@@ -64,14 +74,14 @@ class Outbox:
         """A process sends only the kinds that it has a sender for. Any process may add any kind."""
         self._senders[sender.kind] = sender
         self._dead_letters.replays[sender.kind] = partial(self._replay, sender)
-        self._runtime.timers.rearm()
+        self._timers.rearm()
 
     def add(self, delivery: Delivery) -> None:
         """Inside the job that causes it."""
-        now = self._runtime.commits.now
+        now = self._commits.now
         endpoint = self._endpoints.named(delivery.workspace, delivery.endpoint, now)
         self._pending.add(delivery, endpoint.number, now)
-        self._runtime.timers.expect(now)
+        self._timers.expect(now)
 
     def waiting(self, kind: str) -> list[Delivery]:
         return [entry.delivery for entry in self._pending.all(kind)]
@@ -94,7 +104,7 @@ class Outbox:
         return min((at for at in times if at is not None), default=None)
 
     def fire(self) -> None:
-        now = self._runtime.commits.now
+        now = self._commits.now
         for kind in self._kinds():
             for entry in self._pending.expired(kind, now, _EXPIRED_PER_JOB):
                 self._pending.finish(entry, now)
@@ -114,7 +124,7 @@ class Outbox:
 
     def _kinds(self) -> list[str]:
         """A process that is there for one run would leave in the middle of others' deliveries."""
-        workers = self._runtime.workers
+        workers = self._workers
         return [*self._senders] if workers.accepting and workers.focus is None else []
 
     def _replay(self, sender: Sender, delivery: Delivery) -> None:
@@ -122,7 +132,7 @@ class Outbox:
         self.add(delivery)
 
     def _fill(self, lane: Lane) -> None:
-        commits, workers = self._runtime.commits, self._runtime.workers
+        commits, workers = self._commits, self._workers
         endpoint = self._endpoints.get(lane[1])
         room = endpoint.breaker.room(self._room(lane), commits.now)
         if room <= 0 or not workers.accepting:
@@ -134,14 +144,18 @@ class Outbox:
             self._occupy(lane, 1)
             commits.after_commit(partial(self._start, entry, commits.now))
 
+    def _share(self) -> int:
+        """What one lane may have under way."""
+        return next((share for below, share in self._tuning.lane_shares if self._in_all < below), 0)
+
     def _room(self, lane: Lane) -> int:
-        if self._in_all >= _CROWDED and self._endpoints.get(lane[1]).hangs:
+        if self._in_all >= self._tuning.crowded_outbox and self._endpoints.get(lane[1]).hangs:
             return 0
-        return max(_share(self._in_all) - self._under_way[lane], 0)
+        return max(self._share() - self._under_way[lane], 0)
 
     def _occupy(self, lane: Lane, count: int) -> None:
         self._count(lane, count)
-        self._runtime.commits.on_rollback(partial(self._count, lane, -count))
+        self._commits.on_rollback(partial(self._count, lane, -count))
 
     def _count(self, lane: Lane, count: int) -> None:
         self._in_all += count
@@ -165,38 +179,33 @@ class Outbox:
             place = traceback.extract_tb(raised.__traceback__)[-1]
             message = f"{type(raised).__name__} at {place.filename}:{place.lineno}"
             error = DeliveryError("sender_failed", message, reach="unknown")
-        self._runtime.commits.post(partial(self._settle, entry, began_at_ms, result, error))
+        self._commits.post(partial(self._settle, entry, began_at_ms, result, error))
 
     def _settle(self, entry: Entry, began_at_ms: int, result: Any, error: DeliveryError | None) -> None:
-        runtime, lane = self._runtime, (entry.delivery.kind, entry.endpoint)
-        was_full, share = not self._room(lane), _share(self._in_all)
+        lane = (entry.delivery.kind, entry.endpoint)
+        was_full, share = not self._room(lane), self._share()
         self._occupy(lane, -1)
         endpoint = self._endpoints.get(entry.endpoint)
-        changed = self._endpoints.record(endpoint, error, began_at_ms, runtime.commits.now)
-        if self._pending.is_claimed_by(entry, runtime.workers.id):
+        changed = self._endpoints.record(endpoint, error, began_at_ms, self._commits.now)
+        if self._pending.is_claimed_by(entry, self._workers.id):
             changed |= self._conclude(entry, began_at_ms, result, error)
         self._fill(lane)
-        if changed or (was_full and self._room(lane)) or _share(self._in_all) > share:
-            runtime.timers.rearm()
+        if changed or (was_full and self._room(lane)) or self._share() > share:
+            self._timers.rearm()
 
     def _conclude(self, entry: Entry, began_at_ms: int, result: Any, error: DeliveryError | None) -> bool:
         """Returns whether another delivery became due."""
-        now, delivery = self._runtime.commits.now, entry.delivery
+        now, delivery = self._commits.now, entry.delivery
         receiver = Receiver(delivery.workspace, delivery.kind, delivery.endpoint)
-        self._runtime.observer.attempted(receiver, error is None, entry.added_at_ms, began_at_ms)
+        self._extensions.observer.attempted(receiver, error is None, entry.added_at_ms, began_at_ms)
         if error is None:
             self._senders[delivery.kind].delivered(delivery, result)
             return self._pending.finish(entry, now)
         attempts = [*entry.attempts, Attempt(began_at_ms, error.reason, str(error), error.status)]
         if (delay := delay_ms(len(attempts), error, delivery.id)) is not None:
             self._pending.postpone(entry, attempts, now + delay)
-            self._runtime.timers.expect(now + delay)
+            self._timers.expect(now + delay)
             return False
         self._dead_letters.add(delivery, error.reason, attempts)
         self._senders[delivery.kind].refused(delivery, error)
         return self._pending.finish(entry, now)
-
-
-def _share(in_all: int) -> int:
-    """What one lane may have under way. Most places are kept for the lanes that have none."""
-    return MAX_AT_ONCE if in_all < 96 else 4 if in_all < _CROWDED else 1 if in_all < MAX_IN_ALL else 0

@@ -1,7 +1,7 @@
 """The stored side of `call_webhook` and `publish`: when a call may leave, and what is kept when it fails."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -14,23 +14,29 @@ from threadwork.core.naming import step_name
 from threadwork.core.state import Activation
 from threadwork.delivery.bodies import outline
 from threadwork.delivery.callers import Callers
-from threadwork.delivery.endpoints import MAX_AT_ONCE, Endpoints
+from threadwork.delivery.endpoints import Endpoints
 from threadwork.delivery.failures import DeliveryError
 from threadwork.delivery.letters import STEP, Attempt, Delivery, decode_attempts
 from threadwork.delivery.retries import PATIENCE_MS
 from threadwork.delivery.urls import endpoint_name
 from threadwork.plan.graph import Call
+from threadwork.runtime.calls import Calls
+from threadwork.runtime.clock import Clock
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.effects import Effects
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.flow import Flow
 from threadwork.runtime.observer import Receiver
 from threadwork.runtime.outbound.dead_letters import DeadLetters
-from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.runtime.seams import Tuning
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.timers import Timers
+from threadwork.runtime.workers import Workers
+from threadwork.store.database import Database
 
 MAX_IN_ALL = 512
 """Calls that one process has under way: well within the usual limit of 1,024 open files."""
-_RESERVED = MAX_IN_ALL // 4
-"""The last places. An endpoint gets one of them, and one that hangs gets none."""
 _EXPIRED_PER_JOB = 256
 _CLOSE = "DELETE FROM open_calls WHERE run = ? AND step = ?"
 
@@ -49,23 +55,44 @@ class Departure(msgspec.Struct, frozen=True):
 
 
 class StepCalls:
-    def __init__(self, runtime: "Runtime", endpoints: Endpoints, dead_letters: DeadLetters) -> None:
-        self._runtime, self._db = runtime, runtime.db
-        self._endpoints, self._dead_letters = endpoints, dead_letters
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        clock: Clock,
+        runs: Runs,
+        flow: Flow,
+        workers: Workers,
+        timers: Timers,
+        calls: Calls,
+        effects: Effects,
+        secrets: SecretStore,
+        endpoints: Endpoints,
+        dead_letters: DeadLetters,
+        extensions: Extensions,
+        tuning: Tuning,
+    ) -> None:
+        self._db, self._commits, self._clock, self._runs, self._flow = db, commits, clock, runs, flow
+        self._workers, self._timers, self._calls, self._effects = workers, timers, calls, effects
+        self._secrets, self._endpoints, self._dead_letters = secrets, endpoints, dead_letters
+        self._extensions, self._tuning = extensions, tuning
         self._under_way: dict[int, set[tuple[int, int]]] = {}
         """By endpoint. It may hold too much, after a rollback; the claims are the truth."""
         self._is_crowded = False
         """Some calls may wait for a place that any endpoint can free."""
-        runtime.flow.on(self._failed, r.AttemptFailed)
-        runtime.flow.on(self._abandoned, r.EffectAbandoned)
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.admission[SKILL] = extensions.admission[publish.SKILL] = self.admit
+        extensions.on(self._failed, r.AttemptFailed)
+        extensions.on(self._abandoned, r.EffectAbandoned)
 
     def admit(self, run: LiveRun, step: Activation, call: CallSkill) -> CallSkill | None:
-        """What to claim, or None if the step now waits for its endpoint. Any other skill's call passes."""
+        """What to claim, or None if the step now waits for its endpoint."""
         if isinstance(publication := call.arguments.get("publication"), publish.Publication):
             self._open(run, step, {"queue": publication.queue, "data": publication.data})
         if not _calls_webhook(run, step):
             return call
-        now, node, claim = self._runtime.commits.now, run.core.node(step), (run.number, step.number)
+        now, node, claim = self._commits.now, run.core.node(step), (run.number, step.number)
         endpoint = self._endpoints.named(run.origin.workspace, endpoint_name(call.arguments["url"]), now)
         Callers(self._db).add(endpoint.number, run.origin.channel)
         self._open(run, step, call.arguments)
@@ -89,52 +116,55 @@ class StepCalls:
             (*claim, endpoint.number, now + PATIENCE_MS),
         )
         if endpoint.breaker.probe_at_ms is not None:
-            self._runtime.flow.feed(run, inputs.Parked(step.number))
-            self._runtime.timers.expect(endpoint.breaker.probe_at_ms)
+            self._flow.feed(run, inputs.Parked(step.number))
+            self._timers.expect(endpoint.breaker.probe_at_ms)
         return None
 
     def ended(self, departure: Departure, error: DeliveryError | None) -> None:
         """A job: tells the breaker, and lets the next call go."""
-        now = self._runtime.commits.now
+        now = self._commits.now
         endpoint = self._endpoints.named(departure.workspace, departure.endpoint, now)
         self._vacate(endpoint.number, departure.claim)
         if error is None:
             self._db.execute(_CLOSE, departure.claim)
         receiver = Receiver(departure.workspace, STEP, departure.endpoint)
-        self._runtime.observer.attempted(
+        self._extensions.observer.attempted(
             receiver, error is None, departure.wanted_at_ms, departure.began_at_ms
         )
         if self._endpoints.record(endpoint, error, departure.began_at_ms, now):
-            self._runtime.timers.rearm()
+            self._timers.rearm()
         self._release(endpoint.number)
         if endpoint.breaker.probe_at_ms is not None:
-            self._runtime.timers.expect(endpoint.breaker.probe_at_ms)
+            self._timers.expect(endpoint.breaker.probe_at_ms)
         if self._is_crowded:
             self._is_crowded = False
-            self._runtime.timers.rearm()
+            self._timers.rearm()
 
     def published(self, run_id: str, step: int) -> None:
         """A job: the broker has confirmed the step's message."""
         sql = "DELETE FROM open_calls WHERE run = (SELECT number FROM runs WHERE id = ?) AND step = ?"
         self._db.execute(sql, (run_id, step))
 
+    def erase(self, run: LiveRun) -> None:
+        self._db.execute("DELETE FROM open_calls WHERE run = ?", (run.number,))
+
     def next_at(self) -> int | None:
         times = []
         for endpoint, expires_at in self._heads():
             times.append(expires_at)
             if self._room(endpoint) > 0:
-                times.append(self._endpoints.get(endpoint).breaker.probe_at_ms or self._runtime.clock.now())
+                times.append(self._endpoints.get(endpoint).breaker.probe_at_ms or self._clock.now())
         return min(times, default=None)
 
     def fire(self) -> None:
-        now = self._runtime.commits.now
+        now = self._commits.now
         for endpoint, expires_at in self._heads():
             if expires_at <= now:
                 for run, step in self._take(endpoint, _EXPIRED_PER_JOB, expired_by=now):
                     cause = r.Cause(ACTION.refusal_code, "expired", permanent=True)
                     message = "its endpoint has been failing for 24 hours"
                     failed = inputs.Failed(step.number, step.attempts, cause, message, delivery="unsent")
-                    self._runtime.flow.feed(run, failed)
+                    self._flow.feed(run, failed)
             self._release(endpoint)
 
     def _open(self, run: LiveRun, step: Activation, arguments: dict[str, Any]) -> None:
@@ -145,17 +175,16 @@ class StepCalls:
         )
 
     def _release(self, endpoint: int) -> None:
-        runtime = self._runtime
-        if not runtime.workers.accepting:
+        if not self._workers.accepting:
             return
-        room = self._endpoints.get(endpoint).breaker.room(self._room(endpoint), runtime.commits.now)
+        room = self._endpoints.get(endpoint).breaker.room(self._room(endpoint), self._commits.now)
         for run, step in self._take(endpoint, max(room, 0)):
-            runtime.effects.start(run, step, from_backlog=True)
+            self._effects.start(run, step, from_backlog=True)
 
     def _take(
         self, endpoint: int, limit: int, expired_by: int | None = None
     ) -> Iterator[tuple[LiveRun, Activation]]:
-        condition, roots = self._runtime.workers.focus_condition()
+        condition, roots = self._workers.focus_condition()
         for number, run_number, step_number, expires_at in self._db.all(
             f"SELECT number, run, step, expires_at_ms FROM held_calls WHERE endpoint = ?{condition}"
             " ORDER BY number LIMIT ?",
@@ -164,13 +193,13 @@ class StepCalls:
             if expired_by is not None and expires_at > expired_by:
                 return
             self._db.execute("DELETE FROM held_calls WHERE number = ?", (number,))
-            run = self._runtime.runs.get(run_number)
+            run = self._runs.get(run_number)
             if (step := run.state.steps[step_number]).phase in ("requested", "parked"):
                 yield run, step
 
     def _heads(self) -> Iterator[tuple[int, int]]:
         """Each endpoint for which steps wait, and when the first of them gives up."""
-        condition, roots = self._runtime.workers.focus_condition()
+        condition, roots = self._workers.focus_condition()
         endpoint = 0
         while row := self._db.one(
             f"SELECT endpoint, expires_at_ms FROM held_calls WHERE endpoint > ?{condition}"
@@ -182,15 +211,21 @@ class StepCalls:
 
     def _room(self, endpoint: int) -> int:
         under_way = self._under_way.get(endpoint, set())
-        share = _share(free := self._runtime.calls.room(SKILL))
-        if free <= _RESERVED and self._endpoints.get(endpoint).hangs:
+        share = self._share(free := self._calls.room(SKILL))
+        if free <= self._tuning.reserved_calls and self._endpoints.get(endpoint).hangs:
             self._is_crowded = True
             return 0
         if len(under_way) >= share:
             under_way.intersection_update(
-                self._db.all("SELECT run, step FROM claims WHERE worker = ?", (self._runtime.workers.id,))
+                self._db.all("SELECT run, step FROM claims WHERE worker = ?", (self._workers.id,))
             )
         return share - len(under_way)
+
+    def _share(self, free: int) -> int:
+        """What one endpoint may have under way. The last places are kept for those that have few or none."""
+        if free > MAX_IN_ALL // 2:
+            return self._tuning.calls_per_endpoint
+        return 4 if free > self._tuning.reserved_calls else 1
 
     def _vacate(self, endpoint: int, claim: tuple[int, int]) -> None:
         if (under_way := self._under_way.get(endpoint)) is not None:
@@ -206,7 +241,7 @@ class StepCalls:
         # A call that is stopped before it has begun never reports that it ended.
         for endpoint in [endpoint for endpoint, claims in self._under_way.items() if claim in claims]:
             self._vacate(endpoint, claim)
-            self._runtime.timers.expect(self._runtime.commits.now)
+            self._timers.expect(self._commits.now)
 
     def _failed(self, run: LiveRun, record: r.AttemptFailed) -> None:
         claim = run.number, record.step
@@ -234,17 +269,12 @@ class StepCalls:
             kind=STEP,
             endpoint=endpoint,
             target=step_name(run.core, run.state.steps[record.step]),
-            payload=self._runtime.secrets.mask(run.origin.workspace).scrub(payload),
+            payload=self._secrets.mask(run.origin.workspace).scrub(payload),
             channel=run.origin.channel,
             run=run.id,
             owner=run.origin.owner,
         )
         self._dead_letters.add(delivery, reason, attempts)
-
-
-def _share(free: int) -> int:
-    """What one endpoint may have under way. The last places are kept for those that have few or none."""
-    return MAX_AT_ONCE if free > MAX_IN_ALL // 2 else 4 if free > _RESERVED else 1
 
 
 def _calls_webhook(run: LiveRun, step: Activation) -> bool:

@@ -1,7 +1,5 @@
 """A step's dead letter follows its run's retries, until one of them makes the call again."""
 
-from typing import TYPE_CHECKING
-
 from threadwork.actions import actions
 from threadwork.core import records as r
 from threadwork.core.naming import step_place
@@ -9,18 +7,20 @@ from threadwork.core.run import Run
 from threadwork.core.state import Activation
 from threadwork.delivery.letters import Delivery, Letter, Letters
 from threadwork.plan.graph import Call, Each, State
+from threadwork.runtime.extensions import Extensions
 from threadwork.runtime.reuse import digest_across_runs
-from threadwork.runtime.runs import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.runs import LiveRun, Runs
+from threadwork.store.database import Database
 
 
 class StepLetters:
-    def __init__(self, runtime: "Runtime", letters: Letters) -> None:
-        self._runtime, self._letters = runtime, letters
-        runtime.flow.on(self._finished, r.StepFinished)
-        runtime.flow.on(self._ended, r.RunEnded)
+    def __init__(self, db: Database, runs: Runs, letters: Letters) -> None:
+        self._db, self._runs, self._letters = db, runs, letters
+        self._calling_out = {name for name, action in actions().items() if action.calls_out}
+
+    def register(self, extensions: Extensions) -> None:
+        extensions.on(self._finished, r.StepFinished)
+        extensions.on(self._ended, r.RunEnded)
 
     def added(self, number: int, delivery: Delivery) -> None:
         """It takes the place of an earlier letter of the same call."""
@@ -41,22 +41,25 @@ class StepLetters:
 
     def step_of(self, delivery: Delivery) -> tuple[LiveRun, Activation]:
         run_id, number = delivery.id.split("-")[:2]
-        run = self._runtime.runs.find(run_id)
+        run = self._runs.find(run_id)
         return run, run.state.steps[int(number)]
 
     def was_delivered(self, delivery: Delivery, by: LiveRun) -> bool:
         """From the run itself, for a letter that did not follow it."""
         run, step = self.step_of(delivery)
         name, place = run.core.node(step).id, self._place(run, step)
-        family = self._runtime.db.column("SELECT number FROM runs WHERE root = ?", (by.id,))
+        family = self._db.column("SELECT number FROM runs WHERE root = ?", (by.id,))
         return any(
             each.core.node(other).id == name and _delivered(each, other) and self._place(each, other) == place
-            for each in map(self._runtime.runs.get, family)
+            for each in map(self._runs.get, family)
             for other in each.state.steps
         )
 
     def _finished(self, run: LiveRun, record: r.StepFinished) -> None:
         step, root = run.state.steps[record.step], run.origin.root
+        work = run.core.program.nodes[step.node].work
+        if type(work) is not Call or work.action not in self._calling_out:
+            return
         if _delivered(run, step) and self._letters.carries_any(root):
             self._letters.settle(root, self._place(run, step), "delivered")
 
@@ -65,7 +68,7 @@ class StepLetters:
             self._letters.list_again(run.id)
 
     def _place(self, run: LiveRun, step: Activation) -> str:
-        around = self._runtime.runs.around(run, step)
+        around = self._runs.around(run, step)
         return digest_across_runs(
             run, [_position(each.core, outer) for each, outer in around if _counts(each.core, outer)]
         )

@@ -71,6 +71,8 @@ class Postgres(Database):
             self._pipeline.queue(sql, parameters)
         except psycopg.Error as error:
             raise self._explained(error) from None
+        if self.on_statement is not None:
+            self.on_statement(sql, None)
 
     def append(self, table: str, columns: str, values: Sequence[Any]) -> int:
         """Nobody else draws a number while this process has the lock, so it draws one and counts on."""
@@ -175,7 +177,10 @@ class Postgres(Database):
         if bearing(sql) == "changes":
             self._memo.clear()
         if self.in_transaction:
-            return self._exchange((sql, parameters))[-1]
+            result = self._exchange((sql, parameters))[-1]
+            if self.on_statement is not None:
+                self.on_statement(sql, rows(result))
+            return result
         if not sql.startswith(("INSERT", "UPDATE", "DELETE")):
             return self._afresh((sql, parameters))[-1]
         with self.transaction():

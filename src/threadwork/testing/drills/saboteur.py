@@ -1,7 +1,6 @@
 """Injects one fault into the commits and the calls of each runtime that it rigs, and sees every call."""
 
 import asyncio
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
@@ -10,8 +9,9 @@ from typing import Any
 
 from threadwork.core.naming import step_id
 from threadwork.errors import StoreError
-from threadwork.runtime.calls import Call
+from threadwork.runtime.call_rows import Call, Result
 from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.seams import Seams, Tuning
 from threadwork.skills.base import Context, PermanentError, Skill
 from threadwork.store.database import Row
 from threadwork.testing.clock import VirtualClock
@@ -36,7 +36,7 @@ class Saboteur(Pace):
         self.census, self.seen = Census(), list[SeenCall]()
         self.repeated: set[str] = set()
         """The steps that the fault had called again."""
-        self._wrote = False
+        self._wrote = self._crash_after_commit = False
         self._second_crash: tuple[int, bool] | None = None
         self._began: dict[tuple[str, int], int] = {}
         self._before_the_fault: dict[tuple[str, int], int] = {}
@@ -50,16 +50,19 @@ class Saboteur(Pace):
         self.struck |= hit
         return hit
 
-    def rig(self, runtime: Runtime) -> None:
-        db, commits, skills = runtime.db, runtime.commits, runtime.calls.skills
+    @property
+    def seams(self) -> Seams:
         # One job to a commit gives the most places for a crash, and the same ones on every machine.
-        commits.batch_seconds = commits.retry_seconds = 0
-        runtime.starts.entropy = lambda _: sha256(b"%d" % db.value("SELECT COUNT(*) FROM runs")).digest()
-        _wrap(db, "all", self._statement)
-        _wrap(db, "write", self._statement)
-        _wrap(db, "commit", partial(self._commit, runtime))
-        _wrap(runtime.claims, "settle", partial(self._settle, runtime))
-        skills.update({name: _Watched(skill, self, runtime) for name, skill in skills.items()})
+        return Seams(tuning=Tuning(batch_seconds=0, retry_seconds=0), entropy=self._entropy)
+
+    def rig(self, runtime: Runtime) -> None:
+        self._db, extensions = runtime.db, runtime.extensions
+        runtime.db.on_statement = self._statement
+        extensions.committing.append(partial(self._committing, runtime))
+        extensions.committed.append(partial(self._committed, runtime))
+        extensions.result_settled.append(partial(self._settled, runtime))
+        for skill in [*extensions.skills.values()]:
+            extensions.add_skill(_Watched(skill, self, runtime))
 
     async def spend(self, call: tuple[str, int], takes_ms: int) -> None:
         """The far side works on through a fault, so the repeat of a call ends when the call would have."""
@@ -104,23 +107,21 @@ class Saboteur(Pace):
             self._doubled = context.effect_id
         return await skill.call(arguments, context)
 
-    def _settle(self, runtime: Runtime, settle: Callable[[Call, Any], None], call: Call, result: Any) -> None:
-        settle(call, result)
-        if call.run.effect_id(call.step.number) == self._doubled:
-            runtime.commits.post(partial(settle, call, result))
+    def _entropy(self, _: int) -> bytes:
+        return sha256(b"%d" % self._db.value("SELECT COUNT(*) FROM runs")).digest()
 
-    def _statement(
-        self, run: Callable[[str, Sequence[Any]], list[Row] | None], sql: str, parameters: Sequence[Any] = ()
-    ) -> list[Row] | None:
-        rows = run(sql, parameters)
+    def _settled(self, runtime: Runtime, call: Call, result: Result) -> None:
+        if call.run.effect_id(call.step.number) == self._doubled:
+            runtime.commits.post(partial(runtime.claims.settle, call, result))
+
+    def _statement(self, sql: str, rows: list[Row] | None) -> None:
         if sql.startswith(("INSERT", "UPDATE", "DELETE")) and (rows or "RETURNING" not in sql):
             self._wrote = True
-        return rows
 
-    def _commit(self, runtime: Runtime, commit: Callable[[], None]) -> None:
+    def _committing(self, runtime: Runtime) -> None:
         counts, self._wrote = self._wrote and self.armed, False
+        self._crash_after_commit = False
         if not counts:
-            commit()
             return
         at = self.census.commits
         self.census.commits += 1
@@ -131,16 +132,21 @@ class Saboteur(Pace):
         if self.strikes(Kind.CRASH_IN_RECOVERY, at):
             before, after = self._random.choice([(True, False), (False, True)])
             self._second_crash = at + self._random.randint(1, _RECOVERY_COMMITS), self._random.random() < 0.5
-        if not before:
-            commit()
-        if before or after:
-            self._crash(runtime)
-            raise StoreError("the drill made the engine crash")
+        self._crash_after_commit = after
+        if before:
+            self._crash_in_commit(runtime)
+
+    def _committed(self, runtime: Runtime) -> None:
+        if self._crash_after_commit:
+            self._crash_in_commit(runtime)
+
+    def _crash_in_commit(self, runtime: Runtime) -> None:
+        self._crash(runtime)
+        raise StoreError("the drill made the engine crash")
 
     def _crash(self, runtime: Runtime) -> None:
         self._before_the_fault.update(self._began)
-        runtime.abort()
-        _wrap(runtime.db, "rollback", lambda _: None)
+        runtime.lifecycle.abort()
 
 
 class _Watched(Wrapped):
@@ -161,8 +167,3 @@ def _step_of(runtime: Runtime, context: Context) -> SeenStep:
         return SeenStep("a step that was never committed", is_undo=False)
     step = run.state.steps[number]
     return SeenStep(step_id(run, step), step.undoes is not None)
-
-
-def _wrap(part: object, method: str, wrapper: Callable[..., Any]) -> None:
-    """On this one object. The wrapper is given the method first."""
-    setattr(part, method, partial(wrapper, getattr(part, method)))

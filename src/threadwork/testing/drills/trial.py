@@ -54,7 +54,15 @@ async def try_case(setting: Setting, fault: Fault | None = None, usual: Census |
     scenario, case, skills, config, template = setting
     saboteur = Saboteur(VirtualClock(case.now_ms), fault, fault.seed(case) if fault else "")
     async with KeyedStage.open(
-        scenario, case, skills, config, saboteur, RecoveringWorld, template=template, rig=saboteur.rig
+        scenario,
+        case,
+        skills,
+        config,
+        saboteur,
+        RecoveringWorld,
+        template=template,
+        rig=saboteur.rig,
+        seams=saboteur.seams,
     ) as stage:
         await stage.world.settle()
         saboteur.armed = True

@@ -1,0 +1,113 @@
+"""How a process begins to work, watches the store, and stops."""
+
+import asyncio
+from contextlib import suppress
+
+from threadwork.errors import StoreError
+from threadwork.runtime.calls import Calls
+from threadwork.runtime.changes import Changes
+from threadwork.runtime.clock_watch import ClockWatch
+from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.leftovers import Leftovers
+from threadwork.runtime.seams import Tuning
+from threadwork.runtime.timers import Timers
+from threadwork.runtime.workers import Workers
+from threadwork.store.database import Database
+
+_POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.1, 0.05
+"""How soon another process's commit is noticed. Waking up to look is most of what an idle process does."""
+_PATROL_SECONDS = 0.5
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        changes: Changes,
+        clock_watch: ClockWatch,
+        workers: Workers,
+        timers: Timers,
+        calls: Calls,
+        leftovers: Leftovers,
+        extensions: Extensions,
+        tuning: Tuning,
+    ) -> None:
+        self._db, self._commits, self._changes, self._clock_watch = db, commits, changes, clock_watch
+        self._workers, self._timers, self._calls, self._leftovers = workers, timers, calls, leftovers
+        self._extensions, self._tuning = extensions, tuning
+        self._poller: asyncio.Task[None] | None = None
+
+    def begin_work(self) -> None:
+        """A job: this process becomes a worker. Calls that died are settled before any timer can fire."""
+        self._workers.enlist()
+        self._clock_watch.recover()
+        self._workers.reap()
+        for begin in self._extensions.begin_work:
+            begin()
+
+    def begin_polling(self) -> None:
+        self._poller = asyncio.create_task(self._poll())
+
+    async def close(self, drain_seconds: float) -> None:
+        """Calls under way get this long to end. The rest are stopped, and left for the next worker."""
+        try:
+            for stop in self._extensions.stop_reading:
+                await stop()
+            if self._workers.accepting:
+                await self._retire(drain_seconds)
+        except StoreError as error:
+            log.warning("%s; the next process will take over this one's work", error)
+        finally:
+            self.abort()
+            await self.wait_closed()
+
+    def abort(self) -> None:
+        """Stops as a crash would: nothing more is written."""
+        if self._commits.closed:
+            return
+        if self._poller is not None:
+            self._poller.cancel()
+        self._commits.close()
+        self._timers.stop()
+        self._calls.interrupt()
+        self._calls.interrupt()
+        for abort in self._extensions.abort:
+            abort()
+        self._workers.unlock()
+        self._changes.fail(StoreError("the engine is closed"))
+        self._db.close()
+
+    async def wait_closed(self) -> None:
+        """After `abort`."""
+        for closed in self._extensions.closed:
+            await closed()
+
+    async def _retire(self, drain_seconds: float) -> None:
+        self._leftovers.sweep()
+        self._workers.accepting = False
+        self._timers.stop()
+        await self._commits.submit(lambda: None)  # Calls that are claimed have now started.
+        await asyncio.gather(*(drain(drain_seconds) for drain in self._extensions.drain))
+        for _ in range(2):
+            self._calls.interrupt()
+            await self._calls.wait(self._tuning.stop_seconds)
+        await self._leftovers.finish()
+        await self._commits.submit(self._workers.retire)
+
+    async def _poll(self) -> None:
+        pause = _CLUSTER_POLL_SECONDS if self._db.spans_machines else _POLL_SECONDS
+        while True:
+            # A store in trouble is reported by the jobs that it fails.
+            with suppress(StoreError):
+                for _ in range(round(_PATROL_SECONDS / pause)):
+                    await asyncio.sleep(pause)
+                    self._commits.look_for_foreign_commits()
+                if self._workers.accepting and self._clock_watch.was_set_back():
+                    await self._commits.submit(self._clock_watch.recover)
+                if self._workers.renewal_is_due:
+                    await self._commits.submit(self._workers.renew)
+                if self._workers.accepting and self._workers.gone():
+                    await self._commits.submit(self._workers.reap)
+                self._leftovers.sweep()
