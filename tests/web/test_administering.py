@@ -208,7 +208,7 @@ async def test_a_refusing_receiver_and_its_letters(server, tab, receiver):
     await server.operator.runs.get((await server.operator.runs.retry(run)).id, wait=30)
     await tab.shows("No dead letters")
     await tab.page.request.post(server.url + stale["action"], form=stale["fields"] | {"act": "replay"})
-    assert len((await server.operator.runs.list()).items) == 2
+    assert len((await server.operator.runs.find()).items) == 2
     assert receiver.taken == 1
 
 
@@ -274,6 +274,13 @@ async def test_groups_channels_and_bindings(server, tab):
     await tab.shows("Binding eu")
     named = (await ana.workflows.get("say")).bindings[1]
     assert (named.name, named.channel, named.vars) == ("eu", "board", {"word": "hallo"})
+    await tab.press("New binding")
+    await tab.field("binding").fill("EU")
+    await tab.press("Activate the binding")
+    await tab.shows("there is a binding of that name")
+    await ana.workflows.deactivate("say")
+    await tab.open("workflows")
+    await tab.shows("active in 1 named binding")
 
 
 async def test_a_member_links_their_own_chat_account_and_sees_no_other(server, open_page):

@@ -62,6 +62,11 @@ async def furnish(server, endpoint):
             source = f"name: steered-{twin}\nsteps: [{{id: say, action: send_message, text: v{version}}}]"
             await ana.workflows.publish(source, activate=version < 4)
         await furnish_administration(ana, twin, endpoint)
+    await ana.subscriptions.add(f"http://{endpoint}/gone", types=["run.succeeded"], workflow="call")
+    skipped = f"id: one, action: call_webhook, url: 'http://{endpoint}/', on_failure: skip-and-warn"
+    await started(server, f"name: call\nsteps: [{{{skipped}}}]", until="succeeded")
+    await ana.access.wait_until(lambda: not server.host.runtime.db.one("SELECT 1 FROM deliveries"), 30)
+    await ana.workflows.transfer("hooked-b", "member-b")
     await ana.channels.archive((await ana.channels.add("archived")).id)
     await ana.workflows.canary("steered-b", percent=10)
     await ana.workflows.publish("name: resting\nsteps: [{id: nap, action: delay, duration: 1s}]")
@@ -160,11 +165,11 @@ async def lost_then_stale(trial, press, neighbours):
 
 @pytest.fixture
 async def endpoint():
-    async def refuse(_):
-        return web.Response(status=400)
+    async def refuse(request):
+        return web.Response(status=410 if request.path == "/gone" else 400)
 
     receiver = web.Application()
-    receiver.router.add_post("/", refuse)
+    receiver.router.add_post("/{path:.*}", refuse)
     async with TestServer(receiver) as running:
         yield f"127.0.0.1:{running.port}"
 

@@ -34,6 +34,7 @@ def summarise(access: Access, workflow: Workflow) -> WorkflowSummary:
         (workflow.id,),
     )
     latest, active = (row if row and rights.can_read(access, row[1]) else None for row in (latest, active))
+    named = db.column("SELECT channel FROM bindings WHERE workflow = ? AND name <> ''", (workflow.id,))
     return WorkflowSummary(
         workflow.name,
         access.workspace.members.get(workflow.owner).name,
@@ -43,6 +44,7 @@ def summarise(access: Access, workflow: Workflow) -> WorkflowSummary:
         access.workspace.channels.get(active[1]).name if active else None,
         (active[2] or None) if active else None,
         _is_stopped(access, workflow),
+        sum(rights.can_read(access, each) for each in named),
     )
 
 

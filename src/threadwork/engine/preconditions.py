@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from threadwork.engine import revisions
+from threadwork.engine import credentials, resetting, revisions
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
 from threadwork.engine.dead_letters import readable_letter
@@ -28,6 +28,11 @@ def _run(access: Access, run_id: str) -> tuple[str, str]:
 def _member(access: Access, member_id: str) -> tuple[str, str]:
     member = access.workspace.members.find(member_id)
     return revisions.of_member(member), f"the member {member.name}"
+
+
+def _account(access: Access, member_id: str) -> tuple[str, str]:
+    member = credentials.manageable(access, access.workspace.members.find(member_id), "manage other members")
+    return resetting.revision(access, member), f"the member {member.name}"
 
 
 def _secret(access: Access, name: str) -> tuple[str, str]:
@@ -76,6 +81,7 @@ _READERS: dict[str, Callable[[Access, str], tuple[str, str]]] = {
     "workflow": _workflow,
     "run": _run,
     "member": _member,
+    "account": _account,
     "secret": _secret,
     "departure": _departure,
     "hook": _hook,

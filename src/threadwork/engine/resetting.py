@@ -3,7 +3,7 @@
 from threadwork.bridges.addresses import Conversation
 from threadwork.bridges.outgoing import Outgoing
 from threadwork.bridges.text import Span
-from threadwork.engine import credentials
+from threadwork.engine import credentials, revisions
 from threadwork.engine.access import Access
 from threadwork.errors import ForbiddenError
 from threadwork.runtime.bridges.courier import Parcel
@@ -42,6 +42,12 @@ def reset(access: Access, member: Member) -> None:
             )
     told = dict.fromkeys([member, *workspace.members.with_role("owner")])
     access.runtime.announcer.notify(workspace, told, "reset", news)
+
+
+def revision(access: Access, member: Member) -> str:
+    """For an act on a member's ways in: a second reset would end the one that the first gave."""
+    reset_at_ms = access.runtime.db.value("SELECT reset_at_ms FROM members WHERE id = ?", (member.id,))
+    return revisions.stamp("account", member.id, (member.role, reset_at_ms))
 
 
 def require_not_reset(access: Access, run_id: str, step: int) -> None:

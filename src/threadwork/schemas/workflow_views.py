@@ -137,6 +137,8 @@ class WorkflowSummary(msgspec.Struct):
     trigger: str | None
     stopped: bool
     """Its owner lacks a right that one of its bindings needs."""
+    named_bindings: int
+    """How many it has beside the default one, in channels that the caller may read."""
 
 
 class WorkflowView(WorkflowSummary):

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from threadwork.engine import credentials, stranding
+from threadwork.engine import credentials, resetting, stranding
 from threadwork.engine import workflow_rights as rights
 from threadwork.engine.access import Access
 from threadwork.errors import ForbiddenError
@@ -21,6 +21,12 @@ def credential_holders(access: Access) -> set[str]:
         return found
 
     return access.read(read)
+
+
+def account_revisions(access: Access) -> dict[str, str]:
+    """By the members' ids."""
+    members = access.workspace.members
+    return access.read(lambda: {each.id: resetting.revision(access, each) for each in members.all()})
 
 
 def possible_owners(access: Access, workflow: str) -> list[str]:

@@ -12,6 +12,7 @@ from threadwork.server.web.forms import FieldError
 from threadwork.server.web.pages import Html, back, page, report, see
 from threadwork.server.web.visitors import Visit
 from threadwork.server.web.wording import counted, url
+from threadwork.workspace.names import name_key
 
 _HOUR_MS = 3_600_000
 
@@ -41,8 +42,12 @@ async def settings(request: Visit, name: FromPath[str]) -> Html:
 async def change(request: Visit, name: FromPath[str]) -> Html:
     form, workflows = request.user.form, request.user.session.workflows
     binding = form.text("binding").strip()
-    match form.text("act"):
-        case "bind":
+    match act := form.text("act"):
+        case "bind" | "add":
+            if act == "add" and name_key(binding) in [
+                each.name for each in (await workflows.get(name)).bindings
+            ]:
+                raise FieldError("binding", "there is a binding of that name; change it, or choose another")
             overrides = form.json("vars")
             await workflows.activate(
                 name,
@@ -66,7 +71,7 @@ async def change(request: Visit, name: FromPath[str]) -> Html:
             await workflows.delete(name)
             return see(url("workflows"))
         case _:
-            raise InvalidError("the act is bind, deactivate, transfer, prune or delete")
+            raise InvalidError("the act is add, bind, deactivate, transfer, prune or delete")
     return back(request)
 
 
