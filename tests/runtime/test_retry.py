@@ -166,3 +166,38 @@ async def test_a_cancelled_run_with_an_uncertain_step_is_to_be_resolved(driver):
     await driver.session.runs.cancel(run)
     with pytest.raises(InvalidError, match="resolve the uncertain step 'pay'"):
         await driver.retry(run)
+
+
+def calling(workflow, **keys):
+    return {"id": "child", "action": "run_workflow", "workflow": workflow, **keys}
+
+
+async def publish_children(driver, *steps):
+    for name, inside in (("inner", steps), ("outer", [work("before"), calling("inner")])):
+        await driver.session.workflows.publish(json.dumps({"name": name, "steps": inside}))
+
+
+async def test_a_failed_child_keeps_what_succeeded_in_it(driver):
+    await publish_children(driver, work("pay", repeatable=False), work("a", undo=undo("una")), work("b"))
+    first = await failed_at(driver, "b", calling("outer"))
+    second = await driver.retry(first)
+    assert await driver.status(second) == "failed"
+    third = await mend(driver, second)
+    assert (await driver.status(third), driver.script.calls) == ("succeeded", ["a", "b"])
+
+
+async def test_a_mended_child_repeats_only_what_changed(driver):
+    await publish_children(driver, work("pay"), work("b"))
+    first = await failed_at(driver, "b", calling("outer"))
+    await publish_children(driver, work("pay"), work("b", name="b2"))
+    await mend(driver, first, version=(await driver.publish(calling("outer"))).version)
+    assert driver.script.calls == ["b2"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "options"), [({"undo": undo("all") | {"when": "started"}}, {}), ({}, {"from_step": "child"})]
+)
+async def test_a_child_starts_afresh_after_an_undo_or_on_request(driver, keys, options):
+    await publish_children(driver, work("pay"), work("b"))
+    await mend(driver, await failed_at(driver, "b", calling("outer", **keys)), **options)
+    assert driver.script.calls == ["before", "pay", "b"]

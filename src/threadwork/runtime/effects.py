@@ -124,7 +124,7 @@ class Effects:
             self._backlog.add(run, step)
             return
         self._backlog.allowance -= 1
-        if run.origin.retry_of is not None and self._reruns.take_over(run, step):
+        if (run.origin.retry_of or run.origin.parent) and self._reruns.take_over(run, step):
             return
         is_sure = self._sure_epoch == self._commits.epoch or self._is_sure()
         if not is_sure and self._doubts.hold(run, step, is_call=False):

@@ -23,6 +23,7 @@ from threadwork.runtime.kept_outputs import KeptOutputs
 from threadwork.runtime.reuse import digest_across_runs
 from threadwork.runtime.runs import LiveRun, Runs
 from threadwork.runtime.starts import RunSetup, Start, Started, Starts
+from threadwork.runtime.versions import Version, Versions
 from threadwork.store.database import Database
 
 
@@ -31,6 +32,7 @@ class Reruns:
         self,
         db: Database,
         runs: Runs,
+        versions: Versions,
         flow: Flow,
         journal: Journal,
         starts: Starts,
@@ -38,7 +40,7 @@ class Reruns:
         extensions: Extensions,
     ) -> None:
         self._db, self._runs, self._flow, self._journal, self._starts = db, runs, flow, journal, starts
-        self._kept, self._extensions = kept, extensions
+        self._versions, self._kept, self._extensions = versions, kept, extensions
 
     def register(self, extensions: Extensions) -> None:
         extensions.on(self._ended, r.RunEnded)
@@ -71,6 +73,8 @@ class Reruns:
             for react in self._extensions.run_retried:
                 react(old, started.run)
             self._kept.keep(started.run, self._outputs(old, steps))
+            if from_step is None:
+                self._kept.keep(started.run, self._outputs_of_children(old, binding.version))
         return started
 
     def retries_of(self, run: LiveRun) -> list[str]:
@@ -82,7 +86,10 @@ class Reruns:
 
     def take_over(self, run: LiveRun, step: Activation) -> bool:
         """Each result serves once, so that a group's next attempt does its work anew."""
-        output = self._kept.take(run, _digest(run, step, step.arguments))
+        root = run if run.origin.parent is None else self._runs.find(run.origin.root)
+        if root.origin.retry_of is None:
+            return False
+        output = self._kept.take(root, self._digest(run, step, step.arguments))
         if output is not None:
             kept = inputs.Succeeded(step.number, step.attempts, msgspec.json.decode(output), "kept")
             self._flow.feed(run, kept)
@@ -101,7 +108,39 @@ class Reruns:
         for record, _, _ in self._journal.read(old.chain):
             if isinstance(record, r.EffectRequested) and record.data is not None and record.step in steps:
                 step = old.state.steps[record.step]
-                yield _digest(old, step, record.data), msgspec.json.encode(output_of(old.core, step)).decode()
+                output = msgspec.json.encode(output_of(old.core, step)).decode()
+                yield self._digest(old, step, record.data), output
+
+    def _outputs_of_children(self, old: LiveRun, version: Version) -> Iterator[tuple[str, str]]:
+        """What succeeded in those that did not, unless they were undone. Approvals are asked again."""
+        approvals = approval_actions()
+        undone = {step.undoes for step in old.state.steps if step.attempts}
+        latest = (
+            "SELECT parent_step, MAX(number) FROM runs WHERE root = ? AND parent = ? GROUP BY parent_step"
+        )
+        for at, number in self._db.all(latest, (old.origin.root, old.id)):
+            step, child = old.state.steps[at], self._runs.get(number)
+            work = old.core.node(step).work
+            if (
+                not isinstance(work, Call)
+                or work.action != "run_workflow"
+                or child.state.outcome == "succeeded"
+                or any(each.number in undone or each.undoes is not None for each in old.core.lineage(step))
+            ):
+                continue
+            pinned = self._versions.get(version.pins.get(work.subject, version.id))
+            kept = keepable(child.core, pinned.plan, None, same_vars=False, approvals=approvals)
+            yield from self._outputs(child, {each for each in kept if not _calls(child, each, approvals)})
+            yield from self._outputs_of_children(child, pinned)
+
+    def _digest(self, run: LiveRun, step: Activation, arguments: Any) -> str:
+        """In a child, with the places of the steps that led to it."""
+        digest = _digest(run, step, arguments)
+        while run.origin.parent is not None and run.origin.parent_step is not None:
+            parent = self._runs.find(run.origin.parent)
+            place = step_place(parent.core, parent.state.steps[run.origin.parent_step])
+            digest, run = digest_across_runs(parent, (place, run.origin.workflow, digest)), parent
+        return digest
 
     def _ended(self, run: LiveRun, _: r.RunEnded) -> None:
         if run.origin.retry_of is not None:
@@ -119,6 +158,11 @@ def outlook(
     approvals = approval_actions()
     kept = keepable(old.core, plan, from_step, same_vars=same_vars, approvals=approvals)
     return kept, resumption(old.core, plan, from_step, kept, approvals) if same_vars else None
+
+
+def _calls(run: LiveRun, step: int, actions: list[str]) -> bool:
+    work = run.core.node(run.state.steps[step]).work
+    return isinstance(work, Call) and work.action in actions
 
 
 def _digest(run: LiveRun, step: Activation, arguments: Any) -> str:

@@ -115,7 +115,7 @@ class Runtime:
         self.starts = starts = Starts(
             db, commits, runs, flow, workers, workspaces, versions, kept, seams.entropy
         )
-        self.reruns = reruns = Reruns(db, runs, flow, journal, starts, kept, ext)
+        self.reruns = reruns = Reruns(db, runs, versions, flow, journal, starts, kept, ext)
         self.doubts = doubts = Doubts(db, commits, runs, flow)
 
         self.permits = permits = Permits(db, commits, runs, flow, timers, ext)
