@@ -241,6 +241,19 @@ async def test_a_command_asks_for_its_arguments_and_an_approval_for_its_fields(r
     assert (await rig.ended((await rig.runs())[0])).output == {"days": 7}
 
 
+async def test_a_reply_to_something_else_is_no_argument(rig, fake):
+    if fake.can.replies == "none":
+        pytest.skip("it has no replies")
+    await rig.ana.workflows.publish(DEPLOY)
+    lunch = await fake.say(fake.bo, "lunch?")
+    await fake.say(fake.bo, "/deploy api")
+    question = await sees(fake, fake.bo, "What is copies")
+    await rig.rest()
+    await fake.say(fake.bo, "12", reply_to=lunch)
+    await fake.say(fake.bo, "3", reply_to=question.id)
+    assert "3 of api?" in (await card_for(fake, fake.ana)).text
+
+
 async def test_a_code_links_an_account_once(rig, fake):
     await rig.ana.members.add("eve")
     command = "/link " + (await rig.server.host.operator("eve").bridges.code(fake.name)).command.split()[-1]

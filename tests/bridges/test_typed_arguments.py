@@ -9,7 +9,7 @@ from threadwork.plan.types import STRING, Field
 
 def values(typed):
     invocation = Invocation.of("note", typed)
-    return invocation.values({"to": Field(STRING), "text": Field(STRING)}, invocation.words)
+    return invocation.values({"to": Field(STRING), "text": Field(STRING)})
 
 
 def test_the_rest_keeps_its_lines_spaces_and_quotes():

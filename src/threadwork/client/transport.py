@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any, Self, TypeVar
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 from uuid import uuid4
 
 import aiohttp
@@ -17,6 +17,7 @@ from threadwork.client.problems import ServerError, error_of
 from threadwork.errors import InvalidError, NotFoundError, RateLimitedError, UnauthenticatedError
 from threadwork.schemas.operations import Operation
 from threadwork.skills.results import to_json
+from threadwork.workspace.names import path_segment
 
 T = TypeVar("T")
 
@@ -143,7 +144,7 @@ def _segment(name: object) -> str:
     """A name stays one segment of a path, whatever it holds."""
     if name is None or name == "":
         raise NotFoundError("nothing has an empty name")
-    return quote(str(name), safe="", errors="replace")
+    return path_segment(str(name))
 
 
 def _query(values: Mapping[str, Any]) -> str:

@@ -1,7 +1,9 @@
 """One member's way into the runtime, and what they may see."""
 
+import re
 import time
 from collections.abc import Callable, Collection, Hashable, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from threadwork.core.records import Actor
@@ -19,6 +21,9 @@ from threadwork.workspace.workspaces import Workspace
 T = TypeVar("T")
 
 _MIN_RUN_REFERENCE = 4
+_SHORT_RUN_ID = re.compile(r"[0-9a-f]{6,23}")
+"""The end of an id, as a card shows it."""
+_MAX_RUNS_NAMED = 5
 
 
 class Grant(NamedTuple):
@@ -137,18 +142,23 @@ class Access:
         return self.member.is_admin or self.member.id in (run.origin.requester, run.origin.owner)
 
     def run(self, reference: str, *, or_steer: bool = False, or_asked: bool = False) -> LiveRun:
-        """By its id. The operator, who types it, may give the start or the end of one.
+        """By its id, or the last six or more of its characters. The operator may also give its start.
 
         A caller that also admits those who steer it, or have a task in it, shows them none of its values.
         """
-        run = self.runtime.runs.get(self._run_number(reference.strip().lower()))
-        if (
-            self.can_see(run.origin.channel)
+        admitted = (
+            run
+            for run in map(self.runtime.runs.get, self._run_numbers(reference.strip().lower()))
+            if self.can_see(run.origin.channel)
             or (or_steer and self.can_steer(run))
             or (or_asked and self.workspace.tasks.involves(run.id, self.member))
-        ):
-            return run
-        raise _no_run(reference)
+        )
+        runs = [*islice(admitted, _MAX_RUNS_NAMED)]
+        if len(runs) > 1:
+            raise InvalidError(f"'{reference}' fits several runs: {', '.join(run.id for run in runs)}")
+        if not runs:
+            raise _no_run(reference)
+        return runs[0]
 
     def _is_reader(self, channel: Channel) -> bool:
         return self._noted(channel, self.operator or self.workspace.channels.can_read(channel, self.member))
@@ -158,17 +168,16 @@ class Access:
             self.closed_channels_read.add(channel.id)
         return allowed
 
-    def _run_number(self, reference: str) -> int:
-        db, select = self.runtime.db, "SELECT number, id FROM runs WHERE workspace = ? AND"
-        rows = db.all(f"{select} id = ?", (self.workspace.id, reference))
-        if not rows and self.operator and len(reference) >= _MIN_RUN_REFERENCE and reference.isalnum():
-            patterns = (f"{reference}%", f"%{reference}")
-            rows = db.all(f"{select} (id LIKE ? OR id LIKE ?) LIMIT 5", (self.workspace.id, *patterns))
-        if len(rows) > 1:
-            raise InvalidError(f"'{reference}' fits several runs: {', '.join(row[1] for row in rows)}")
-        if not rows:
-            raise _no_run(reference)
-        return int(rows[0][0])
+    def _run_numbers(self, reference: str) -> list[int]:
+        db, select = self.runtime.db, "SELECT number FROM runs WHERE workspace = ? AND"
+        if numbers := db.column(f"{select} id = ?", (self.workspace.id, reference)):
+            return numbers
+        if self.operator and len(reference) >= _MIN_RUN_REFERENCE and reference.isalnum():
+            patterns = (f"{reference}%", f"%{reference}", _MAX_RUNS_NAMED)
+            return db.column(f"{select} (id LIKE ? OR id LIKE ?) LIMIT ?", (self.workspace.id, *patterns))
+        if _SHORT_RUN_ID.fullmatch(reference):
+            return db.column(f"{select} id LIKE ?", (self.workspace.id, f"%{reference}"))
+        return []
 
     def _refresh(self) -> None:
         """Rights are those of this moment, however long ago the member signed in."""

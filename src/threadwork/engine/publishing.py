@@ -129,7 +129,11 @@ def _catalog(access: Access, skills: Mapping[str, Callee] | None, resources: Col
     roles = [*ROLES, *(f"{role}s" for role in ROLES)]
     members = [*(member.name for member in workspace.members.all()), *workspace.groups.all(), *roles]
     queues = access.runtime.queues.names(workspace.id)
-    return Catalog(signatures(), skills, resources=limited or None, members=members, queues=queues)
+    channels = workspace.channels.all() if access.operator else workspace.channels.visible_to(access.member)
+    names = [name for each in channels for name in ((each.id,) if each.direct else (each.name, each.id))]
+    return Catalog(
+        signatures(), skills, resources=limited or None, members=members, queues=queues, channels=names
+    )
 
 
 def _children(access: Access, plan: Plan) -> tuple[dict[str, Callee], dict[str, int]]:

@@ -20,7 +20,10 @@ def stamp(kind: str, name: str, facts: object) -> str:
 
 
 def of_workflow(runtime: Runtime, workflow: Workflow) -> str:
-    latest = runtime.db.value("SELECT max(number) FROM versions WHERE workflow = ?", (workflow.id,))
+    latest = runtime.db.one(
+        "SELECT number, reworded_source FROM versions WHERE workflow = ? ORDER BY number DESC LIMIT 1",
+        (workflow.id,),
+    )
     bindings = runtime.db.all(
         "SELECT id, revision, canary_version, canary_percent FROM bindings WHERE workflow = ? ORDER BY id",
         (workflow.id,),

@@ -17,6 +17,7 @@ from threadwork.errors import ConflictError, InvalidError
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.starts import Started
+from threadwork.runtime.triggers import canaries
 from threadwork.schemas.views import Page, Resolution, RunView
 from threadwork.skills.results import to_json
 
@@ -179,6 +180,9 @@ def start_by_hand(
     if not access.member.is_admin:
         visible(access, workflow)
     binding = runtime.bindings.for_start(access.workspace, workflow, version, access.member, name)
+    if version is None:
+        triggered = message is not None or payload is not None
+        binding = canaries.taking(runtime.bindings, binding, input or {}, triggered=triggered)
     require_binding(access, binding)
     if binding.id is None:
         require_version(access, binding.version)

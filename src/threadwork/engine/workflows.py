@@ -92,7 +92,9 @@ class Workflows:
             bound = runtime.bindings.find(workflow.id)
             number = bound.version.number if bound and version is None else version
             found = rights.readable_version(access, workflow, number)
-            text = runtime.db.value("SELECT source FROM versions WHERE id = ?", (found.id,))
+            text = runtime.db.value(
+                "SELECT coalesce(reworded_source, source) FROM versions WHERE id = ?", (found.id,)
+            )
             return SourceView(found.name, found.number, found.digest, text)
 
         return access.read(read)

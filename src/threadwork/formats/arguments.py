@@ -135,6 +135,10 @@ def _fields(place: Place, declared: Declared) -> Value:
 
 
 def _warn_of_stranger(place: Place, key: Key, value: Value, tree: Tree) -> None:
+    if key.type.kind == "scope" and isinstance(value, Constant):
+        for name in filter(None, value.value if isinstance(value.value, list) else [value.value]):
+            if not _IDENTIFIER.fullmatch(str(name)):
+                place.unit.warn_of_channel(str(name), tree.start)
     members = place.unit.catalog.members
     if members is None or key.type.kind not in ("member", "agent") or not isinstance(value, Constant):
         return

@@ -84,6 +84,13 @@ class Unit:
             found = "nothing" if is_null(tree) else f"'{tree.text[:60]}'"
         self.error("invalid_value", f"{what} must be {expected}, not {found}", tree.start)
 
+    def warn_of_channel(self, name: str, offset: int) -> None:
+        key = " ".join(name.split()).lstrip("# ").casefold()
+        if (known := self.catalog.channels) is not None and key not in map(str.casefold, known):
+            self.warn(
+                "unknown_reference", f"there is no channel '{name}'{self.speller.hint(key, known)}", offset
+            )
+
     def require_queue(self, name: str, offset: int) -> None:
         if name and (known := self.catalog.queues) is not None and name not in known:
             hint = self.speller.hint(name, known)

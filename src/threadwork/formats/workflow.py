@@ -10,7 +10,6 @@ from threadwork.formats.guards import prove_guards
 from threadwork.formats.keys import Keys
 from threadwork.formats.lowering import lower_hidden
 from threadwork.formats.step_reader import read_list
-from threadwork.formats.tree import plain
 from threadwork.formats.triggers import read_trigger, trigger_type
 from threadwork.formats.visibility import Place
 from threadwork.plan.types import STRING, Type, object_of
@@ -49,6 +48,8 @@ def compile_plan(
         reader = Draft("output", tree.start, None)
         output = values.joined(values.named_values(running.at(reader), tree, None, "'output'"))
     prove_guards(unit)
+    if (channel := keys.name("channel")) and (written := keys.get("channel")):
+        unit.warn_of_channel(channel, written.start)
 
     return Plan(
         keys.name("name", default_name),
@@ -58,7 +59,7 @@ def compile_plan(
         description=keys.text("description").strip(),
         enabled=keys.boolean("enabled", True),
         trigger=read_trigger(outside, trigger, input) if trigger else None,
-        channel=keys.name("channel", "general"),
+        channel=channel or "general",
         input=input,
         output=output,
         title=values.text_value(started, keys.get("title"), "'title'"),

@@ -83,3 +83,5 @@ class Catalog(msgspec.Struct, frozen=True):
     queues: Collection[str] | None = None
     members: Collection[str] | None = None
     """Members, groups and roles. These are looked up when a step runs, so an unknown one only warns."""
+    channels: Collection[str] | None = None
+    """An unknown one only warns, too: a binding may name another."""

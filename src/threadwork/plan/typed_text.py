@@ -2,13 +2,20 @@
 
 import json
 import math
+import re
 from contextlib import suppress
 from typing import Any
 
 from threadwork.errors import InvalidError
-from threadwork.plan.types import Type, describe
+from threadwork.plan.types import NAME_KINDS, Field, Type, describe
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_LISTED_KINDS = NAME_KINDS | {"integer", "number", "boolean", "enum"}
+"""A list of these may be typed with commas. Text may hold commas of its own."""
+_ONE_NUMBER = {
+    "integer": re.compile(r"[+-]?\d{1,3}(,\d{3})+,?"),
+    "number": re.compile(r"[+-]?(\d{1,3}(,\d{3})+(\.\d+)?|\d+,\d+),?"),
+}
 
 
 def ambiguity(text: str, value: Any) -> str | None:
@@ -31,6 +38,8 @@ def unambiguous(text: str, value: Any, place: str) -> Any:
 def read_typed(text: str, type_: Type, place: str) -> Any:
     """Raises `InvalidError`, naming `place`."""
     word = text.strip().casefold()
+    if type_.items is not None and type_.items.kind in _LISTED_KINDS and word[:1] not in "[{":
+        return _read_items(text, type_.items, place)
     with suppress(ValueError, KeyError, RecursionError):
         match type_.kind:
             case "enum" if text not in type_.values:
@@ -50,3 +59,23 @@ def read_typed(text: str, type_: Type, place: str) -> Any:
         return text
     how = {"list": ', as JSON such as ["a", "b"]', "object": ', as JSON such as {"a": 1}'}.get(type_.kind, "")
     raise InvalidError(f"{place} must be {describe(type_)}{how}, not '{text[:60]}'")
+
+
+def read_cleared(field: Field, place: str) -> Any:
+    """What a person means who empties a field, which is never its default. None leaves it out."""
+    if field.default is None:
+        return None
+    if field.type.kind in ("string", "list"):
+        return "" if field.type.kind == "string" else []
+    default = json.dumps(field.default, ensure_ascii=False)[:60]
+    raise InvalidError(f"{place} cannot be empty; give {describe(field.type)}, such as {default}")
+
+
+def _read_items(text: str, type_: Type, place: str) -> list[Any]:
+    one_number = _ONE_NUMBER.get(type_.kind)
+    if one_number and (word := next(filter(one_number.fullmatch, text.split()), None)):
+        raise InvalidError(
+            f"{place}: '{word[:60]}' may be one number or several; put a space after a comma between two"
+        )
+    items = [item.strip() for item in re.split(r"[,\s]" if one_number else r"[,\n]", text)]
+    return [read_typed(item, type_, f"{place}[{at}]") for at, item in enumerate(filter(None, items))]

@@ -37,7 +37,8 @@ MEMBER = Type("member")
 SCOPE = Type("scope")
 OBJECT = Type("object")
 
-TEXT_KINDS = frozenset({"string", "enum", "member", "agent", "scope"})
+NAME_KINDS = frozenset({"member", "agent", "scope"})
+TEXT_KINDS = NAME_KINDS | {"string", "enum"}
 
 
 def list_of(items: Type) -> Type:

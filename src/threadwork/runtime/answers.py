@@ -15,6 +15,7 @@ from threadwork.runtime.flow import Flow
 from threadwork.runtime.runs import Runs
 from threadwork.runtime.secrets import SecretStore
 from threadwork.skills.masking import Mask
+from threadwork.workspace.references import require_known
 from threadwork.workspace.tasks import Answer, Task
 from threadwork.workspace.workspaces import Workspace
 
@@ -60,6 +61,9 @@ class Answers:
             tasks.record(task, given)
             self._flow.feed(run, inputs.Note(task.step, "late_answer", body, by))
             return "closed"
+        if body.get("approved", True):
+            place, reader = "output" if task.kind == "task" else "fields", None if by.operator else member
+            require_known(workspace, reader, task.terms.fields or {}, body.get(place), place)
         step = run.state.steps[task.step]
         effect = self._effects.effect(run, step)
         assert isinstance(effect.action, Asking)

@@ -59,7 +59,10 @@ class Versions:
             (workspace, plan.name, name_key(plan.name), member),
         )
         if found := self.with_meaning(workflow, plan, pins):
-            self._db.execute("UPDATE versions SET channel = ? WHERE id = ?", (channel, found.id))
+            self._db.execute(
+                "UPDATE versions SET channel = ?, reworded_source = nullif(?, source) WHERE id = ?",
+                (channel, source, found.id),
+            )
             self.published_here.add(found.id)
             return found
         version_id = self._db.value(

@@ -52,6 +52,20 @@ def mentioned(pieces: Pieces, members: Iterable[Member]) -> list[Member]:
     return list(woken.values())
 
 
+def spans(text: str, names: Iterable[str]) -> Iterator[tuple[int, int]]:
+    """Where a line of prose mentions one of these names, with the `@`."""
+    keys = sorted(map(fold, names), key=len, reverse=True)
+    for sign in re.finditer("@", text):
+        if joins_word(text[sign.start() - 1 : sign.start()]):
+            continue
+        rest = text[sign.end() : sign.end() + _LONGEST_KEY + 8]
+        folded = fold(rest)
+        if key := next((key for key in keys if folded.startswith(key) and _ends_name(folded, len(key))), ""):
+            # Folding may change a length.
+            end = next((end for end in range(len(rest) + 1) if fold(rest[:end]) == key), len(key))
+            yield sign.start(), sign.end() + end
+
+
 def first_words(pieces: Pieces) -> set[str]:
     """How a name must start for the author's text to mention it."""
     return {first_word(text) for text in _after_at_signs(pieces)}

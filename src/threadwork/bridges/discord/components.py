@@ -47,10 +47,8 @@ def modal(form: Questions) -> Payload:
 
 
 def answers(submitted: Payload) -> dict[str, str]:
-    """A field that was left empty is not given."""
     fields = (each["component"] for each in submitted["components"] if each["type"] == _LABEL)
-    given = {each["custom_id"]: each.get("value") or "".join(each.get("values", ())) for each in fields}
-    return {name: value for name, value in given.items() if value}
+    return {each["custom_id"]: each.get("value") or "".join(each.get("values", ())) for each in fields}
 
 
 def _field(question: Question) -> Payload:

@@ -169,7 +169,7 @@ def _submitted(submission: _Submission) -> Arrival:
     view = submission.view
     place = msgspec.json.decode(view.private_metadata, type=Place)
     inputs = {name: block[ANSWER] for name, block in view.state.values.items() if ANSWER in block}
-    values = {name: value for name, each in inputs.items() if (value := (each.selected_option or each).value)}
+    values = {name: (each.selected_option or each).value or "" for name, each in inputs.items()}
     source = _source(submission.trigger_id, place.channel, submission.user.id)
     return Arrival(Form(data=view.callback_id, values=values, **source), place)
 

@@ -20,6 +20,7 @@ from threadwork.workspace.channels import Channel
 from threadwork.workspace.emoji import normalise
 from threadwork.workspace.entries import Entry, last_number
 from threadwork.workspace.members import Member
+from threadwork.workspace.read_marks import SHOWN_KINDS
 from threadwork.workspace.search import Filter
 
 _KINDS = {
@@ -30,7 +31,7 @@ _KINDS = {
     events.APPROVAL_REQUESTED: "message",
 }
 """A run's end shows on its card, and a decision on its request."""
-_SHOWN = f"kind IN ({', '.join(map(str, _KINDS))})"
+_SHOWN = f"kind IN ({', '.join(map(str, SHOWN_KINDS))})"
 _PAGE, _MAX_SHOWN = 50, 200
 """Paging moves the start by a page, so the messages that were in view stay among those shown."""
 _MAX_KEPT = 100
@@ -75,6 +76,8 @@ class Conversation(msgspec.Struct):
     """Of those whom a mention here would wake."""
     takes_members: bool
     """It is closed, or is a direct channel that one of its two was shut out of."""
+    head: int
+    """The number of the store's latest event when it was read."""
 
 
 def conversation(
@@ -124,6 +127,7 @@ def conversation(
             root=root,
             names=[each.name for each in members],
             takes_members=not (found.open or found.archived) and (lacks_one or not found.direct),
+            head=last_number(db),
         )
 
     return access.read(read)

@@ -6,6 +6,7 @@ import msgspec
 
 from threadwork.engine.access import Access
 from threadwork.workspace.channels import Channel
+from threadwork.workspace.read_marks import ReadMarks
 
 EVERY_RUN = "runs"
 _WATCHED_RUNS = 500
@@ -21,6 +22,7 @@ class Place(msgspec.Struct):
     label: str
     head: int
     """The number of its latest event."""
+    unread: bool
 
 
 class Surroundings(msgspec.Struct):
@@ -40,6 +42,7 @@ def surroundings(access: Access, watch: str = "") -> Surroundings:
                 channel,
                 label(access, channel),
                 db.value("SELECT max(number) FROM events WHERE channel = ?", (channel.id,)) or 0,
+                ReadMarks(db, access.member.id, channel.id).has_news(),
             )
             for channel in access.workspace.channels.visible_to(access.member)
         ]

@@ -13,7 +13,7 @@ from threadwork.engine.addressing import find_step
 from threadwork.engine.resolutions import output_fields
 from threadwork.engine.responders import Standing, standing
 from threadwork.errors import NotFoundError
-from threadwork.plan.types import Field
+from threadwork.plan.types import Field, conform_fields
 from threadwork.schemas.views import Page, instant, maybe_instant
 from threadwork.workspace.tasks import Task
 
@@ -117,7 +117,7 @@ def card(access: Access, task: Task) -> TaskCard:
         missing=asked.missing,
         shortfall=asked.shortfall,
         answers=[
-            Said(by.name, instant(each.at_ms), each.body, by in asked.gone)
+            Said(by.name, instant(each.at_ms), _as_taken(task, each.body), by in asked.gone)
             for each in answers
             for by in [members.get(each.member)]
         ],
@@ -127,6 +127,14 @@ def card(access: Access, task: Task) -> TaskCard:
         answered_by_me=access.member.id in answered,
         revision=revisions.of_run(access.runtime, run) if is_open and task.kind == "uncertain" else "",
     )
+
+
+def _as_taken(task: Task, body: dict[str, Any]) -> dict[str, Any]:
+    """With the defaults that stood in for what the answer left out."""
+    place = "fields" if body.get("approved") else "output"
+    if not (task.terms.fields and isinstance(body.get(place), dict)):
+        return body
+    return body | {place: conform_fields(task.terms.fields, body[place], place, allow_extra=True)}
 
 
 def _cards(

@@ -30,8 +30,8 @@ def _run(access: Access, caller: Caller, invocation: Invocation) -> str:
     name = visible(access, invocation.subject("workflow")).name
     binding = access.runtime.bindings.active(access.workspace.id, name)
     require_binding(access, binding)
-    _require_here(caller, binding.channel, binding.label)
-    input = invocation.values(binding.version.plan.input, invocation.words[1:])
+    _require_here(access, caller, binding.channel, binding.label)
+    input = invocation.values(binding.version.plan.input, 1)
     return f"Started run {start_by_hand(access, name, input, None, None, None).id} of '{name}'."
 
 
@@ -56,8 +56,9 @@ def _cancel(access: Access, caller: Caller, invocation: Invocation) -> str:
 def _respond(kind: Kind, access: Access, caller: Caller, invocation: Invocation) -> str:
     """By a task's id, which begins with its run's, or by that of a run that asks this member one thing."""
     reference = invocation.subject("run").lower()
-    run = access.run(reference.partition("-")[0], or_asked=True)
-    invocation.run = run.id
+    short_id, dash, rest = reference.partition("-")
+    run = access.run(short_id, or_asked=True)
+    invocation.run, reference = run.id, run.id + dash + rest
     asked = [task for task in tasks_for(access, run) if task.kind == kind and reference in (run.id, task.id)]
     if not asked:
         raise NotFoundError(f"run {run.id} has asked for no such {kind}")
@@ -82,7 +83,12 @@ def _may_quote(access: Access, caller: Caller, task: Task) -> bool:
 
 def _decide(access: Access, task: Task, invocation: Invocation) -> str:
     approved = invocation.name == "approve"
-    fields = invocation.values(task.terms.fields or {}, []) if approved and task.state == "open" else {}
+    declared = (task.terms.fields or {}) if approved else {}
+    if declared:
+        invocation = invocation.with_text_from(1, declared, may_end_with_fields=False)
+    else:
+        invocation = _as_prose(invocation, declared)
+    fields = invocation.filling(declared, []) if approved and task.state == "open" else {}
     comment = invocation.rest(len(invocation.words) - 1)
     _give(access, task, {"approved": approved, "comment": comment, "fields": fields})
     return f"You {'approved' if approved else 'rejected'} '{task.terms.step}'."
@@ -91,23 +97,40 @@ def _decide(access: Access, task: Task, invocation: Invocation) -> str:
 def _answer(access: Access, task: Task, invocation: Invocation) -> str:
     if task.state != "open":
         raise _too_late()
-    output = invocation.values(task.terms.fields or _FREE_TEXT, invocation.words[1:])
+    if not task.terms.fields:
+        invocation = _as_prose(invocation, _FREE_TEXT)
+    output = invocation.values(task.terms.fields or _FREE_TEXT, 1)
     _give(
         access, task, {"key": "chat", "output": output, "failure": None, "work_scope": task.terms.work_scope}
     )
     return f"You answered '{task.terms.step}'."
 
 
+def _as_prose(invocation: Invocation, fields: dict[str, Field]) -> Invocation:
+    """All that follows the run is text, unless it is nothing but a value for one of `fields`."""
+    if len(invocation.words) == 1 and invocation.named.keys() <= fields.keys():
+        return invocation
+    return invocation.with_as_words([each for each in invocation.settings if each.after])
+
+
 def _the_run(access: Access, caller: Caller, invocation: Invocation) -> LiveRun:
     run = access.run(invocation.subject("run"))
-    _require_here(caller, run.origin.channel, f"run {run.id}")
+    _require_here(access, caller, run.origin.channel, f"run {run.id}")
     return run
 
 
-def _require_here(caller: Caller, channel: str, what: str) -> None:
+def _require_here(access: Access, caller: Caller, channel: str, what: str) -> None:
     """Others read the answer, and they may not read that channel."""
-    if channel != caller.channel and not caller.private:
+    if channel == caller.channel or caller.private:
+        return
+    channels = access.workspace.channels
+    if caller.conversation is not None:
         raise NotFoundError(f"{what} belongs to another channel; ask there, or one to one")
+    if not (here := channels.get(str(caller.channel))).direct:
+        raise NotFoundError(f"{what} belongs to another channel; ask there, or in a direct channel")
+    for member in channels.members(here):
+        if not channels.can_read(channels.get(channel), member):
+            raise NotFoundError(f"{what} belongs to a channel that {member.name} may not read; ask there")
 
 
 def _the_task(access: Access, asked: list[Task]) -> Task:

@@ -27,6 +27,12 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     bridge: str | None = None
     conversation: Conversation | None = None
     message: Ref | None = None
+    replies_to: tuple[str, ...] = ()
+    """The root of its thread, and the platform's message that it quotes or stands under."""
+    in_thread: bool = False
+    """False for a quotation, which stays in the one stream of its conversation."""
+    replies_to_question: bool = False
+    """To a platform's message that asked this member for an argument."""
     private: bool = False
     """Nobody else reads the answer, so it may speak of any channel that the member reads."""
     prefix: str = "/"
@@ -37,10 +43,16 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def place(self) -> str:
         return f"{self.bridge}/{self.conversation.key}" if self.conversation else str(self.channel)
 
+    @property
+    def threads(self) -> set[str]:
+        """What a reply to it, or to its answer, has in `replies_to`."""
+        message = self.message.id if self.message else None
+        return set(filter(None, (*self.replies_to, self.event, message)))
+
     def access(self, runtime: Runtime) -> Access:
         return _ChatAccess(runtime, self)
 
-    def tell(self, runtime: Runtime, text: str) -> None:
+    def tell(self, runtime: Runtime, text: str, *, asks: bool = False) -> None:
         """In a channel it is a notice, which starts no workflow."""
         access, text = self.access(runtime), text[:_MAX_CHARACTERS]
         timeline = access.workspace.timeline
@@ -52,7 +64,11 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             return
         root = timeline.get(self.event).root if self.event else None
         parcel = Parcel(
-            conversation=self.conversation, message=Outgoing([Span(text)]), quoted=self.message, root=root
+            conversation=self.conversation,
+            message=Outgoing([Span(text)]),
+            quoted=self.message,
+            root=root,
+            asks=self.member if asks else None,
         )
         for record in runtime.bridges.directory.all(self.workspace):
             if record.id == self.bridge:

@@ -14,8 +14,11 @@ from threadwork.runtime.bindings import Binding
 from threadwork.runtime.runtime import Runtime
 from threadwork.runtime.triggers import fields
 from threadwork.workspace import events
+from threadwork.workspace.references import UnknownNameError
 from threadwork.workspace.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
+
+FIELD_ERRORS = (ArgumentError, UnknownNameError)
 
 
 class Commands:
@@ -28,7 +31,13 @@ class Commands:
         if entry.event.kind != events.MESSAGE or entry.author is None:
             return False
         caller = Caller(
-            workspace=workspace.id, member=entry.author, channel=entry.channel, event=entry.event.id, by=by
+            workspace=workspace.id,
+            member=entry.author,
+            channel=entry.channel,
+            event=entry.event.id,
+            by=by,
+            replies_to=(entry.root,) if entry.root else (),
+            in_thread=entry.root is not None,
         )
         if entry.event.content.lstrip().startswith("/"):
             alone = workspace.channels.is_own(entry.channel, workspace.members.get(entry.author))
@@ -40,7 +49,7 @@ class Commands:
         invocation = Invocation.in_text(text)
         if invocation is not None and self._knows(caller, invocation.name):
             self.obey(caller, invocation)
-        elif (dialog := self._dialogs.take(caller)) is not None:
+        elif (dialog := self._dialogs.take_answered(caller)) is not None:
             self._go_on(dialog, caller, text.strip())
         else:
             return False
@@ -70,9 +79,17 @@ class Commands:
             raise InvalidError(f"several workflows have this command ({labels}); use {caller.prefix}run")
         return self._fire(access, caller, offered[name][0], invocation)
 
-    def ask(self, caller: Caller, invocation: Invocation, missing: MissingError, answer_to: Caller) -> None:
-        self._dialogs.open(Dialog(caller, invocation, missing.name))
-        answer_to.tell(self._runtime, f"{missing.question} ({caller.prefix}cancel stops this.)")
+    def ask(
+        self,
+        caller: Caller,
+        invocation: Invocation,
+        missing: MissingError,
+        answer_to: Caller,
+        after: Dialog | None = None,
+    ) -> None:
+        threads = answer_to.threads | (after.threads if after else set())
+        self._dialogs.open(Dialog(caller, invocation, missing.name, threads))
+        answer_to.tell(self._runtime, f"{missing.question} ({caller.prefix}cancel stops this.)", asks=True)
 
     def _go_on(self, dialog: Dialog, latest: Caller, answer: str) -> None:
         invocation = dialog.invocation
@@ -89,15 +106,16 @@ class Commands:
         try:
             answer = self.perform(caller, invocation)
         except MissingError as missing:
-            self.ask(caller, invocation, missing, answer_to)
+            self.ask(caller, invocation, missing, answer_to, after)
             return
         except StoreError:
             raise
         except ThreadworkError as error:
             answer = refusal(error)
-            if after is not None and isinstance(error, ArgumentError) and error.name == after.asked:
-                self._dialogs.open(after)
-                answer += " Try again."
+            if after is not None and isinstance(error, FIELD_ERRORS) and error.name == after.asked:
+                self._dialogs.open(msgspec.structs.replace(after, threads=after.threads | answer_to.threads))
+                answer_to.tell(self._runtime, f"{answer} Try again.", asks=True)
+                return
         if answer:
             answer_to.tell(self._runtime, answer)
 
@@ -115,7 +133,8 @@ class Commands:
         return offered
 
     def _fire(self, access: Access, caller: Caller, binding: Binding, invocation: Invocation) -> str:
-        given, depth = invocation.values(_arguments(binding), invocation.words), 0
+        given, depth = invocation.values(_arguments(binding)), 0
+        self._runtime.triggers.require_known_names(binding, access.actor, given)
         if caller.event is not None and caller.channel == binding.channel:
             entry = access.workspace.timeline.get(caller.event)
             trigger, depth = fields.of_entry(entry, access.member), entry.depth

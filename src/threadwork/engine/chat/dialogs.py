@@ -16,6 +16,14 @@ class Dialog(msgspec.Struct, frozen=True):
     caller: Caller
     invocation: Invocation
     asked: str | None
+    threads: set[str] = set()
+    """Those of the answers so far, under which it has asked again."""
+
+    def is_answered_by(self, caller: Caller) -> bool:
+        if not caller.replies_to:
+            return not self.caller.in_thread
+        own = self.threads | self.caller.threads
+        return caller.replies_to_question or not own.isdisjoint(caller.replies_to)
 
 
 _decode = msgspec.json.Decoder(Dialog).decode
@@ -36,6 +44,13 @@ class Dialogs:
             (dialog.caller.member, dialog.caller.place, state, dialog.invocation.run, expires_at_ms),
         )
         self._runtime.timers.expect(expires_at_ms)
+
+    def take_answered(self, caller: Caller) -> Dialog | None:
+        """Ends it, if this message stands where the answer is due."""
+        state = self._db.value(
+            "SELECT state FROM dialogs WHERE member = ? AND place = ?", (caller.member, caller.place)
+        )
+        return self.take(caller) if state and _decode(state).is_answered_by(caller) else None
 
     def take(self, caller: Caller) -> Dialog | None:
         """Ends it."""

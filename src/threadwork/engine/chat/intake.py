@@ -11,9 +11,9 @@ from threadwork.bridges.text import Span
 from threadwork.core.records import Actor
 from threadwork.engine import credentials
 from threadwork.engine.access import Access
-from threadwork.engine.chat.arguments import ArgumentError, Invocation, MissingError, hint
+from threadwork.engine.chat.arguments import Invocation, MissingError, hint
 from threadwork.engine.chat.callers import Caller
-from threadwork.engine.chat.commands import Commands, refusal
+from threadwork.engine.chat.commands import FIELD_ERRORS, Commands, refusal
 from threadwork.errors import NotFoundError, StoreError, ThreadworkError
 from threadwork.expr.data import as_text
 from threadwork.formats.fields import must_be_given
@@ -99,7 +99,7 @@ class _Arrival:
             return
         entry = self._post(text, parent, [*pinged.values()])
         if self.caller is not None:
-            caller = replace(self.caller, event=entry.event.id if entry else None)
+            caller = self._placed(self.caller, entry, event.reply_to if isinstance(event, Message) else None)
             if isinstance(event, Command):
                 self._commands.obey(caller, Invocation.of(event.name, event.arguments))
                 return
@@ -124,6 +124,7 @@ class _Arrival:
             return self._in_private("This button is not known.")
         given = event.values if isinstance(event, Form) else {}
         invocation = Invocation(name, [task], dict(given), asks_all=isinstance(event, Button))
+        invocation.cleared = [field for field, text in given.items() if not text]
         try:
             answer = self._commands.perform(self.caller, invocation)
         except MissingError as missing:
@@ -138,7 +139,7 @@ class _Arrival:
         except StoreError:
             raise
         except ThreadworkError as error:
-            errors = {error.name: str(error)} if isinstance(error, ArgumentError) else {}
+            errors = {error.name: str(error)} if isinstance(error, FIELD_ERRORS) else {}
             return replace(self._in_private(refusal(error)), errors=errors)
         return self._in_private(answer)
 
@@ -146,6 +147,18 @@ class _Arrival:
         quoted = None if where else self._message
         parcel = Parcel(conversation=where or self._where, message=Outgoing([Span(text)]), quoted=quoted)
         self._bridges.courier.post(self._record, parcel)
+
+    def _placed(self, caller: Caller, entry: Entry | None, reply_to: str | None) -> Caller:
+        caller = replace(caller, event=entry.event.id if entry else None)
+        if reply_to is None:
+            return caller
+        asked = self._bridges.ledger.is_question(self._record.id, self._where, reply_to, caller.member)
+        return replace(
+            caller,
+            replies_to=(reply_to, entry.root) if entry and entry.root else (reply_to,),
+            in_thread=self._record.platform.capabilities.replies == "threads",
+            replies_to_question=asked,
+        )
 
     def _post(self, text: str, parent: str | None, pinged: list[Member]) -> Entry | None:
         if self._link is None or (member := self._speaker()) is None:

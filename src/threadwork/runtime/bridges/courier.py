@@ -45,6 +45,8 @@ class Parcel(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The window was found closed, whatever the ledger says."""
     may_repeat: bool = False
     """It may have arrived before, as another delivery."""
+    asks: str | None = None
+    """The member whose reply to it is a command's argument."""
 
 
 class _Sending(msgspec.Struct):
@@ -123,6 +125,10 @@ class Courier(Sender):
         parcel = msgspec.convert(delivery.payload, Parcel)
         if isinstance(result, DeliveryError):
             self.settle(delivery.target, delivery.id, result, is_late=False)
+        elif result is not None and parcel.asks is not None:
+            self._runtime.bridges.ledger.note_question(
+                delivery.target, parcel.conversation, result.id, parcel.asks, self._runtime.commits.now
+            )
         elif result is not None and parcel.event is not None:
             self._runtime.bridges.ledger.pair(
                 delivery.target,

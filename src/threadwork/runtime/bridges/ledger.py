@@ -25,6 +25,18 @@ class Ledger:
         sql = "INSERT INTO bridge_receipts (bridge, name, at_ms) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
         return bool(self._db.execute(sql, (bridge_id, name, now_ms)))
 
+    def note_question(
+        self, bridge_id: str, conversation: Conversation, message: str, member: str, now_ms: int
+    ) -> None:
+        """A message of ours that asks the member for a command's argument."""
+        self.is_first(bridge_id, f"question/{conversation.key}/{message}/{member}", now_ms)
+
+    def is_question(self, bridge_id: str, conversation: Conversation, message: str, member: str) -> bool:
+        name = f"question/{conversation.key}/{message}/{member}"
+        return bool(
+            self._db.value("SELECT 1 FROM bridge_receipts WHERE bridge = ? AND name = ?", (bridge_id, name))
+        )
+
     def note_heard(self, bridge_id: str, conversation: Conversation, at_ms: int) -> None:
         """Events come late and out of order, so the time only moves on."""
         self._db.execute(

@@ -9,11 +9,12 @@ from threadwork.core.records import Actor
 from threadwork.errors import InvalidError, StoreError, ThreadworkError
 from threadwork.runtime.bindings import Binding
 from threadwork.runtime.starts import Start, trigger_data
-from threadwork.runtime.triggers import fields, stand_ins
+from threadwork.runtime.triggers import canaries, fields, stand_ins
 from threadwork.runtime.triggers.deliveries import Deliveries
 from threadwork.runtime.triggers.misses import Misses, Reason
 from threadwork.workspace import emoji, events
 from threadwork.workspace.members import Member
+from threadwork.workspace.references import require_known
 from threadwork.workspace.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
 
@@ -47,7 +48,14 @@ class Triggers:
     ) -> Start:
         """Raises where a trigger would only be recorded as a miss, because someone waits for the answer."""
         self._runtime.authority.require_to_start(binding)
+        self.require_known_names(binding, by, input)
         return stand_ins.start(self._runtime, binding, by, input, message, payload)
+
+    def require_known_names(self, binding: Binding, by: Actor, input: Any) -> None:
+        """Of the members and channels in the input that a member gives."""
+        workspace = self._runtime.workspaces.known(binding.version.workspace)
+        reader = None if by.operator else workspace.members.get(by.member)
+        require_known(workspace, reader, binding.version.plan.input, input, "input")
 
     def speaker(self, workspace: Workspace, member: Member, channel_id: str, target: str | None) -> Speaker:
         """An agent carries on the chain of runs that woke it, or that it replies to. A person ends it."""
@@ -110,6 +118,8 @@ class Triggers:
     ) -> Fired:
         """Raises only `StoreError`. The caller sees to it that each source event comes here once."""
         binding = self._runtime.bindings.for_source(binding, source)
+        if given is not None:
+            binding = canaries.taking(self._runtime.bindings, binding, given, triggered=True)
         fired = self._attempt(binding, trigger, requester or Actor(binding.owner), depth, given or {})
         if fired.outcome not in ("started", "signalled", "replayed") and fired.message is not None:
             self.misses.record(binding, source or "", fired.outcome, fired.message)

@@ -6,13 +6,17 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.engine.access import Access
-from threadwork.engine.browsing.conversations import conversation, has_reacted
+from threadwork.engine.browsing import reading
+from threadwork.engine.browsing.conversations import Conversation, conversation, has_reacted
 from threadwork.engine.browsing.surroundings import EVERY_RUN, surroundings
 from threadwork.errors import StaleError
 from threadwork.server.web.pages import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.server.web.wording import channel_url, url
 from threadwork.workspace import events
+
+_HIDDEN_HEADER = "Tab-Hidden"
+"""The script sends it when nobody is looking at the page."""
 
 
 @get("/")
@@ -42,15 +46,21 @@ async def add_channel(request: Visit) -> Html:
 @get(["/channels/{channel:str}", "/channels/{channel:str}/threads/{thread:str}"])
 async def timeline(request: Visit, channel: FromPath[str]) -> Html:
     query, thread = query_of(request), request.path_params.get("thread")
-    talk = conversation(
-        request.user, channel, start=query.text("from") or None, thread=thread, keep=query.all("keep")
-    )
+
+    def read() -> Conversation:
+        start = query.text("from") or None
+        return conversation(request.user, channel, start=start, thread=thread, keep=query.all("keep"))
+
+    talk = read()
+    if _HIDDEN_HEADER not in request.headers and await reading.mark_read(request.user, talk):
+        talk = read()  # The page must be no older than its pulse.
     place = (talk.channel, "threads", talk.root.id) if talk.root else (talk.channel,)
     return page(
         request,
         "channel",
         watch=EVERY_RUN,
         talk=talk,
+        unread_threads=reading.unread_threads(request.user, talk),
         older=talk.older and channel_url(*place, **{"from": talk.older}),
         newer=talk.newer and channel_url(*place, **{"from": talk.newer}),
         latest=channel_url(*place),
@@ -72,6 +82,12 @@ async def bring_in(request: Visit, channel: FromPath[str]) -> Html:
     return back(request)
 
 
+@post("/channels/{channel:str}/read")
+async def mark_read(request: Visit, channel: FromPath[str]) -> Html:
+    await reading.mark_all_read(request.user, channel)
+    return back(request)
+
+
 @post("/channels/{channel:str}/reactions")
 async def react(request: Visit, channel: FromPath[str]) -> Html:
     event, emoji = request.user.form.text("event"), request.user.form.text("emoji")
@@ -86,4 +102,4 @@ async def react(request: Visit, channel: FromPath[str]) -> Html:
     return back(request)
 
 
-handlers = [home, all_channels, add_channel, timeline, say, bring_in, react]
+handlers = [home, all_channels, add_channel, timeline, mark_read, say, bring_in, react]

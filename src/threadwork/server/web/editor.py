@@ -3,7 +3,7 @@
 from litestar import get, post
 
 from threadwork.engine import preconditions
-from threadwork.engine.browsing.drafts import compile_draft
+from threadwork.engine.browsing.drafts import can_steer, compile_draft
 from threadwork.errors import StaleError
 from threadwork.formats.diagnostics import CheckError
 from threadwork.server.web import pictures
@@ -68,7 +68,10 @@ async def check_or_publish(request: Visit) -> Html:
             " If you publish again, your text takes the place of that."
         )
         return _editor(request, name, source, workflow.revision, 412, refusal)
-    return see(url("workflows", published.name))
+    if not published.new and not can_steer(visitor, published.name):
+        refusal = f"only the owner of '{published.name}' or an admin may change its text."
+        return _editor(request, name, source, revision, 403, refusal)
+    return see(url("workflows", published.name, reworded=None if published.new else published.version))
 
 
 def _editor(

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from threadwork.errors import InvalidError
-from threadwork.plan.typed_text import read_typed
-from threadwork.plan.types import TEXT_KINDS, Field, Type, describe
+from threadwork.plan.typed_text import read_cleared, read_typed
+from threadwork.plan.types import NAME_KINDS, TEXT_KINDS, Field, Type, describe
 
 FIELD_PREFIX = "field."
 KEY, REVISION = "_key", "_revision"
@@ -21,6 +21,7 @@ _SECRET = "_secret"
 _ENVELOPE = ("csrf", "back", KEY, REVISION, _SECRET)
 """What the `form` macro adds to every form."""
 _SUBJECT = re.compile(r"(?:(?:input|fields|output)\.)?([\w-]+)")
+_OBJECT_START = re.compile(r'\s*\{\s*["}]')
 _MAX_FIELDS = 2000
 _MAX_DIGITS = 9
 
@@ -44,13 +45,16 @@ class Form:
     """A form's fields, or a query's. One that is missing is empty."""
 
     def __init__(self, pairs: list[tuple[str, str]] | None = None) -> None:
-        self.pairs = pairs or []
+        self.pairs = [pair for pair in pairs or () if pair[1]]
+        self._sent = {name for name, _ in pairs or ()}
         self._last = dict(self.pairs)
 
     @classmethod
     def parse(cls, encoded: bytes) -> Self:
         try:
-            pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=_MAX_FIELDS)
+            pairs = parse_qsl(
+                encoded.decode(), keep_blank_values=True, errors="strict", max_num_fields=_MAX_FIELDS
+            )
         except ValueError:
             raise InvalidError(f"a form is UTF-8 text, with at most {_MAX_FIELDS:,} fields") from None
         # Browsers send every line break as CRLF.
@@ -86,14 +90,34 @@ class Form:
         return _json(text, name) if (text := self.text(name).strip()) else None
 
     def typed(self, fields: Mapping[str, Field]) -> dict[str, Any]:
-        """What is left blank is left out. The engine fills in defaults, and checks the rest."""
-        given = {name: self.text(FIELD_PREFIX + name) for name in fields}
-        return {name: _value(text, fields[name].type, name) for name, text in given.items() if text.strip()}
+        """A blank is left out, unless a default stood there. The engine checks the rest."""
+        values = {}
+        for name, field in fields.items():
+            if (text := "\n".join(self.all(FIELD_PREFIX + name))).strip():
+                values[name] = _value(text, field.type, name)
+            elif FIELD_PREFIX + name in self._sent and (empty := read_cleared(field, name)) is not None:
+                values[name] = empty
+        return values
+
+    def words_or_object(self, name: str) -> dict[str, Any]:
+        """Plain words are the field `text`, as they are in a chat command."""
+        text = self.text(name)
+        if _OBJECT_START.match(text):
+            return dict(_json(text, name))
+        return {"text": text} if text.strip() else {}
 
 
 def by_lines(type_: Type) -> bool:
     """Whether a value is typed as one item a line, and not as JSON."""
     return type_.kind == "list" and type_.items is not None and type_.items.kind in TEXT_KINDS
+
+
+def how_to_type(type_: Type) -> str:
+    if by_lines(type_):
+        return "One on each line"
+    if type_.items is not None and type_.items.kind in ("integer", "number"):
+        return "Numbers, such as 1, 2, 3"
+    return f"{describe(type_).capitalize()}, as JSON"
 
 
 def as_typed(field: Field) -> str:
@@ -106,12 +130,12 @@ def as_typed(field: Field) -> str:
 
 def _value(text: str, type_: Type, name: str) -> Any:
     if type_.kind in TEXT_KINDS:
-        return text
+        return text.strip() if type_.kind in NAME_KINDS else text
     if by_lines(type_):
         return [line.strip() for line in text.split("\n") if line.strip()]
-    if type_.kind in ("list", "object"):
+    if type_.kind in ("list", "object") and text.lstrip().startswith(("[", "{")):
         return _json(text, name)
-    if type_.kind == "any":
+    if type_.kind in ("list", "object", "any"):
         return read_typed(text, type_, name)
     with suppress(InvalidError):
         return _json(text, name)

@@ -38,8 +38,8 @@ async def reply(request: Visit, task: FromPath[str]) -> Html:
     if form.text("decline"):
         await tasks.reply(task, _REPLY_KEY, failure=Failure("declined", form.text("reason")))
     else:
-        output = form.typed(fields) if fields else form.json("output")
-        await tasks.reply(task, _REPLY_KEY, output={} if output is None else output)
+        output = form.typed(fields) if fields else form.words_or_object("output")
+        await tasks.reply(task, _REPLY_KEY, output=output)
     return back(request)
 
 

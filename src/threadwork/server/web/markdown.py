@@ -9,6 +9,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from threadwork.workspace.mentions import spans
+
 MAX_FORMATTED_CHARACTERS = 20_000
 """Parsing is slow on the worst input, and holds up the event loop. A longer text is shown as it is."""
 
@@ -23,8 +25,9 @@ class _Parser(MarkdownIt):
 
 @lru_cache(maxsize=1024)
 def _formatted(text: str, mentions: tuple[str, ...]) -> Markup:
-    names = "|".join(re.escape(escape(name)) for name in sorted(mentions, key=len, reverse=True))
-    return Markup(_PARSER.render(text, {"mention": names and re.compile(f"@(?:{names})", re.IGNORECASE)}))
+    html = Markup(_PARSER.render(text, {"mentions": mentions}))
+    # Such as a lone `#`, or an empty link: what was typed never shows as nothing.
+    return html if html.striptags() or not text.strip() else Markup("<p>{}</p>").format(text)
 
 
 def render(text: str, mentions: tuple[str, ...] = ()) -> Markup:
@@ -43,8 +46,13 @@ def render_diff(text: str) -> Markup:
 
 
 def _text(_: Any, tokens: Sequence[Token], at: int, __: Any, env: dict[str, Any]) -> str:
-    text = str(escape(tokens[at].content))
-    return str(env["mention"].sub(r'<span class="mention">\g<0></span>', text)) if env["mention"] else text
+    text, html, done = tokens[at].content, [], 0
+    is_address = at > 0 and tokens[at - 1].type == "link_open" and tokens[at - 1].info == "auto"
+    for start, end in spans(text, env["mentions"]) if env["mentions"] and not is_address else ():
+        if start >= done:
+            html.append(f'{escape(text[done:start])}<span class="mention">{escape(text[start:end])}</span>')
+            done = end
+    return f"{''.join(html)}{escape(text[done:])}"
 
 
 def _fence(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
@@ -57,7 +65,9 @@ def _fence(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
 
 
 def _link(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
-    return f'<a href="{escape(tokens[at].attrs["href"])}" rel="noopener noreferrer nofollow" target="_blank">'
+    address = escape(tokens[at].attrs["href"])
+    label = address if tokens[at + 1].type == "link_close" else ""
+    return f'<a href="{address}" rel="noopener noreferrer nofollow" target="_blank">{label}'
 
 
 def _cell(_: Any, tokens: Sequence[Token], at: int, *__: Any) -> str:
@@ -70,6 +80,7 @@ def _parser() -> MarkdownIt:
     # An image would tell its host who has read a message, so it is left as a link.
     parser = _Parser("js-default", {"html": False, "breaks": True, "linkify": True, "maxNesting": 20})
     parser.disable("image")
+    parser.disable("reference")  # Or a line such as `[todo]: http://example.com` would vanish.
     parser.linkify.set({"fuzzy_link": False})  # type: ignore[union-attr]  # Or `setup.py` would be a site.
     for name, rule in {
         "text": _text,

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import Request, Response
 
+from threadwork.engine.browsing.choices import Choices
 from threadwork.engine.browsing.surroundings import surroundings
 from threadwork.engine.pictures.svg import MARKS, RING
 from threadwork.plan.types import describe
@@ -45,7 +46,7 @@ _TEMPLATES.filters.update(
     counted=wording.counted,
     tint=wording.tint,
     as_typed=forms.as_typed,
-    by_lines=forms.by_lines,
+    how_to_type=forms.how_to_type,
     described=describe,
 )
 
@@ -68,6 +69,7 @@ def page(request: Visit, template: str, *, watch: str = "", status: int = 200, *
         here=f"{path}?{query}" if query else path,
         around=surroundings(visitor, watch),
         watch=watch,
+        choices=Choices(visitor),
         **values,
     )
 

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 from zlib import crc32
 
 import msgspec
 from markupsafe import Markup
 
 from threadwork.workspace.channels import Channel
+from threadwork.workspace.names import path_segment
 
 _MAX_JSON_CHARACTERS = 100_000
 _TINTS = 6
@@ -17,15 +18,13 @@ _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 def url(*segments: object, **query: object) -> str:
     """A path of the app. What is empty in the query is left out."""
-    path = "/".join(["/app", *(quote(str(segment), safe="") for segment in segments)])
+    path = "/".join(["/app", *(path_segment(str(segment)) for segment in segments)])
     given = {name: value for name, value in query.items() if value not in (None, "", [])}
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
 
 
 def channel_url(channel: Channel, *segments: object, **query: object) -> str:
-    # A browser would take a name of dots for a step up the path.
-    by_id = channel.direct or not channel.name.strip(".")
-    return url("channels", channel.id if by_id else channel.name, *segments, **query)
+    return url("channels", channel.id if channel.direct else channel.name, *segments, **query)
 
 
 def moment(at: datetime, look: str = "date") -> Markup:

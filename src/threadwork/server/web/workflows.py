@@ -8,6 +8,7 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.engine.browsing import drafts, run_rows
+from threadwork.engine.browsing.choices import start_fields
 from threadwork.engine.browsing.surroundings import EVERY_RUN
 from threadwork.engine.run_search import Wanted
 from threadwork.errors import InvalidError, NotFoundError
@@ -48,6 +49,8 @@ async def one_workflow(request: Visit, name: FromPath[str]) -> Html:
         workflow=workflow,
         picture=plan and pictures.of_plan(plan),
         stats=stats,
+        reworded=query_of(request).number("reworded"),
+        start_fields=start_fields(visitor, name),
         runs=run_rows.find(visitor, Wanted(workflow=name), limit=_RECENT_RUNS),
         can_steer=can_steer,
         hooks=hooks,
@@ -73,7 +76,7 @@ async def one_version(request: Visit, name: FromPath[str], version: FromPath[int
 @post("/workflows/{name:str}/runs")
 async def start(request: Visit, name: FromPath[str]) -> Html:
     form, session = request.user.form, request.user.session
-    values = form.typed((await session.workflows.get(name)).input)
+    values = form.typed(start_fields(request.user, name))
     message = form.text("message") or None
     run = await session.runs.start(name, values, message=message, payload=form.json("payload"))
     return see(url("runs", run.id))

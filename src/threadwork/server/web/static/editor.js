@@ -2,9 +2,11 @@
 
 import { fieldsOf } from "./forms.js";
 import { morph } from "./morph.js";
+import { notice } from "./notes.js";
 import { parse } from "./page.js";
 
 const PAUSE_MS = 250;
+const RETRY_MS = 2000;
 
 const form = document.getElementById("editor");
 const source = document.getElementById("source");
@@ -17,13 +19,24 @@ function number() {
   gutter.scrollTop = source.scrollTop;
 }
 
+// What was found in an earlier text says nothing of this one.
+function unchecked(why) {
+  const diagnostics = document.getElementById("diagnostics");
+  const text = `This text is not checked. ${why.trim()}.`;
+  if (diagnostics.textContent !== text) diagnostics.replaceChildren(notice(text, "waiting"));
+  document.getElementById("graph")?.classList.add("stale");
+  clearTimeout(timer);
+  timer = setTimeout(check, RETRY_MS);
+}
+
 async function check() {
   checking?.abort();
   checking = new AbortController();
   const request = { method: "POST", body: fieldsOf(form), signal: checking.signal };
   const page = await fetch(form.action, request).then(parse).catch(() => null);
   const fresh = page?.getElementById("preview");
-  if (!fresh) return;
+  if (request.signal.aborted) return;
+  if (!fresh) return unchecked(page?.querySelector("h1")?.textContent ?? "The server did not answer");
   // While the text has errors, the last graph that it had stays, faded.
   const last = document.getElementById("graph");
   if (last && !page.getElementById("graph")) fresh.appendChild(last.cloneNode(true)).classList.add("stale");

@@ -53,4 +53,6 @@ export function connect() {
 }
 
 document.addEventListener("visibilitychange", connect);
+// What came while the tab was hidden counts as read once it is shown.
+document.addEventListener("visibilitychange", () => !document.hidden && document.querySelector(".unread[aria-current]") && refresh());
 addEventListener("online", connect);

@@ -5,7 +5,6 @@ import { morph } from "./morph.js";
 import { attach, note, notice, outlive } from "./notes.js";
 import { isReading, steadily } from "./steady.js";
 import { localise } from "./times.js";
-import { markUnread } from "./unread.js";
 
 const MAX_HELD = 100;
 const SIGNED_OUT = "Your session has ended. What you typed is kept: sign in again, in any tab, and send it.";
@@ -27,7 +26,6 @@ export async function parse(response) {
 
 export function dress(page) {
   localise(page);
-  markUnread(page);
 }
 
 // This page's address, with what must stay on it: each card, and the messages that are being read.
@@ -97,7 +95,7 @@ export function turnTo(address) {
 // Resolves to whether the server answered. An answer that a later request has overtaken is dropped.
 export async function refresh() {
   try {
-    const { response, page, isLatest } = await load(here());
+    const { response, page, isLatest } = await load(here(), { headers: document.hidden ? { "Tab-Hidden": "true" } : {} });
     if (response.ok && isLatest) show(page);
     else if ([401, 403, 404].includes(response.status)) shutOut(response.status);
     return response.ok;
