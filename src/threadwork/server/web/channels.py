@@ -54,16 +54,16 @@ async def timeline(request: Visit, channel: FromPath[str]) -> Html:
     talk = read()
     if _HIDDEN_HEADER not in request.headers and await reading.mark_read(request.user, talk):
         talk = read()  # The page must be no older than its pulse.
-    place = (talk.channel, "threads", talk.root.id) if talk.root else (talk.channel,)
+    place = ("threads", talk.root.id) if talk.root else ()
     return page(
         request,
         "channel",
         watch=EVERY_RUN,
         talk=talk,
         unread_threads=reading.unread_threads(request.user, talk),
-        older=talk.older and channel_url(*place, **{"from": talk.older}),
-        newer=talk.newer and channel_url(*place, **{"from": talk.newer}),
-        latest=channel_url(*place),
+        older=talk.older and channel_url(talk.channel, *place, **{"from": talk.older}),
+        newer=talk.newer and channel_url(talk.channel, *place, **{"from": talk.newer}),
+        latest=channel_url(talk.channel, *place),
     )
 
 
