@@ -91,7 +91,7 @@ async def test_a_removal_shows_what_it_strands_and_hands_it_on(server, tab):
     await tab.page.wait_for_url("**/admin/members")
     assert len((await server.host.operator("cy").tasks.inbox()).items) == 1
     await tab.open(f"runs/{run}")
-    await tab.shows("ana handed gate on from bo to cy")
+    await tab.shows("ana handed gate on from bo (since removed) to cy")
     await tab.open("admin/log")
     await tab.shows("task.handed_on bo")
 
