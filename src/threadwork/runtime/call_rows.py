@@ -40,6 +40,7 @@ class Call(msgspec.Struct):
     attempt: int
     skill: str
     arguments: dict[str, Any]
+    effect_id: str
     idempotency_key: str
     claim: tuple[int, int, str, int]
     """Its row's key: the run, the step, the worker and the lease."""

@@ -104,7 +104,7 @@ class Calls:
         task = self._tasks[call.lease] = asyncio.Task(
             self._make(call, context, secrets, cut_short),
             loop=self._loop,
-            name=CALL_TASK + call.run.effect_id(call.step.number),
+            name=CALL_TASK + call.effect_id,
         )
         task.add_done_callback(cut_short)
         call.is_running = True
@@ -125,7 +125,7 @@ class Calls:
 
     def _context(self, call: Call, secrets: Secrets) -> Context:
         return Context(
-            effect_id=call.run.effect_id(call.step.number),
+            effect_id=call.effect_id,
             attempt=call.attempt,
             idempotency_key=call.idempotency_key,
             run_id=call.run.id,

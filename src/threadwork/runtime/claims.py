@@ -47,11 +47,21 @@ class Claims:
         """The job that was posted last, and above it the results that it will settle."""
 
     def claim(self, run: LiveRun, step: Activation, request: CallSkill) -> None:
-        key = run.effect_id(step.number) if step.key is None else self._keys.for_context(run, step)
+        effect_id = run.effect_id(step.number)
+        key = effect_id if step.key is None else self._keys.for_context(run, step)
         lease = next(self._leases)
         row = run.number, step.number, self._workers.id, lease
         call = Call(
-            lease, run, step, step.attempts, request.name, request.arguments, key, row, self.settle_soon
+            lease,
+            run,
+            step,
+            step.attempts,
+            request.name,
+            request.arguments,
+            effect_id,
+            key,
+            row,
+            self.settle_soon,
         )
         if self._epoch != self._commits.epoch:
             self._epoch, self._wanted = self._commits.epoch, set()

@@ -94,13 +94,16 @@ class CommitLoop:
         if self.closed:
             raise StoreError("the engine is closed")
         answer: asyncio.Future[T] = self._loop.create_future()
-        self._enqueue(_Job(work, answer, not seldom_fails))
+        self._jobs.append(_Job(work, answer, not seldom_fails))
+        self._schedule()
         return await answer
 
     def post(self, work: Callable[[], object]) -> None:
         """A job that nobody waits for. If the store fails it, it is tried again."""
         if not self.closed:
-            self._enqueue(_Job(work, None, False))
+            self._jobs.append(_Job(work, None, False))
+            if self._scheduled is None:
+                self._schedule()
 
     def is_last_in_line(self, work: Callable[[], object]) -> bool:
         return bool(self._jobs) and self._jobs[-1].work is work
@@ -134,11 +137,6 @@ class CommitLoop:
         if not self.closed:
             with suppress(StoreError):
                 callback()
-
-    def _enqueue(self, job: _Job) -> None:
-        self._jobs.append(job)
-        if self._scheduled is None:
-            self._schedule()
 
     def _schedule(self) -> None:
         if self._scheduled is None:
@@ -271,8 +269,7 @@ class CommitLoop:
 
     def _deliver(self, jobs: list[_Job], outcomes: list[tuple[Any, Exception | None]]) -> None:
         callbacks, self._after_commit, self._on_rollback = self._after_commit, [], []
-        for callback in callbacks:
-            self._follow_up(callback)
+        self._follow_up(callbacks)
         for job, (value, error) in zip(jobs, outcomes, strict=True):
             if error is not None:
                 self._fail([job], error)
@@ -280,13 +277,14 @@ class CommitLoop:
                 job.answer.set_result(value)
         self._changes.announce()
 
-    def _follow_up(self, callback: Callable[[], object]) -> None:
+    def _follow_up(self, callbacks: list[Callable[[], object]]) -> None:
         """What has committed must have its consequence, even if the store is out of reach just then."""
-        try:
-            callback()
-        except StoreError:
-            again = partial(self._follow_up, callback)
-            self._loop.call_later(self._tuning.retry_seconds, self._unless_closed, again)
+        for callback in callbacks:
+            try:
+                callback()
+            except StoreError:
+                again = partial(self._follow_up, [callback])
+                self._loop.call_later(self._tuning.retry_seconds, self._unless_closed, again)
 
     def _fail(self, jobs: list[_Job], error: Exception) -> None:
         self.failures += isinstance(error, StoreError)

@@ -3,6 +3,7 @@
 The wiring fills them. Those of a list are called in its order, and inside a job unless it says otherwise.
 """
 
+from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
@@ -41,8 +42,8 @@ class Extensions:
         # The commit loop.
         self.before_batch: list[Callback] = []
         """Inside each transaction, ahead of its jobs."""
-        self.follow_ups: list[Callable[[], bool]] = []
-        """Once a job's runs have settled: does one thing that was put off, or returns False."""
+        self.follow_ups: deque[Callback] = deque()
+        """Filled by a job. Each is done once, in that job, when its runs have settled."""
         self.end_of_job: list[Callback] = []
         self.foreign_commit: list[Callback] = []
         """Outside a job. Another process has committed."""

@@ -49,25 +49,17 @@ class Flow:
             self.react()
         self.save(run, exact_wake=True)
 
-    def settle(self) -> None:
+    def settle(self, *, ends_job: bool = False) -> None:
         """Follows every consequence, and saves the runs."""
-        while self._changed:
+        follow_ups = self._extensions.follow_ups
+        while self._changed or (ends_job and follow_ups):
+            if not self._changed:
+                follow_ups.popleft()()
             if self._agenda:
                 self.react()
             changed, self._changed = self._changed, {}
             for run in changed.values():
                 self.save(run)
-
-    def finish_job(self) -> None:
-        self.settle()
-        for follow_up in self._extensions.follow_ups:
-            if follow_up():
-                break
-        else:
-            return
-        self.settle()
-        while any(follow_up() for follow_up in self._extensions.follow_ups):
-            self.settle()
 
     def save(self, run: LiveRun, *, exact_wake: bool = False) -> None:
         status, wake_at = run.status, run.wake_at

@@ -172,7 +172,11 @@ class Runtime:
         ):
             part.register(ext)
         ext.before_batch += [self.clock_watch.mark, self.workers.stay_enlisted]
-        ext.end_of_job += [self.flow.finish_job, self.backlog.renew_allowance, self.runs.trim]
+        ext.end_of_job += [
+            partial(self.flow.settle, ends_job=True),
+            self.backlog.renew_allowance,
+            self.runs.trim,
+        ]
         ext.foreign_commit += [
             self.deadlocks.follow_other_processes,
             self.claims.follow_other_processes,
@@ -218,7 +222,6 @@ class Runtime:
         self.authority = Authority(self)
         self.revisions = Revisions(self)
         self.agents = Agents(self)
-        ext.follow_ups.append(self.agents.follow_up)
 
     def _register_life_cycle(self, limits: dict[str, Limit]) -> None:
         ext = self.extensions

@@ -58,7 +58,7 @@ class Secrets:
     def scrub(self, value: Any) -> Any:
         """A message, or plain JSON data, with the mask's secrets and those that were handed out masked."""
         if not self._asked:
-            return self.mask.scrub(value)
+            return scrub(value, (self.mask,)) if self.mask.values else value
         return scrub(value, [each for each in (self.mask, _mask_of(self._asked)) if each.values])
 
 

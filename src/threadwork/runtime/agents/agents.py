@@ -5,7 +5,6 @@ those of any step. For a task it is a child of the step that asked. The message 
 and the run's end with the callback and the reply.
 """
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -48,21 +47,12 @@ _RELAYED_CALLS = (
 class Agents:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime, self._db = runtime, runtime.db
-        self._agenda: deque[Callable[[], None]] = deque()
+        self._agenda = runtime.extensions.follow_ups
+        """It waits until the runs have settled, as a task's message is posted before the task is opened."""
         runtime.workspaces.on_wake = self._woken
         runtime.extensions.on(self._created, r.RunCreated)
         runtime.extensions.on(self._ended, r.RunEnded)
         runtime.extensions.on(self._task_may_have_closed, r.EffectAbandoned, r.StepNoted)
-
-    def follow_up(self) -> bool:
-        """Does one thing that the job has set off, if any is left.
-
-        That waits until the runs have settled, because a task's message is posted before the task is opened.
-        """
-        if not self._agenda:
-            return False
-        self._agenda.popleft()()
-        return True
 
     def version_of(self, agent: Member) -> Version | None:
         found = self._db.value("SELECT version FROM backed_agents WHERE member = ?", (agent.id,))
