@@ -16,6 +16,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 from crawling import crawl, presses, routes
 from litestar import Litestar
+from litestar.events import SimpleEventEmitter
 from serving import UNLIMITED, served
 from slow_link import slow_link
 from surfing import Surfer, link_for, parse, started
@@ -31,9 +32,9 @@ AT_ONCE = 24
 """Trials side by side. Each holds some thirty open files."""
 BOOKKEEPING = {
     "answered_requests", "clock_mark", "rate_buckets", "snapshots", "wakes", "worker_skills", "workers",
-    "write_probes",
+    "write_probes", "bridges.holder", "bridges.trouble",
 }  # fmt: skip
-"""Tables that change with no act."""
+"""Tables and columns that change with no act."""
 
 
 @skill
@@ -117,8 +118,14 @@ class Trial:
             " UNION SELECT 1 FROM claims UNION SELECT 1 FROM deliveries"
         )
         await access.wait_until(lambda: not db.one(busy), 30)
-        names = access.read(lambda: [each.name for each in tables(db) if each.name not in BOOKKEEPING])
-        return access.read(lambda: {name: db.all(f"SELECT * FROM {name}") for name in names})
+
+        def rows(table):
+            columns = [each for each in table.columns if f"{table.name}.{each}" not in BOOKKEEPING]
+            return db.all(f"SELECT {', '.join(columns)} FROM {table.name}")
+
+        return access.read(
+            lambda: {each.name: rows(each) for each in tables(db) if each.name not in BOOKKEEPING}
+        )
 
 
 def changed(before, after):
@@ -181,7 +188,7 @@ def shared_routes(monkeypatch):
 
     def application(*arguments, state, **options):
         built.append(copy(built[0]) if built else Litestar(*arguments, state=state, **options))
-        built[-1].state = state
+        built[-1].state, built[-1].event_emitter = state, SimpleEventEmitter([])
         return built[-1]
 
     monkeypatch.setattr(app, "Litestar", application)

@@ -104,7 +104,7 @@ class Members:
             if found.id == access.member.id and not access.operator:
                 raise InvalidError("a reset is for another member; you can make and end your own credentials")
             resetting.reset(access, found)
-            made, issuer = Reset(**asdict(member_view(found))), access.issuer_of(found)
+            made, issuer = Reset(**asdict(member_view(self._members.get(found.id)))), access.issuer_of(found)
             if token or found.kind == "agent":
                 made.token = credentials.make_token(access, found, issuer, label="reset")[1]
             else:

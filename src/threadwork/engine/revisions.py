@@ -44,7 +44,7 @@ def of_run(runtime: Runtime, run: LiveRun) -> str:
 
 
 def of_member(member: Member) -> str:
-    return stamp("member", member.id, (member.role, member.removed))
+    return stamp("member", member.id, (member.role, member.removed, member.reset_at_ms))
 
 
 def of_letter(letter: Letter) -> str:

@@ -22,7 +22,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 GENERAL = "general"
 """The channel that every member joins."""
 
-_SELECT = "SELECT id, name, kind, role, pubkey, removed FROM members WHERE workspace = ?"
+_SELECT = "SELECT id, name, kind, role, pubkey, removed, reset_at_ms FROM members WHERE workspace = ?"
 
 
 class Member(msgspec.Struct, frozen=True, gc=False):
@@ -32,6 +32,7 @@ class Member(msgspec.Struct, frozen=True, gc=False):
     role: Role
     pubkey: str
     removed: bool = False
+    reset_at_ms: int | None = None
 
     @property
     def is_admin(self) -> bool:
@@ -204,8 +205,8 @@ def checked_role(role: str) -> str:
 
 
 def _member(row: Row) -> Member:
-    member_id, name, kind, role, pubkey, removed = row
-    return Member(member_id, name, kind, role, pubkey, bool(removed))
+    member_id, name, kind, role, pubkey, removed, reset_at_ms = row
+    return Member(member_id, name, kind, role, pubkey, bool(removed), reset_at_ms)
 
 
 def _one_of(given: str, known: Sequence[str], noun: str) -> str:
