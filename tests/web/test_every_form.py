@@ -30,6 +30,8 @@ from threadwork.store.moving import tables
 ROUND_TRIP_SECONDS = 0.5
 AT_ONCE = 24
 """Trials side by side. Each holds some thirty open files."""
+UNSEEN = {"Tab-Hidden": "true"}
+"""As from a hidden tab, so that fetching a page marks nothing as read."""
 BOOKKEEPING = {
     "answered_requests", "clock_mark", "rate_buckets", "snapshots", "wakes", "worker_skills", "workers",
     "write_probes", "bridges.holder", "bridges.trouble",
@@ -69,6 +71,9 @@ async def furnish(server, endpoint):
     await ana.access.wait_until(lambda: not server.host.runtime.db.one("SELECT 1 FROM deliveries"), 30)
     await ana.workflows.transfer("hooked-b", "member-b")
     await ana.channels.archive((await ana.channels.add("archived")).id)
+    root = await ana.channels.post("general", "a thread")
+    for text in ("@ana, look", "one", "two", "three"):
+        await server.host.operator("member-a").channels.post("general", text, reply_to=root.id)
     await ana.workflows.canary("steered-b", percent=10)
     await ana.workflows.publish("name: resting\nsteps: [{id: nap, action: delay, duration: 1s}]")
     await ana.workflows.pause("resting")
@@ -101,7 +106,7 @@ class Trial:
 
     async def drawn(self, path):
         """The presses that a page offers now."""
-        async with self.http.get(self.server.url + path) as answer:
+        async with self.http.get(self.server.url + path, headers=UNSEEN) as answer:
             page = parse(await answer.text())
         page.path = path
         return [*presses(page)]
@@ -202,6 +207,8 @@ async def test_every_form_acts_once_and_on_its_own_target(tmp_path, endpoint, sh
         await furnish(server, endpoint)
         async with aiohttp.ClientSession(server.url, cookie_jar=aiohttp.CookieJar(unsafe=True)) as http:
             await (ana := Surfer(http)).sign_in(await link_for(server, "ana"))
+            await ana.open("channels/general")  # This leaves a mention unread, under later replies.
+            http.headers.update(UNSEEN)
             found = await crawl(ana, "/app/inbox", (await link_for(server, "ana")).removeprefix(server.url))
             cookie = "; ".join(f"{each.key}={each.value}" for each in http.cookie_jar)
         own_id = (await server.operator.members.me()).id
