@@ -66,5 +66,5 @@ async def test_leases_and_rates_from_a_clock_that_was_ahead_end(postgres_url, tm
             await runtime.commits.submit(runtime.workers.renew)
         assert runtime.workers.gone() == [ahead.workers.id]
     finally:
-        ahead.abort()
+        ahead.lifecycle.abort()
         runtime.lifecycle.abort()
