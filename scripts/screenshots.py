@@ -1,7 +1,8 @@
 """Photographs the web app, on real runs of the examples. It needs Chromium on the PATH.
 
 python -m scripts.screenshots            makes the README's picture
-python -m scripts.screenshots FOLDER     makes each page's: empty and full, light and dark, wide and narrow
+python -m scripts.screenshots FOLDER     makes each page's, wide and narrow: empty, full and with long names
+python -m scripts.screenshots FOLDER dark   the same in the dark scheme
 """
 
 import asyncio
@@ -13,13 +14,13 @@ import tempfile
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from itertools import product
 from pathlib import Path
 
 import msgspec
 from playwright.async_api import Browser, async_playwright
 
 from scripts.playground import AGENTS, ROOT, prepare
+from tests.long_names import fill_with_long_names
 from threadwork.engine.browsing.sign_ins import make_link
 from threadwork.engine.config import Egress, load_config
 from threadwork.engine.host import Host, Options
@@ -60,7 +61,7 @@ def restore(name, blob):
 QUIET_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-async def main(target: Path | None) -> None:
+async def main(target: Path | None, scheme: str = "light") -> None:
     prepare(Path.cwd())
     site = _serve_site()
     config = msgspec.structs.replace(load_config(None), egress=Egress(allow=(site,)))
@@ -71,38 +72,38 @@ async def main(target: Path | None) -> None:
     listener = Listener(Address())
     async with listening(Service(host), listener), async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET_FLAGS)
-        camera = Camera(browser, listener.url, host)
+        camera = Camera(browser, listener.url, host, scheme)
         if target:
             await camera.every(target, "empty", {path: path for path in (*SECTIONS, "nowhere")})
         pages = await fill(host, site)
         if target:
             await camera.every(target, "full", {path: path for path in SECTIONS} | pages)
+            await camera.every(target, "long", await fill_with_long_names(host, site))
         else:
-            await camera.take({README_PICTURE: pages["run-review"]}, (1280, 800), "light")
+            await camera.take({README_PICTURE: pages["run-review"]}, SCREENS["desktop"])
     await host.close()
 
 
 class Camera:
-    def __init__(self, browser: Browser, url: str, host: Host) -> None:
-        self._browser, self._url, self._host = browser, url, host
+    def __init__(self, browser: Browser, url: str, host: Host, scheme: str) -> None:
+        self._browser, self._url, self._host, self._scheme = browser, url, host, scheme
 
     async def every(self, folder: Path, state: str, pages: dict[str, str]) -> None:
-        for (screen, size), scheme in product(SCREENS.items(), ("light", "dark")):
-            prefix = f"{state}-{screen}-{scheme}"
+        for screen, size in SCREENS.items():
+            prefix = f"{state}-{screen}-{self._scheme}"
             files = {folder / f"{prefix}-{name.replace('/', '-')}.png": path for name, path in pages.items()}
-            await self.take(files, size, scheme, folder / f"{prefix}-sign-in.png")
+            await self.take(files, size, folder / f"{prefix}-sign-in.png")
 
-    async def take(
-        self, files: dict[Path, str], size: tuple[int, int], scheme: str, welcome: Path | None = None
-    ) -> None:
+    async def take(self, files: dict[Path, str], size: tuple[int, int], welcome: Path | None = None) -> None:
         viewport = {"width": size[0], "height": size[1]}
         page = await self._browser.new_page(
-            viewport=viewport, color_scheme=scheme, has_touch=size == SCREENS["phone"]
+            viewport=viewport, color_scheme=self._scheme, has_touch=size == SCREENS["phone"]
         )
         await page.goto(self._url + await make_link(self._host.operator().access, "ana"))
         if welcome:
             await page.screenshot(path=welcome)
-        await page.get_by_role("button").click()
+        await page.get_by_role("button").press("Enter")
+        await page.wait_for_selector("#nav")
         for file, path in files.items():
             await page.set_viewport_size(viewport)
             await page.goto(f"{self._url}/app/{path}")
@@ -206,4 +207,4 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        asyncio.run(main(folder))
+        asyncio.run(main(folder, *sys.argv[2:]))
