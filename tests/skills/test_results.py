@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from threadwork.errors import InvalidError
-from threadwork.skills.results import MAX_BYTES, to_json
+from threadwork.schemas.json_values import MAX_BYTES, to_json
 
 
 class Colour(enum.StrEnum):

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from threadwork.schemas.refusals import RefusedError
 from threadwork.workspace.admission import MAX_SKEW_SECONDS, MAX_TAGS_BYTES, MAX_TEXT_BYTES
-from threadwork.workspace.refusals import RefusedError
 from threadwork.workspace.timeline import Event, Speaker
 
 NOW_SECONDS = 1_900_000_000

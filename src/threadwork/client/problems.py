@@ -6,7 +6,7 @@ import msgspec
 
 from threadwork import errors
 from threadwork.formats.diagnostics import CheckError, Diagnostic
-from threadwork.workspace import refusals
+from threadwork.schemas import refusals
 
 
 class ServerError(errors.ThreadworkError):

@@ -15,9 +15,9 @@ from yarl import URL
 
 from threadwork.client.problems import ServerError, error_of
 from threadwork.errors import InvalidError, NotFoundError, RateLimitedError, UnauthenticatedError
+from threadwork.schemas.json_values import to_json
 from threadwork.schemas.operations import Operation
-from threadwork.skills.results import to_json
-from threadwork.workspace.names import path_segment
+from threadwork.schemas.views import path_segment
 
 T = TypeVar("T")
 

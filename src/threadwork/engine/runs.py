@@ -18,8 +18,8 @@ from threadwork.plan.workflow import Plan
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.starts import Started
 from threadwork.runtime.triggers import canaries
+from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import Page, Resolution, RunView
-from threadwork.skills.results import to_json
 
 __all__ = ["Resolution", "Runs", "start_by_hand", "the_run"]
 

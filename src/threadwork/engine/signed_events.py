@@ -10,10 +10,10 @@ from threadwork.engine import channels, tasks
 from threadwork.engine.access import Access
 from threadwork.errors import InvalidError, NotFoundError, ThreadworkError
 from threadwork.runtime.answers import Verdict
+from threadwork.schemas.refusals import InvalidEventError, UnknownTargetError
 from threadwork.workspace import admission, events
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.events import Event
-from threadwork.workspace.refusals import InvalidEventError, UnknownTargetError
 from threadwork.workspace.tasks import Task
 
 _DECISIONS = (events.APPROVE, events.REJECT)

@@ -4,12 +4,12 @@ from threadwork.engine import credentials
 from threadwork.engine.access import Access
 from threadwork.errors import ForbiddenError
 from threadwork.runtime.runtime import Runtime
+from threadwork.schemas.refusals import InvalidEventError
 from threadwork.workspace import admission, events
 from threadwork.workspace.events import Event
 from threadwork.workspace.issuers import Issuer
 from threadwork.workspace.keys import checked_pubkey
 from threadwork.workspace.members import Member
-from threadwork.workspace.refusals import InvalidEventError
 from threadwork.workspace.workspaces import Workspace
 
 

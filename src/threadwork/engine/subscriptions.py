@@ -10,8 +10,8 @@ from threadwork.engine.workflow_rights import visible
 from threadwork.errors import InvalidError
 from threadwork.runtime.outbound.subscriptions import Subscription
 from threadwork.schemas.delivery import EndpointView, SubscriptionView
+from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import instant, maybe_instant
-from threadwork.skills.results import to_json
 from threadwork.workspace import cloud_events, events
 
 MAX_SUBSCRIPTIONS = 100

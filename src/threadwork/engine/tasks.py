@@ -7,8 +7,8 @@ from threadwork.engine.addressing import find_step
 from threadwork.engine.run_rights import own_task, require_task
 from threadwork.errors import ClosedError, InvalidError, NotFoundError
 from threadwork.runtime import answers
+from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import Failure, InboxItem, Page, Verdict, instant, maybe_instant
-from threadwork.skills.results import to_json
 from threadwork.workspace.tasks import Kind, Task
 
 __all__ = ["Failure", "Tasks"]

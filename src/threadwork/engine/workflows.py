@@ -17,6 +17,7 @@ from threadwork.plan.workflow import digest
 from threadwork.runtime import retention
 from threadwork.runtime.removal import Removal
 from threadwork.runtime.versions import Workflow
+from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import Page
 from threadwork.schemas.workflow_views import (
     Checked,
@@ -28,7 +29,6 @@ from threadwork.schemas.workflow_views import (
     WorkflowSummary,
     WorkflowView,
 )
-from threadwork.skills.results import to_json
 from threadwork.workspace.names import name_key
 
 

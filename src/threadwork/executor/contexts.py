@@ -10,9 +10,9 @@ import msgspec
 
 from threadwork.executor.line import Line
 from threadwork.executor.messages import Outcome, Question, Request, Topic
+from threadwork.schemas.json_values import to_json
 from threadwork.skills.base import CallRecord, Context, Report, SkillError
 from threadwork.skills.masking import Mask
-from threadwork.skills.results import to_json
 from threadwork.skills.secrets import Secrets
 from threadwork.skills.threads import call_soon
 

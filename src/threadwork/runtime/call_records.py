@@ -8,8 +8,8 @@ from threadwork.runtime.budgets import Budgets
 from threadwork.runtime.call_rows import Call, ClaimRows, RecordRows
 from threadwork.runtime.callbacks import Callbacks
 from threadwork.runtime.commits import CommitLoop
+from threadwork.schemas.json_values import to_json
 from threadwork.skills.base import CallRecord, Report
-from threadwork.skills.results import to_json
 
 
 class CallRecords(NamedTuple):

@@ -21,8 +21,8 @@ from threadwork.runtime.flow import Flow
 from threadwork.runtime.reruns import Reruns
 from threadwork.runtime.runs import LiveRun
 from threadwork.runtime.versions import Versions
+from threadwork.schemas.refusals import RefusedError
 from threadwork.workspace.channels import Channel
-from threadwork.workspace.refusals import RefusedError
 from threadwork.workspace.timeline import Speaker
 from threadwork.workspace.workspaces import Workspace, Workspaces
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from urllib.parse import quote
 
 import msgspec
 
@@ -173,3 +174,8 @@ def instant(at_ms: int) -> datetime:
 
 def maybe_instant(at_ms: int | None) -> datetime | None:
     return None if at_ms is None else instant(at_ms)
+
+
+def path_segment(name: str) -> str:
+    """In an address, `.` and `..` are steps however they are escaped. A look-up drops the added space."""
+    return quote(f"{name} " if name in (".", "..") else name, safe="", errors="replace")

@@ -4,11 +4,11 @@ from litestar import Request, post
 from litestar.datastructures import State
 from litestar.params import FromPath
 
+from threadwork.schemas.json_values import to_json
 from threadwork.schemas.tasks import Answered
 from threadwork.server.bodies import read_json
 from threadwork.server.service import service_of
 from threadwork.skills.base import Report
-from threadwork.skills.results import to_json
 
 
 @post("/callbacks/{token:str}", status_code=200, include_in_schema=False)

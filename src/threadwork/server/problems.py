@@ -10,7 +10,7 @@ from litestar.exceptions import HTTPException, ValidationException
 
 from threadwork.errors import RateLimitedError, StoreError, ThreadworkError, UnauthenticatedError
 from threadwork.formats.diagnostics import CheckError, Diagnostic
-from threadwork.workspace.refusals import RefusedError
+from threadwork.schemas.refusals import RefusedError
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -7,10 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from threadwork.errors import InvalidError
 from threadwork.plan.signatures import Callee
 from threadwork.skills.masking import NO_MASK, Mask
-from threadwork.skills.results import to_json
 
 
 class PermanentError(Exception):
@@ -229,12 +227,3 @@ class SettingError(ValueError):
     def __init__(self, key: str, message: str) -> None:
         super().__init__(message)
         self.key = key
-
-
-def to_result(value: object) -> dict[str, Any]:
-    """What a skill returned, as a step's output. Raises `PermanentError`."""
-    try:
-        plain = to_json(value)
-    except InvalidError as error:
-        raise PermanentError(str(error)) from None
-    return plain if type(plain) is dict else {"value": plain}

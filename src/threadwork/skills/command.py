@@ -7,19 +7,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from threadwork.schemas.json_values import MAX_DEPTH
 from threadwork.skills.argv import Argv
-from threadwork.skills.base import (
-    Context,
-    PermanentError,
-    SettingError,
-    Settings,
-    Skill,
-    SkillError,
-    to_result,
-)
+from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
 from threadwork.skills.environment import harmless_variables
+from threadwork.skills.failures import to_result
 from threadwork.skills.processes import Finished, run_process
-from threadwork.skills.results import MAX_DEPTH
 from threadwork.skills.secrets import Secrets
 from threadwork.skills.templates import SettingTemplate
 from threadwork.skills.threads import in_thread

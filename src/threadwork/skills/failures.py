@@ -1,7 +1,10 @@
-"""What a skill raised, as the message that a journal keeps."""
+"""What a skill returned or raised, in the form that a journal keeps."""
 
 import traceback
+from typing import Any
 
+from threadwork.errors import InvalidError
+from threadwork.schemas.json_values import to_json
 from threadwork.skills.base import PermanentError, SkillError
 
 _MAX_MESSAGE_CHARACTERS = 4000
@@ -28,3 +31,12 @@ def storable(message: str) -> str:
     if len(message) > _MAX_MESSAGE_CHARACTERS:
         message = f"{message[:half]} … {message[-half:]}"
     return message.encode(errors="backslashreplace").decode()
+
+
+def to_result(value: object) -> dict[str, Any]:
+    """What a skill returned, as a step's output. Raises `PermanentError`."""
+    try:
+        plain = to_json(value)
+    except InvalidError as error:
+        raise PermanentError(str(error)) from None
+    return plain if type(plain) is dict else {"value": plain}

@@ -6,7 +6,8 @@ from functools import partial, wraps
 from typing import Any, TypeVar, overload
 
 from threadwork.errors import ConfigError
-from threadwork.skills.base import Context, Skill, SkillError, report_through, to_result
+from threadwork.skills.base import Context, Skill, SkillError, report_through
+from threadwork.skills.failures import to_result
 from threadwork.skills.parameters import Parameters, innermost
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -8,18 +8,11 @@ import msgspec
 
 from threadwork.delivery.content import decode, decode_loosely
 from threadwork.errors import InvalidError
-from threadwork.skills.base import (
-    Context,
-    PermanentError,
-    SettingError,
-    Settings,
-    Skill,
-    SkillError,
-    to_result,
-)
+from threadwork.schemas.json_values import MAX_DEPTH
+from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
 from threadwork.skills.endpoints import Address, Endpoint, is_url, refusal
 from threadwork.skills.extras import preload
-from threadwork.skills.results import MAX_DEPTH
+from threadwork.skills.failures import to_result
 from threadwork.skills.secrets import Secrets
 from threadwork.skills.threads import in_thread
 

@@ -6,10 +6,10 @@ import aiohttp
 
 from threadwork.delivery.content import encode
 from threadwork.errors import InvalidError
+from threadwork.schemas.json_values import MAX_BYTES
 from threadwork.skills.base import PermanentError, SkillError
 from threadwork.skills.endpoints import Address
 from threadwork.skills.http import Answer
-from threadwork.skills.results import MAX_BYTES
 
 _CONNECT_SECONDS = 30
 
@@ -45,7 +45,12 @@ class Poster:
                     received += chunk
                     if len(received) > MAX_BYTES:
                         raise PermanentError(f"the answer is larger than {MAX_BYTES >> 20} MiB")
-                return Answer(response.status, received, response.headers.get("Retry-After"), response.headers.get("Content-Type"))
+                return Answer(
+                    response.status,
+                    received,
+                    response.headers.get("Retry-After"),
+                    response.headers.get("Content-Type"),
+                )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise SkillError(f"cannot connect to the service: {_why(error)}", delivery="unsent") from None
         except aiohttp.ClientError as error:

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from threadwork.schemas.json_values import MAX_BYTES
 from threadwork.skills.base import PermanentError
-from threadwork.skills.results import MAX_BYTES
 from threadwork.skills.threads import in_thread
 
 _STDERR_BYTES = 1024 * 1024

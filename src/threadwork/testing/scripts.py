@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-from threadwork.skills.base import Context, PermanentError, Skill, SkillError, to_result
+from threadwork.skills.base import Context, PermanentError, Skill, SkillError
+from threadwork.skills.failures import to_result
 from threadwork.testing.clock import VirtualClock
 from threadwork.testing.scenario import ANY_OTHER, Scripted
 

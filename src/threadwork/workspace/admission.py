@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import msgspec
 
+from threadwork.schemas.refusals import ForbiddenEventError, InvalidEventError
 from threadwork.workspace.emoji import spell
 from threadwork.workspace.events import DIFF, MESSAGE, REACTION, TOPIC, Event, digest
 from threadwork.workspace.keys import verifies
 from threadwork.workspace.members import Member
-from threadwork.workspace.refusals import ForbiddenEventError, InvalidEventError
 
 MAX_TEXT_BYTES = 256 * 1024
 MAX_TOPIC_BYTES = 4 * 1024

@@ -7,10 +7,10 @@ from uuid import uuid4
 import msgspec
 
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, did_you_mean
+from threadwork.schemas.refusals import ForbiddenEventError
 from threadwork.store.database import Database
 from threadwork.workspace.members import Member, Members
 from threadwork.workspace.names import checked_name, is_identifier, name_key
-from threadwork.workspace.refusals import ForbiddenEventError
 
 _JOINED = (
     "EXISTS (SELECT 1 FROM channel_members AS joined"

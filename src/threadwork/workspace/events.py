@@ -4,7 +4,7 @@ from hashlib import sha256
 
 import msgspec
 
-from threadwork.workspace.refusals import InvalidEventError
+from threadwork.schemas.refusals import InvalidEventError
 
 REACTION = 7
 MESSAGE = 9

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from itertools import takewhile
-from urllib.parse import quote
 
 from threadwork.errors import InvalidError
 
@@ -48,11 +47,6 @@ def checked_name(name: str, noun: str, sigil: str = "") -> str:
     if is_identifier(fold(name)):
         raise InvalidError(f"'{name}' cannot be a {noun}'s name, because it reads as an id or a public key")
     return name
-
-
-def path_segment(name: str) -> str:
-    """In an address, `.` and `..` are steps however they are escaped. A look-up drops the added space."""
-    return quote(f"{name} " if name in (".", "..") else name, safe="", errors="replace")
 
 
 def is_identifier(key: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import msgspec
 
 from threadwork.errors import NotFoundError
+from threadwork.schemas.refusals import InvalidEventError, UnknownTargetError
 from threadwork.store.database import Database
 from threadwork.workspace import admission, events, search
 from threadwork.workspace.channels import Channel, Channels
@@ -17,7 +18,6 @@ from threadwork.workspace.keys import SigningKey, signed
 from threadwork.workspace.members import Member, Members
 from threadwork.workspace.mentions import Pieces, first_words, member_pieces, mentioned
 from threadwork.workspace.names import name_key
-from threadwork.workspace.refusals import InvalidEventError, UnknownTargetError
 from threadwork.workspace.wakes import Wakes
 
 __all__ = ["Entry", "Event", "Speaker", "Timeline"]

@@ -11,7 +11,7 @@ from threadwork.expr.data import as_text
 from threadwork.formats.fields import must_be_given
 from threadwork.plan.typed_text import read_cleared, read_typed
 from threadwork.plan.types import STRING, Field, conform, describe
-from threadwork.skills.results import to_json
+from threadwork.schemas.json_values import to_json
 
 SKIP = "-"
 """The answer that leaves a field to its default."""

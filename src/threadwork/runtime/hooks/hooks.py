@@ -13,7 +13,7 @@ from threadwork.errors import InvalidError, StoreError
 from threadwork.plan.workflow import Trigger
 from threadwork.runtime.hooks.refusals import Refusals
 from threadwork.runtime.versions import Version
-from threadwork.skills.results import MAX_BYTES
+from threadwork.schemas.json_values import MAX_BYTES
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime

@@ -18,7 +18,7 @@ from threadwork.errors import (
 from threadwork.runtime.hooks.hooks import Hook
 from threadwork.runtime.triggers.pressure import Pressure
 from threadwork.runtime.triggers.triggers import Fired
-from threadwork.skills.results import to_json
+from threadwork.schemas.json_values import to_json
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime

@@ -16,8 +16,8 @@ from threadwork.delivery.urls import fill_url
 from threadwork.errors import InvalidError, StoreError
 from threadwork.runtime.outbound.step_calls import MAX_IN_ALL, Departure
 from threadwork.runtime.secrets import SIGNING_KEY
+from threadwork.schemas.json_values import to_json
 from threadwork.skills.base import Context, PermanentError, Skill
-from threadwork.skills.results import to_json
 from threadwork.skills.secrets import Secrets
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from threadwork.runtime.bindings import Binding
 from threadwork.runtime.queues.bodies import text_of
 from threadwork.runtime.starts import trigger_data
 from threadwork.runtime.triggers.fields import passes_filter, with_payload
-from threadwork.skills.results import MAX_BYTES, to_json
+from threadwork.schemas.json_values import MAX_BYTES, to_json
 
 if TYPE_CHECKING:
     from threadwork.runtime.runtime import Runtime

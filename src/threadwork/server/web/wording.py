@@ -8,8 +8,8 @@ from zlib import crc32
 import msgspec
 from markupsafe import Markup
 
+from threadwork.schemas.views import path_segment
 from threadwork.workspace.channels import Channel
-from threadwork.workspace.names import path_segment
 
 _MAX_JSON_CHARACTERS = 100_000
 _TINTS = 6

@@ -8,7 +8,8 @@ from a2a.helpers.proto_helpers import get_data_parts, get_message_text, get_text
 from a2a.types import TaskState
 from google.protobuf.json_format import MessageToDict
 
-from threadwork.skills.base import PermanentError, SkillError, to_result
+from threadwork.skills.base import PermanentError, SkillError
+from threadwork.skills.failures import to_result
 
 AT_WORK = frozenset(
     {TaskState.TASK_STATE_UNSPECIFIED, TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING}

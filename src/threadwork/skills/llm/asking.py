@@ -15,8 +15,9 @@ from pydantic_ai.settings import ModelSettings
 
 from threadwork.errors import InvalidError, StoreError
 from threadwork.plan.types import Type
-from threadwork.skills.base import Context, PermanentError, SkillError, to_result
+from threadwork.skills.base import Context, PermanentError, SkillError
 from threadwork.skills.endpoints import refusal
+from threadwork.skills.failures import to_result
 from threadwork.skills.llm.answers import read_answer
 from threadwork.skills.llm.providers import connect
 from threadwork.skills.schemas import schema_of

@@ -13,7 +13,8 @@ from temporalio.exceptions import (
     WorkflowAlreadyStartedError,
 )
 
-from threadwork.skills.base import Context, PermanentError, SkillError, to_result
+from threadwork.skills.base import Context, PermanentError, SkillError
+from threadwork.skills.failures import to_result
 from threadwork.skills.temporal.address import Address
 from threadwork.skills.temporal.connection import Connection, RefusedError
 
