@@ -23,8 +23,8 @@ async def pair(postgres_url, tmp_path):
     options = Options(folder=tmp_path, database=postgres_url, role="service", clock=clock, alone=True)
     one, other = [(await Host.open(options)).runtime for _ in range(2)]
     yield one, other, clock
-    one.abort()
-    other.abort()
+    one.lifecycle.abort()
+    other.lifecycle.abort()
 
 
 async def test_a_server_without_the_keys_is_refused_until_it_has_them(postgres_url, open_host, tmp_path):
