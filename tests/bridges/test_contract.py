@@ -246,6 +246,11 @@ async def test_a_reply_to_something_else_is_no_argument(rig, fake):
         pytest.skip("it has no replies")
     await rig.ana.workflows.publish(DEPLOY)
     lunch = await fake.say(fake.bo, "lunch?")
+
+    async def heard():
+        return any(each.content == "lunch?" for each in (await rig.ana.channels.timeline("general")).items)
+
+    await until(heard)  # A command may overtake a message, which would then be its answer.
     await fake.say(fake.bo, "/deploy api")
     question = await sees(fake, fake.bo, "What is copies")
     await rig.rest()

@@ -7,6 +7,9 @@ from urllib.parse import unquote
 
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+_DOTS = {". ": ".", ".. ": ".."}
+"""`path_segment` adds the space, so that no browser or proxy takes the name for a step."""
+
 
 def keeping_segments(app: ASGIApp) -> ASGIApp:
     """Goes before routing."""
@@ -14,7 +17,9 @@ def keeping_segments(app: ASGIApp) -> ASGIApp:
     async def keep(scope: Scope, receive: Receive, send: Send) -> None:
         if b"%" in (raw := scope.get("raw_path", b"")):
             segments = map(unquote, raw.decode(errors="replace").split("/"))
-            scope["path"] = "/".join(each.replace("%", "%25").replace("/", "%2F") for each in segments)
+            scope["path"] = "/".join(
+                _DOTS.get(each, each).replace("%", "%25").replace("/", "%2F") for each in segments
+            )
         await app(scope, receive, send)
 
     return keep

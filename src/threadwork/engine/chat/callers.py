@@ -63,10 +63,12 @@ class Caller(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             )
             return
         root = timeline.get(self.event).root if self.event else None
+        # A thread that the timeline does not know goes on under its first message.
+        quoted = Ref(self.replies_to[0]) if self.in_thread and root is None else self.message
         parcel = Parcel(
             conversation=self.conversation,
             message=Outgoing([Span(text)]),
-            quoted=self.message,
+            quoted=quoted,
             root=root,
             asks=self.member if asks else None,
         )
