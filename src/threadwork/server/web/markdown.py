@@ -90,6 +90,9 @@ def _parser() -> MarkdownIt:
         "td_open": _cell,
     }.items():
         parser.add_render_rule(name, rule)
+    # It takes the focus, so that the keyboard can scroll a wide table.
+    parser.add_render_rule("table_open", lambda *_: '<div class="table" tabindex="0"><table>')
+    parser.add_render_rule("table_close", lambda *_: "</table></div>")
     # A message's headings are no part of the page's outline.
     parser.add_render_rule("heading_open", lambda *_: '<p class="heading">')
     parser.add_render_rule("heading_close", lambda *_: "</p>")
