@@ -154,7 +154,7 @@ async def fill(host: Host, site: str) -> dict[str, str]:
     change = {"change": "Rotate the keys.", "approver": "bo"}
     await ana.runs.start("controlled-change", change)
     coding = await settled(
-        (await ana.runs.start("coding-loop", {"task": "Trim the slugs", "coder": "ana"})).id
+        (await ana.runs.start("coding-loop", {"task": "Trim the slugs", "coder": "coder"})).id
     )
     asked = await bo.channels.post("general", "@ana this restores backups. Can it go out with **1.5**?")
     await ana.channels.react("general", asked.id, "eyes")
