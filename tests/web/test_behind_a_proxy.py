@@ -73,8 +73,8 @@ async def test_a_workflow_goes_from_the_editor_to_its_reply(proxied, open_page):
 async def test_a_form_from_another_origin_is_refused(proxied, open_page):  # noqa: F811
     server, origin = proxied
     page = await open_page(origin + await make_link(server.operator.access, "ana"), ignore_https_errors=True)
-    await page.goto(f"{origin}/app/channels/general")
-    form = await page.locator("#composer").evaluate("form => form.outerHTML")
+    html = await (await page.goto(f"{origin}/app/channels/general")).text()
+    form = re.search(r'<form[^>]* id="composer".*?</form>', html, re.DOTALL)[0]
     await page.goto(f"{server.url}/healthz")
     await page.set_content(f'<base href="{origin}">{form}')
     await page.locator("#text").fill("from elsewhere")
