@@ -43,7 +43,7 @@ soak: .venv/dev.stamp
 	PYTHONPATH=tests $(BIN)/python -m simulation.soak $(ARGS)
 
 # The same tests, with every store on the PostgreSQL at TEST_POSTGRES_URL.
-ON_POSTGRES ?= $(addprefix tests/,workspace runtime engine triggers delivery hooks server streams relay scenarios) \
+ON_POSTGRES ?= $(addprefix tests/,workspace runtime app access workflows net features/webhooks server scenarios) \
 	$(if $(wildcard ../shared/cases),tests/acceptance/test_cases.py)
 test-postgres: .venv/dev.stamp
 	TEST_STORE=postgresql $(BIN)/pytest -n $(WORKERS) $(ON_POSTGRES) $(ARGS)
@@ -51,12 +51,12 @@ test-postgres: .venv/dev.stamp
 # Needs llama.cpp's llama-server on PATH. MODEL may name any GGUF file of a chat model.
 MODEL ?= build/model/small.gguf
 test-model: .venv/dev.stamp $(MODEL)
-	MODEL=$(MODEL) $(BIN)/pytest tests/kinds/model/on_llama_cpp.py
+	MODEL=$(MODEL) $(BIN)/pytest tests/skills/kinds/model/on_llama_cpp.py
 
 build/model/small.gguf:
 	$(PYTHON) -m venv build/model
-	build/model/bin/python $(PIP) install --quiet --requirement tests/kinds/model/requirements.txt
-	build/model/bin/python tests/kinds/model/fetch.py $@.part
+	build/model/bin/python $(PIP) install --quiet --requirement tests/skills/kinds/model/requirements.txt
+	build/model/bin/python tests/skills/kinds/model/fetch.py $@.part
 	mv $@.part $@
 
 # import-linter's cache goes on blaming the root package for a module that was missing when it last ran.
@@ -65,6 +65,7 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports --no-cache
+	$(BIN)/python scripts/structure.py
 
 bench: .venv/dev.stamp .venv-peers/peers.stamp
 	$(BIN)/python -m bench $(ARGS)

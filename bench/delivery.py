@@ -44,8 +44,8 @@ def run(settings: Settings) -> Report:
 async def _measure(folder: Path, way: str, seconds: float) -> dict[str, object]:
     from aiohttp import web
 
-    from threadwork.engine.config import Config, Egress
-    from threadwork.engine.host import Host, Options
+    from threadwork.app.config import Config, Egress
+    from threadwork.app.host import Host, Options
 
     count, chance = max(1, round(seconds * RUNS_PER_SECOND)), random.Random(1)
     statuses: list[int] = []

@@ -13,9 +13,9 @@ from rich.table import Column, Table
 
 from bench.harness import OUR_PYTHON, Report, Target, scratch_folder
 from bench.workflows import empty, write_workflow
-from threadwork.engine.browsing.sign_ins import make_link
-from threadwork.engine.host import Host, Options
-from threadwork.skills.function import as_skill
+from threadwork.access.sessions import make_link
+from threadwork.app.host import Host, Options
+from threadwork.skills.python.function import as_skill
 
 _AT_ONCE = 500
 _BRIEF = "name: brief\nchannel: busy\nsteps: [{id: only, action: run_skill, skill: empty}]"

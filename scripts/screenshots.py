@@ -21,12 +21,12 @@ from playwright.async_api import Browser, async_playwright
 
 from scripts.playground import AGENTS, ROOT, prepare
 from tests.long_names import fill_with_long_names
-from threadwork.engine.browsing.sign_ins import make_link
-from threadwork.engine.config import Egress, load_config
-from threadwork.engine.host import Host, Options
-from threadwork.server.listening import Address, Listener, listening
+from threadwork.access.sessions import make_link
+from threadwork.app.config import Egress, load_config
+from threadwork.app.host import Host, Options
+from threadwork.schemas.events import DIFF
+from threadwork.server.listener import Address, Listener, listening
 from threadwork.server.service import Service
-from threadwork.workspace.events import DIFF
 
 README_PICTURE = ROOT / "docs" / "images" / "run.png"
 SCREENS = {"desktop": (1280, 800), "phone": (390, 780)}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from threadwork.executor.settings import ExecutorSettings
+from threadwork.skills.remote.settings import ExecutorSettings
 from threadwork.store.blobs import Blobs
 
 _SCRIPT = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "temporal_server.py"))
@@ -39,7 +39,7 @@ class ThreadWorker:
     """The real worker, on an event loop of its own. A test puts its skills in `skills`."""
 
     def __init__(self, queue="threadwork", blobs=None, **options):
-        from threadwork.executor.worker import Worker
+        from threadwork.skills.remote.worker import Worker
 
         self.skills, self.blobs = {}, blobs or Blobs(Path("unset"))
         self._worker = Worker(fleet().address(), self.skills, self.blobs, [queue], **options)

@@ -14,7 +14,7 @@ from waiting import until
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
-from threadwork.engine.workspaces import add_workspace
+from threadwork.app.operator.workspaces import add_workspace
 
 ECHO = """
 name: echo

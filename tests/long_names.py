@@ -1,6 +1,6 @@
 """Something on every page, with names as long as they may be and links that have nowhere to break."""
 
-from threadwork.server.web.wording import url
+from threadwork.server.web.format import url
 
 MEMBER = "Quarterly_reconciliation_and_compliance_reviewer_for_the_northern_region_offices"
 CHANNEL = "incidents-payments-platform-europe-west-customer-escalations-and-their-follow-up"

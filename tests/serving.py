@@ -9,11 +9,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import aiohttp
 import pytest
 
+from threadwork.app.config import Config, Server
+from threadwork.app.host import Host, Options
+from threadwork.app.operator.workspaces import add_workspace
 from threadwork.client import Client
-from threadwork.engine.config import Config, Server
-from threadwork.engine.host import Host, Options
-from threadwork.engine.workspaces import add_workspace
-from threadwork.server.listening import Address, Listener, listening
+from threadwork.server.listener import Address, Listener, listening
 from threadwork.server.service import Service
 
 UNLIMITED = {f"{noun}_rate": "100000/s" for noun in ("member", "channel", "workspace")}

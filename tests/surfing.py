@@ -2,7 +2,7 @@
 
 from html.parser import HTMLParser
 
-from threadwork.engine.browsing.sign_ins import make_link
+from threadwork.access.sessions import make_link
 
 PATIENCE_MS = 30_000
 _VOID = {"input", "img", "meta", "link", "br", "hr"}

@@ -20,9 +20,9 @@ from bench.contenders.work import STEPS, count_step
 from bench.workflows import empty, publish_work
 from scripts.temporal_server import TemporalServer
 from threadwork import Engine
-from threadwork.engine.config import load_config
-from threadwork.executor.worker import Worker as OurWorker
-from threadwork.skills.function import as_skill
+from threadwork.app.config import load_config
+from threadwork.skills.python.function import as_skill
+from threadwork.skills.remote.worker import Worker as OurWorker
 
 
 @activity.defn

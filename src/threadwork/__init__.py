@@ -7,17 +7,17 @@ __all__ = ["Context", "Engine", "PermanentError", "ThreadworkError", "skill"]
 
 _MODULES = {
     "Context": "threadwork.skills.base",
-    "Engine": "threadwork.engine.engine",
+    "Engine": "threadwork.app.engine",
     "PermanentError": "threadwork.skills.base",
     "ThreadworkError": "threadwork.errors",
-    "skill": "threadwork.skills.function",
+    "skill": "threadwork.skills.python.function",
 }
 
 if TYPE_CHECKING:
-    from threadwork.engine.engine import Engine
+    from threadwork.app.engine import Engine
     from threadwork.errors import ThreadworkError
     from threadwork.skills.base import Context, PermanentError
-    from threadwork.skills.function import skill
+    from threadwork.skills.python.function import skill
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> object:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from threadwork.engine.config import Config
-from threadwork.testing.drills.drilling import Choice, drill_files
-from threadwork.testing.suite import scenario_files
+from threadwork.app.config import Config
+from threadwork.testing.drills.runner import Choice, drill_files
+from threadwork.testing.scenarios.suite import scenario_files
 
 CASES = Path(__file__).resolve().parents[3] / "shared" / "cases"
 

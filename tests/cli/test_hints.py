@@ -3,7 +3,7 @@
 import pytest
 
 from threadwork.cli.common import Common
-from threadwork.cli.telling import command_line
+from threadwork.cli.format import command_line
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import pytest
 
 from threadwork import errors
 from threadwork.client import Client
-from threadwork.formats.diagnostics import CheckError
+from threadwork.compiler.diagnostics import CheckError
+from threadwork.schemas.families import INTERFACES
 from threadwork.schemas.views import Failure
 
 GATED = """
@@ -30,9 +31,8 @@ def saying(text, **keys):
 def shape(session):
     return {
         f"{family}.{name}": (inspect.signature(method, eval_str=True), inspect.iscoroutinefunction(method))
-        for family, methods in vars(session).items()
-        if family != "access" and not family.startswith("_")
-        for name, method in inspect.getmembers(methods, inspect.ismethod)
+        for family in INTERFACES
+        for name, method in inspect.getmembers(getattr(session, family), inspect.ismethod)
         if not name.startswith("_")
     }
 

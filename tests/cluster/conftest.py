@@ -3,8 +3,8 @@ from contextlib import AsyncExitStack
 import pytest
 from postgres import postgres_database, postgres_url
 
-from threadwork.engine.host import Host, Options
-from threadwork.skills.function import as_skill
+from threadwork.app.host import Host, Options
+from threadwork.skills.python.function import as_skill
 
 __all__ = ["postgres_database", "postgres_url"]
 

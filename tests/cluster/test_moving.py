@@ -6,9 +6,9 @@ import pytest
 from postgres import connect
 
 from threadwork import Engine
-from threadwork.engine.moving import move_store
+from threadwork.app.operator.migration import move_store
 from threadwork.errors import ConflictError, StoreError
-from threadwork.store import moving
+from threadwork.store import migration_to_postgres
 
 FLOW = json.dumps(
     {
@@ -54,12 +54,12 @@ async def test_a_refused_move_changes_nothing(folder, postgres_url, monkeypatch)
         with pytest.raises(ConflictError, match="stop it"):
             move()
 
-    def spoiling(table, source, target, copy=moving.copy_rows):
+    def spoiling(table, source, target, copy=migration_to_postgres.copy_rows):
         copy(table, source, target)
         target.execute("UPDATE runs SET title = 'spoiled' WHERE number = 105")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="table runs differs"):
-        patch.setattr(moving, "copy_rows", spoiling)
+        patch.setattr(migration_to_postgres, "copy_rows", spoiling)
         move()
     with connect(postgres_url) as connection:
         assert connection.execute("SELECT count(*) FROM workspaces").fetchone() == (0,)

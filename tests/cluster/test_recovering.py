@@ -8,9 +8,9 @@ import pytest
 from postgres import scratch_database
 
 from threadwork import skill
-from threadwork.engine.config import Server
-from threadwork.engine.host import Host, Options
-from threadwork.runtime.shared_rates import EXCHANGE_MS, SharedRates
+from threadwork.app.config import Server
+from threadwork.app.host import Host, Options
+from threadwork.runtime.limits.shared_rates import EXCHANGE_MS, SharedRates
 from threadwork.runtime.workers import CLUSTER_LEASE_MS
 from threadwork.server.limits import Limits
 from threadwork.testing.clock import START_MS, VirtualClock

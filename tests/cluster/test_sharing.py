@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import pytest
 
-from threadwork.engine.backups import back_up
-from threadwork.engine.config import Server
-from threadwork.engine.host import Host, Options
+from threadwork.app.config import Server
+from threadwork.app.host import Host, Options
+from threadwork.app.operator.backups import back_up
 from threadwork.errors import InvalidError, RateLimitedError, StoreError, ThreadworkError
-from threadwork.runtime.shared_rates import EXCHANGE_MS, SharedRates
+from threadwork.runtime.limits.shared_rates import EXCHANGE_MS, SharedRates
 from threadwork.runtime.workers import CLUSTER_LEASE_MS
 from threadwork.server.limits import Limits
 from threadwork.store.locations import open_database, parse_location

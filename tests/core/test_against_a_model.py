@@ -7,12 +7,12 @@ import msgspec
 import pytest
 
 from threadwork.actions import signatures
+from threadwork.compiler.compilation import compile_workflow
 from threadwork.core import fold, inputs, records
 from threadwork.core.decide import decide
 from threadwork.core.naming import listed
 from threadwork.core.program import Program
 from threadwork.core.run import Run
-from threadwork.formats.compiler import compile_workflow
 from threadwork.plan.signatures import Catalog
 
 GRAPHS_PER_SEED = 60

@@ -6,7 +6,7 @@ import pytest
 from docs.pages import DOCS, PAGES, blocks, place
 from surface.snapshots import current
 
-from threadwork.cli.compiling import catalog_of, compile_source
+from threadwork.cli.files import catalog_of, compile_source
 
 WORKFLOWS = {
     place(page, block): block.content

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from threadwork import Context, PermanentError
-from threadwork.engine.config import load_config
+from threadwork.app.config import load_config
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "code-review"
 ANALYSES = ("structure", "security", "complexity", "style")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import aiohttp
 
-# Not by PYTHONPATH, where the commands would take folders such as tests/mcp for installed extras.
+# Not by PYTHONPATH, where the commands would take folders such as tests/server/mcp for installed extras.
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from processes import Project, finish, read_until

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 import psycopg
 
-from threadwork.store import locations, moving
+from threadwork.store import locations, migration_to_postgres
 from threadwork.store.postgres.driver import Postgres
 from threadwork.store.postgres.numbering import continue_numbering
 from threadwork.store.schema import migrate
@@ -82,8 +82,8 @@ def _fill(db, path):
             db.write(f"DELETE FROM {table.name}")
         path.touch()
         with closing(Sqlite(path)) as source:
-            for table in moving.tables(source):
-                moving.copy_rows(table, source, db)
+            for table in migration_to_postgres.tables(source):
+                migration_to_postgres.copy_rows(table, source, db)
         continue_numbering(db, {})
     path.write_bytes(b"")
 
@@ -91,11 +91,11 @@ def _fill(db, path):
 def _copy(source, target):
     with target.transaction():
         for table in _tables():
-            moving.copy_rows(table, source, target)
+            migration_to_postgres.copy_rows(table, source, target)
 
 
 @cache
 def _tables():
     with TemporaryDirectory() as folder, closing(Sqlite(Path(folder, "model.db"))) as model:
         migrate(model)
-        return moving.tables(model)
+        return migration_to_postgres.tables(model)

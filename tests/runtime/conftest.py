@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 from driving import Driver, Script
 
-from threadwork.engine.config import Config, Resource
+from threadwork.app.config import Config, Resource
 from threadwork.runtime.seams import Seams
 from threadwork.testing.world import World
 

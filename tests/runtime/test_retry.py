@@ -4,7 +4,7 @@ import pytest
 from driving import undo, work
 
 from threadwork.errors import ConflictError, InvalidError
-from threadwork.runtime.removal import Removal
+from threadwork.workflows.removal import Removal
 
 GATE = {"id": "gate", "action": "request_approval", "from": "ana", "message": "Go?"}
 

@@ -5,7 +5,7 @@ import pytest
 from driving import work
 
 from threadwork import skill
-from threadwork.skills.function import as_skill
+from threadwork.skills.python.function import as_skill
 
 GATE = {"id": "gate", "action": "request_approval", "from": "ana", "message": "Go?"}
 PAY = {"id": "pay", "action": "run_skill", "skill": "pay", "with": {"amount": "{{ input.amount }}"}}

@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 from threadwork import Context, skill
-from threadwork.engine.config import Config, Resource
-from threadwork.engine.host import Host, Options
+from threadwork.app.config import Config, Resource
+from threadwork.app.host import Host, Options
 from threadwork.runtime.workers import LEASE_MS
-from threadwork.skills.function import as_skill
+from threadwork.skills.python.function import as_skill
 from threadwork.testing.clock import VirtualClock
 
 

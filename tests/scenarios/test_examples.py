@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from threadwork.engine.config import load_config
-from threadwork.testing.playing import play
-from threadwork.testing.reading import load_scenario
-from threadwork.testing.reports import explanation
+from threadwork.app.config import load_config
+from threadwork.testing.scenarios.player import play
+from threadwork.testing.scenarios.reader import load_scenario
+from threadwork.testing.scenarios.reports import explanation
 from threadwork.testing.world import World
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from threadwork.testing.playing import play
-from threadwork.testing.reading import load_scenario
-from threadwork.testing.reports import explanation
-from threadwork.testing.suite import scenario_files
+from threadwork.testing.scenarios.player import play
+from threadwork.testing.scenarios.reader import load_scenario
+from threadwork.testing.scenarios.reports import explanation
+from threadwork.testing.scenarios.suite import scenario_files
 
 HERE = Path(__file__).parent
 

@@ -11,10 +11,10 @@ from itertools import count, product
 from random import Random
 
 from threadwork import Context, skill
-from threadwork.delivery.failures import DeliveryError
-from threadwork.delivery.transport import Answer
 from threadwork.errors import ForbiddenError, ThreadworkError
-from threadwork.skills.function import as_skill
+from threadwork.net.failures import DeliveryError
+from threadwork.net.transport import Answer
+from threadwork.skills.python.function import as_skill
 
 MARK = re.compile(r"mark-(said|held)-([a-z]+)-\d+")
 CLOSED = ("hr", "legal")

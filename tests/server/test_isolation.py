@@ -13,9 +13,9 @@ import pytest
 from postgres import table_names
 from serving import UNLIMITED
 
-from threadwork.delivery.failures import refusal
-from threadwork.delivery.transport import Answer
-from threadwork.runtime.bridges.connections import Connections
+from threadwork.features.bridges.connections import Connections
+from threadwork.net.failures import refusal
+from threadwork.net.transport import Answer
 
 WORKFLOW = """
 name: sealed

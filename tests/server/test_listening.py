@@ -3,7 +3,7 @@ import ssl
 import pytest
 
 from threadwork.errors import ConfigError
-from threadwork.server.listening import Address, Listener
+from threadwork.server.listener import Address, Listener
 
 
 async def test_a_certificate_gives_https(start_server, certificate):

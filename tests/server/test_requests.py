@@ -6,8 +6,8 @@ import gzip
 import pytest
 from serving import served
 
-from threadwork.engine.config import Server
-from threadwork.engine.idempotency import KEPT_MS
+from threadwork.access.idempotency import KEPT_MS
+from threadwork.app.config import Server
 from threadwork.errors import RateLimitedError
 from threadwork.server.limits import Limits
 from threadwork.testing.clock import VirtualClock

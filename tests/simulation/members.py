@@ -143,7 +143,7 @@ class Members:
             for run in map(runtime.runs.get, db.column("SELECT number FROM runs")):
                 trigger = run.state.trigger
                 source = trigger.get("delivery") or trigger["message_id"]
-                if source and run.origin.parent is None and run.origin.retry_of is None:
+                if source and run.row.parent is None and run.row.retry_of is None:
                     sources[run.version.name, source] += 1
                 for step in run.state.steps:
                     work = run.core.node(step).work

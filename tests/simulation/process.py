@@ -9,9 +9,9 @@ from typing import get_args
 from simulation.random_workflows import SKILLS
 
 from threadwork.core.records import Record
-from threadwork.delivery.failures import DeliveryError
-from threadwork.delivery.transport import Answer
 from threadwork.errors import StoreError
+from threadwork.net.failures import DeliveryError
+from threadwork.net.transport import Answer
 from threadwork.runtime.seams import Seams
 from threadwork.skills.base import PermanentError, Skill, SkillError
 from threadwork.testing.guarantees import STALE, SeenCall
@@ -134,7 +134,7 @@ class Process:
             self.host = await ThrowawayHost.open(options)
 
     def _rig(self, runtime):
-        self.runtime, extensions = runtime, runtime.extensions
+        self.runtime, extensions = runtime, runtime.hooks
         if self.simulation.trace is not None:
             extensions.on(
                 lambda run, record: self.simulation.note(self.name, run.id, record), *get_args(Record)

@@ -12,7 +12,7 @@ from simulation.members import Members
 from simulation.process import Process
 from simulation.random_workflows import AGENT, PEOPLE, SKILLS, Author
 
-from threadwork.engine.config import Config, Resource
+from threadwork.app.config import Config, Resource
 from threadwork.errors import StoreError
 from threadwork.runtime.seams import Tuning
 from threadwork.testing.clock import VirtualClock

@@ -8,10 +8,10 @@ import pytest
 from fleet import executor, fleet, shared_worker  # noqa: F401
 
 from threadwork import Context
-from threadwork.engine.config import load_config
-from threadwork.executor.executions import Executions
-from threadwork.executor.remote import RemoteSkill
-from threadwork.skills.function import as_skill
+from threadwork.app.config import load_config
+from threadwork.skills.python.function import as_skill
+from threadwork.skills.remote.executions import Executions
+from threadwork.skills.remote.remote import RemoteSkill
 from threadwork.skills.secrets import from_environment
 
 

@@ -5,8 +5,8 @@ import shlex
 import pytest
 
 from threadwork.errors import ConfigError
-from threadwork.skills.argv import Argv
 from threadwork.skills.base import PermanentError, SettingError
+from threadwork.skills.programs.argv import Argv
 
 
 def argv(line):

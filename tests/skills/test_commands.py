@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from threadwork import PermanentError
-from threadwork.engine.config import load_config
+from threadwork.app.config import load_config
 from threadwork.skills.base import SkillError
 
 ECHO = "import json, sys; print(json.dumps(sys.argv[1:]))"

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from threadwork.engine.config import Config, Resource, load_config
+from threadwork.app.config import Config, Resource, load_config
 from threadwork.errors import ConfigError
 
 WHOLE = """\
@@ -123,6 +123,6 @@ def test_a_file_that_was_asked_for_must_exist(tmp_path):
 
 
 def test_importing_the_configuration_loads_nothing_heavy():
-    program = "import sys, threadwork.engine.config; print(*sys.modules)"
+    program = "import sys, threadwork.app.config; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"asyncio", "subprocess", "apsw", "pydantic", "threadwork.expr"} & set(loaded)

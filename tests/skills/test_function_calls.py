@@ -10,7 +10,7 @@ import pytest
 from threadwork import PermanentError, skill
 from threadwork.errors import ConfigError
 from threadwork.skills.failures import explain
-from threadwork.skills.function import as_skill
+from threadwork.skills.python.function import as_skill
 
 
 async def test_a_decorated_function_is_named_and_stays_callable():
@@ -157,7 +157,7 @@ async def test_a_second_cancellation_abandons_the_thread(blocked, in_one_turn):
 ABANDONS_TWO_THREADS = """
 import asyncio, threading
 from threadwork import Context, skill
-from threadwork.skills.function import as_skill
+from threadwork.skills.python.function import as_skill
 
 closed = threading.Event()
 

@@ -16,7 +16,7 @@ from threadwork import Context, PermanentError, skill
 from threadwork.errors import ConfigError
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import ANY, INTEGER, NUMBER, OBJECT, STRING, Field, Type, list_of, object_of
-from threadwork.skills.function import as_skill
+from threadwork.skills.python.function import as_skill
 
 
 @dataclass
@@ -200,7 +200,7 @@ def test_a_positional_only_parameter_is_refused():
 def test_pydantic_is_imported_only_for_a_function_that_uses_it():
     program = (
         "import sys, threadwork\n"
-        "from threadwork.skills.function import as_skill\n"
+        "from threadwork.skills.python.function import as_skill\n"
         "def total(values: list[int]) -> dict[str, int]: ...\n"
         "as_skill(threadwork.skill(total))\n"
         "print('pydantic' in sys.modules)"

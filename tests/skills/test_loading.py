@@ -3,7 +3,7 @@ import re
 import pytest
 
 from threadwork.errors import ConfigError
-from threadwork.skills.loading import distinct, load_module
+from threadwork.skills.loader import distinct, load_module
 
 
 def defining(name, body="1", imports=""):

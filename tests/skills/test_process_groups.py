@@ -16,7 +16,7 @@ line.recv(1)
 ENGINE = """
 import asyncio, sys
 from threadwork import Context
-from threadwork.engine.config import load_config
+from threadwork.app.config import load_config
 context = Context(
     effect_id="e", attempt=1, idempotency_key="k", run_id="r", input={}, upstream={}, secrets=str, report=str
 )

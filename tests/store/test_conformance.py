@@ -14,7 +14,7 @@ from threadwork.errors import StoreError
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import SystemClock
 from threadwork.runtime.commits import CommitLoop
-from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.seams import Seams
 from threadwork.store.schema import migrate
 
@@ -200,7 +200,7 @@ def test_a_store_of_a_newer_release_is_refused(db):
 @pytest.mark.parametrize("order", ["".join(pair) for pair in product("pst", repeat=2)])
 async def test_a_job_fails_alone_however_late_its_failure_shows(db, order, caplog):
     """A job is posted, submitted, or submitted on trust that it seldom fails."""
-    commits, answers = CommitLoop(db, SystemClock(), Changes(), Extensions(), Seams()), []
+    commits, answers = CommitLoop(db, SystemClock(), Changes(), Hooks(), Seams()), []
     db.execute(ADD, ("taken",))
     for way, texts in zip(order, (["lost", "taken"], ["kept"]), strict=True):
 
@@ -218,7 +218,7 @@ async def test_a_job_fails_alone_however_late_its_failure_shows(db, order, caplo
 
 
 async def test_many_failures_on_trust_run_no_job_more_than_twice(db):
-    commits, tries = CommitLoop(db, SystemClock(), Changes(), Extensions(), Seams()), Counter()
+    commits, tries = CommitLoop(db, SystemClock(), Changes(), Hooks(), Seams()), Counter()
 
     def job(number):
         tries[number] += 1

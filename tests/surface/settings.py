@@ -5,11 +5,11 @@ from typing import get_args, get_origin
 
 import msgspec
 
-from threadwork.engine.config import Config
-from threadwork.executor.settings import ExecutorSettings
-from threadwork.queues.settings import KINDS as QUEUE_KINDS
-from threadwork.skills.loading import KINDS as SKILL_KINDS
-from threadwork.skills.loading import settings_of
+from threadwork.app.config import Config
+from threadwork.features.brokers.adapters.settings import KINDS as QUEUE_KINDS
+from threadwork.skills.loader import KINDS as SKILL_KINDS
+from threadwork.skills.loader import settings_of
+from threadwork.skills.remote.settings import ExecutorSettings
 
 TOP = "the top"
 

@@ -3,11 +3,11 @@
 import pytest
 
 from threadwork import skill
-from threadwork.formats.diagnostics import CheckError
-from threadwork.skills.function import as_skill
-from threadwork.testing.playing import play
-from threadwork.testing.reading import load_scenario
-from threadwork.testing.stage import Stage
+from threadwork.compiler.diagnostics import CheckError
+from threadwork.skills.python.function import as_skill
+from threadwork.testing.scenarios.player import play
+from threadwork.testing.scenarios.reader import load_scenario
+from threadwork.testing.scenarios.stage import Stage
 
 WORKFLOW = """
 output: {size: "{{ steps.build.output.size }}"}

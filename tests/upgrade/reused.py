@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from threadwork import skill
-from threadwork.delivery.transport import Answer
-from threadwork.engine.access import Access
-from threadwork.engine.host import Host, Options
-from threadwork.engine.idempotency import Once
-from threadwork.engine.session import Session
-from threadwork.skills.function import as_skill
+from threadwork.access.access import Access
+from threadwork.access.idempotency import Once
+from threadwork.app.host import Host, Options
+from threadwork.net.transport import Answer
+from threadwork.service.session import Session
+from threadwork.skills.python.function import as_skill
 
 PAY = {"action": "run_skill", "skill": "pay", "with": {"to": "{{ input.to }}"}}
 KEY = {"idempotency_key": "{{ input.key }}"}

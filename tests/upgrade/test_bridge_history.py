@@ -7,12 +7,12 @@ import sys
 from serving import served
 from upgrade.test_upgrade import released  # noqa: F401
 
-from threadwork.bridges.addresses import Conversation
+from threadwork.features.bridges.platforms.addresses import Conversation
 
 FILL = """
 import asyncio, pathlib
-from threadwork.bridges.addresses import Conversation, Ref
-from threadwork.engine.host import Host, Options
+from threadwork.features.bridges.platforms.addresses import Conversation, Ref
+from threadwork.app.host import Host, Options
 
 async def fill():
     host = await Host.open(Options(folder=pathlib.Path("data"), role="all_runs", first_owner="ana"))

@@ -9,13 +9,13 @@ import pytest
 from serving import served
 from upgrade.test_upgrade import released  # noqa: F401
 
-from threadwork.engine.audit.verifying import verify
 from threadwork.errors import ForbiddenError
+from threadwork.features.audit.verifier import verify
 
 GATE = "name: gate\nsteps: [{id: gate, action: request_approval, from: [bo, cy], quorum: 2, message: Pay}]"
 FILL = f"""
 import asyncio, pathlib, msgspec
-from threadwork.engine.host import Host, Options
+from threadwork.app.host import Host, Options
 
 async def fill():
     host = await Host.open(Options(folder=pathlib.Path("data"), role="all_runs", first_owner="ana"))

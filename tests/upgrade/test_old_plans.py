@@ -14,10 +14,10 @@ from postgres import postgres_database, postgres_url  # noqa: F401
 from upgrade import old_plans
 from upgrade.test_upgrade import database, released  # noqa: F401
 
-from threadwork.delivery.transport import Answer
-from threadwork.engine.audit.verifying import verify
-from threadwork.engine.host import Host, Options
-from threadwork.formats.diagnostics import CheckError
+from threadwork.app.host import Host, Options
+from threadwork.compiler.diagnostics import CheckError
+from threadwork.features.audit.verifier import verify
+from threadwork.net.transport import Answer
 from threadwork.store.locations import parse_location
 
 OUTSIDE = "https://api.test"

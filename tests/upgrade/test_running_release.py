@@ -1,6 +1,6 @@
 import pytest
 
-from threadwork.engine.host import DATABASE_NAME, Host, Options
+from threadwork.app.host import DATABASE_NAME, Host, Options
 from threadwork.errors import StoreError
 from threadwork.runtime.presence import Presence
 from threadwork.store import schema

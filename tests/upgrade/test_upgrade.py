@@ -19,7 +19,7 @@ from upgrade import project
 from upgrade.outside import Outside
 from waiting import until
 
-from threadwork.engine.config import load_config
+from threadwork.app.config import load_config
 from threadwork.errors import ForbiddenError, NotFoundError, UnauthenticatedError
 from threadwork.runtime.clock import SystemClock
 from threadwork.store.locations import open_database, parse_location

@@ -1,7 +1,7 @@
 import pytest
 from emoji import EMOJI_DATA
 
-from threadwork.workspace.emoji import normalise, spell
+from threadwork.workspace.timeline.emoji import normalise, spell
 
 SPELLINGS = {
     "👍": ["+1", ":+1:", "thumbsup", "Thumbs Up", ":THUMBS_UP:", "👍\ufe0f", "👍🏽", ":+1::skin-tone-3:"],

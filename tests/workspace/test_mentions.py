@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from nostr_sdk import Keys
 
 from threadwork.workspace.members import Member
-from threadwork.workspace.mentions import mentioned
+from threadwork.workspace.timeline.mentions import mentioned
 
 NAMES = ["ana", "Ana Lee", "bo", "On Call", "小明", "José", "Groß", "राम", "C++", "bo@corp", "twin", "Twin"]
 MEMBERS = [Member(f"id-{n}", name, "person", "member", f"{n:064x}") for n, name in enumerate(NAMES)]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from threadwork.schemas.refusals import RefusedError
-from threadwork.workspace.admission import MAX_SKEW_SECONDS, MAX_TAGS_BYTES, MAX_TEXT_BYTES
-from threadwork.workspace.timeline import Event, Speaker
+from threadwork.workspace.timeline.admission import MAX_SKEW_SECONDS, MAX_TAGS_BYTES, MAX_TEXT_BYTES
+from threadwork.workspace.timeline.timeline import Event, Speaker
 
 NOW_SECONDS = 1_900_000_000
 NOW_MS = NOW_SECONDS * 1000

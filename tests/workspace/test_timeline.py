@@ -2,8 +2,8 @@ import pytest
 
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError
 from threadwork.schemas.refusals import RefusedError
-from threadwork.workspace.admission import MAX_TEXT_BYTES, MAX_TOPIC_BYTES
-from threadwork.workspace.timeline import Speaker
+from threadwork.workspace.timeline.admission import MAX_TEXT_BYTES, MAX_TOPIC_BYTES
+from threadwork.workspace.timeline.timeline import Speaker
 
 
 def refusal(act, *arguments, **options):

@@ -5,7 +5,7 @@ import pytest
 
 from threadwork.errors import ConflictError, NotFoundError, StoreError
 from threadwork.store.locations import open_database
-from threadwork.workspace.timeline import Speaker
+from threadwork.workspace.timeline.timeline import Speaker
 from threadwork.workspace.workspaces import Workspaces
 
 

@@ -7,15 +7,15 @@ import msgspec
 
 from threadwork.actions.base import Action, Effect, Outcome, Wait
 from threadwork.actions.posting import post
+from threadwork.compiler.durations import parse_duration
 from threadwork.errors import InvalidError, NotFoundError
-from threadwork.formats.durations import parse_duration
 from threadwork.plan.signatures import Key
 from threadwork.plan.types import MEMBER, Field, conform, list_of
-from threadwork.workspace import events
+from threadwork.schemas import events
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.members import Member
-from threadwork.workspace.mentions import Pieces
 from threadwork.workspace.tasks import Answer, Kind, Task, Terms
+from threadwork.workspace.timeline.mentions import Pieces
 
 ESCALATE = Key(
     "Who else may answer, once some time has passed.",

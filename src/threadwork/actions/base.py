@@ -12,7 +12,7 @@ from threadwork.plan.signatures import Signature
 
 if TYPE_CHECKING:
     from threadwork.workspace.channels import Channel
-    from threadwork.workspace.timeline import Speaker
+    from threadwork.workspace.timeline.timeline import Speaker
     from threadwork.workspace.workspaces import Workspace
 
 

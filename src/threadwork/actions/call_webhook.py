@@ -1,4 +1,4 @@
-"""Calls a URL. `runtime/outbound/webhooks.py` makes the call."""
+"""Calls a URL. `features/webhooks/skill.py` makes the call."""
 
 from threadwork.actions.base import Action, CallSkill, Effect, Outcome
 from threadwork.plan.signatures import Key, Signature

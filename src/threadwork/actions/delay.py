@@ -1,7 +1,7 @@
 """Waits for a while, or until a time."""
 
 from threadwork.actions.base import Action, Done, Effect, Outcome, Wait
-from threadwork.formats.durations import parse_duration, parse_instant
+from threadwork.compiler.durations import parse_duration, parse_instant
 from threadwork.plan.signatures import Key, Signature
 from threadwork.plan.types import NUMBER, object_of
 

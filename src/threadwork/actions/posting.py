@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from threadwork.actions.base import Effect
-from threadwork.workspace import events
+from threadwork.schemas import events
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.members import Member
-from threadwork.workspace.mentions import Pieces
-from threadwork.workspace.timeline import Entry, Tags
+from threadwork.workspace.timeline.mentions import Pieces
+from threadwork.workspace.timeline.timeline import Entry, Tags
 
 
 def post(

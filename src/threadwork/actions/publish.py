@@ -1,4 +1,4 @@
-"""Publishes a message. `runtime/queues/publishing.py` hands it to the broker."""
+"""Publishes a message. `features/brokers/publisher.py` hands it to the broker."""
 
 from typing import Any
 

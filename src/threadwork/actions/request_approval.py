@@ -20,10 +20,10 @@ from threadwork.plan.types import (
     list_of,
     object_of,
 )
-from threadwork.workspace import events
+from threadwork.schemas import events
 from threadwork.workspace.members import Member
 from threadwork.workspace.tasks import Answer, Task
-from threadwork.workspace.timeline import Speaker
+from threadwork.workspace.timeline.timeline import Speaker
 from threadwork.workspace.workspaces import Workspace
 
 

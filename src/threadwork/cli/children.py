@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from threadwork.actions import run_workflow, signatures
 from threadwork.cli.common import Common
-from threadwork.cli.compiling import compile_file, compile_source
+from threadwork.cli.connect import has_store, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import has_store, open_session
+from threadwork.cli.files import compile_file, compile_source
+from threadwork.compiler.children import NO_CHILD, callee_of
+from threadwork.compiler.compilation import Compilation, compile_workflow
+from threadwork.compiler.source.document import SCENARIO_SUFFIXES, WORKFLOW_SUFFIXES
 from threadwork.errors import NotFoundError, ThreadworkError
-from threadwork.formats.children import NO_CHILD, callee_of
-from threadwork.formats.compiler import Compilation, compile_workflow
-from threadwork.formats.document import SCENARIO_SUFFIXES, WORKFLOW_SUFFIXES
 from threadwork.plan.graph import Call
 from threadwork.plan.signatures import Callee, Catalog
 from threadwork.plan.workflow import Plan

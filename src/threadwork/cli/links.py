@@ -13,7 +13,7 @@ At = Annotated[
 
 
 def server_address(common: Common, at: str | None) -> str:
-    from threadwork.engine.config import load_config
+    from threadwork.app.config import load_config
 
     at = at or common.url or load_config(common.config).server.public_url or "http://127.0.0.1:8420"
     if not at.lower().startswith(("http://", "https://")):

@@ -3,12 +3,12 @@
 import time
 from functools import partial
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.paging import every
-from threadwork.engine.session import Session
 from threadwork.errors import NotFoundError
+from threadwork.schemas import events
 from threadwork.schemas.views import RunView, StepView
-from threadwork.workspace import events
+from threadwork.service.session import Session
 
 _STATUS_WIDTH = len("undo_failed")
 _MAX_STEP_WIDTH = 32
@@ -47,11 +47,11 @@ class Progress:
         return bool(changed)
 
     def _tell(self, step: StepView) -> None:
-        took = telling.elapsed(step.started_at, step.ended_at) if step.ended_at else ""
-        detail = output.one_line("  ".join(filter(None, (took, telling.step_detail(step)))), 300)
+        took = format.elapsed(step.started_at, step.ended_at) if step.ended_at else ""
+        detail = output.one_line("  ".join(filter(None, (took, format.step_detail(step)))), 300)
         output.note(
             (self._label, "dim"),
-            telling.status_part(step.status, _STATUS_WIDTH),
+            format.status_part(step.status, _STATUS_WIDTH),
             f" {step.id.ljust(self._width)}  " if detail else f" {step.id}",
             (detail, "dim"),
         )

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common
 from threadwork.cli.exits import UsageError
 from threadwork.errors import ConflictError
@@ -70,5 +70,5 @@ def _label(item: "StrandedItem") -> str:
 def _warnings(stranded: "Stranded") -> list[str]:
     lines = ["No person will be an owner."] if stranded.last_human_owner else []
     if stranded.hidden:
-        lines.append(f"This strands {telling.count(stranded.hidden, 'request')} in channels closed to you.")
+        lines.append(f"This strands {format.count(stranded.hidden, 'request')} in channels closed to you.")
     return lines

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from threadwork.cli.exits import UsageError
-from threadwork.cli.reading import read_file
+from threadwork.cli.files import read_file
+from threadwork.compiler.constants import read_constant
+from threadwork.compiler.diagnostics import CheckError
+from threadwork.compiler.source.document import read_tree
 from threadwork.errors import InvalidError, did_you_mean
-from threadwork.formats.constants import read_constant
-from threadwork.formats.diagnostics import CheckError
-from threadwork.formats.document import read_tree
-from threadwork.formats.tree import Scalar
 from threadwork.plan.typed_text import read_typed
-from threadwork.plan.types import TEXT_KINDS, Field, Type
+from threadwork.plan.types import Field, Type
 
 
 def parse_json(text: str | bytes, place: str) -> Any:

@@ -4,8 +4,8 @@ from copy import copy
 from typing import Any, Self
 
 from threadwork.client.transport import Transport
-from threadwork.formats.diagnostics import CheckError
-from threadwork.formats.document import read_tree
+from threadwork.compiler.diagnostics import CheckError
+from threadwork.compiler.source.document import read_tree
 from threadwork.schemas.families import INTERFACES, Families, proxy
 from threadwork.schemas.operations import Operation
 from threadwork.schemas.workflow_views import Checked

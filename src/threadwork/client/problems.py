@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from threadwork import errors
-from threadwork.formats.diagnostics import CheckError, Diagnostic
+from threadwork.compiler.diagnostics import CheckError, Diagnostic
 from threadwork.schemas import refusals
 
 

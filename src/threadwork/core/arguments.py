@@ -7,7 +7,7 @@ import msgspec
 
 from threadwork.core.run import Run
 from threadwork.core.scope import Scope
-from threadwork.core.state import Activation
+from threadwork.core.state import StepRun
 from threadwork.expr import syntax
 from threadwork.expr.evaluation import evaluate, read
 from threadwork.expr.parser import parse_stored
@@ -15,7 +15,7 @@ from threadwork.plan.graph import Call, Each, Group, Node, Repeat
 from threadwork.plan.values import Constant, Expression, ListValue, MapValue, Path, Template, Value
 
 
-def arguments_of(run: Run, step: Activation) -> Any:
+def arguments_of(run: Run, step: StepRun) -> Any:
     """A call's arguments, or a group's calls as written and all that it reads from outside itself.
 
     Raises `EvaluationError`.

@@ -3,82 +3,86 @@
 from typing import Any
 
 from threadwork.core import records as r
+from threadwork.core.decision import Decision
 from threadwork.core.inputs import Cancel
 from threadwork.core.scope import Scope
-from threadwork.core.state import Activation, Problem
+from threadwork.core.state import Problem, StepRun
 from threadwork.core.statuses import RunOutcome
-from threadwork.core.turn import Turn
 from threadwork.errors import ClosedError
 from threadwork.expr.evaluation import EvaluationError, evaluate
 from threadwork.plan.durations import format_duration
 from threadwork.plan.graph import REJECTED
 
 
-def cancel(turn: Turn, request: Cancel) -> None:
-    state = turn.state
+def cancel(decision: Decision, request: Cancel) -> None:
+    state = decision.state
     if state.outcome == "cancelled":
         return
     if state.outcome is not None or (state.steps and state.steps[0].closing is not None):
         raise ClosedError(f"run {state.id} {'has ended' if state.ended else 'is already ending'}")
-    _settle(turn, "cancelled", message=request.message, undo=request.undo, by=request.by)
+    _settle(decision, "cancelled", message=request.message, undo=request.undo, by=request.by)
     if state.steps:
-        turn.cancel(state.steps[0], undo=request.undo)
+        decision.cancel(state.steps[0], undo=request.undo)
     else:
-        turn.emit(r.RunEnded(turn.now, "cancelled", "", request.message))
+        decision.emit(r.RunEnded(decision.now, "cancelled", "", request.message))
 
 
-def time_out(turn: Turn) -> None:
-    timeout_ms = turn.run.program.plan.timeout_ms
+def time_out(decision: Decision) -> None:
+    timeout_ms = decision.run.program.plan.timeout_ms
     assert timeout_ms is not None
     _settle(
-        turn, "failed", "run_timed_out", f"the run timed out after {format_duration(timeout_ms)}", undo=True
+        decision,
+        "failed",
+        "run_timed_out",
+        f"the run timed out after {format_duration(timeout_ms)}",
+        undo=True,
     )
-    turn.cancel(turn.state.steps[0], undo=True)
+    decision.cancel(decision.state.steps[0], undo=True)
 
 
-def go_on(turn: Turn) -> None:
+def go_on(decision: Decision) -> None:
     """Takes the next step towards the end, if the one before has ended."""
-    state, plan = turn.state, turn.run.program.plan
+    state, plan = decision.state, decision.run.program.plan
     assert state.top is not None
     latest = state.steps[state.top]
     if latest.live or state.ended:
         return
     if state.outcome is None:
-        _judge(turn, latest)
+        _judge(decision, latest)
     assert state.outcome is not None
     # A child may still be acting, undoing or tidying up. A call that never stops holds back only the undos.
     if "run" in state.stopping.values():
         return
     if state.undo and state.undoable and latest.node != plan.last:
         if not state.stopping:
-            undo = turn.run.node(state.steps[state.undoable[-1]]).undo
+            undo = decision.run.node(state.steps[state.undoable[-1]]).undo
             assert undo is not None
-            turn.open(undo.node, r.TOP, undoes=state.undoable[-1])
+            decision.open(undo.node, r.TOP, undoes=state.undoable[-1])
     elif plan.last is not None and latest.node != plan.last:
-        turn.open(plan.last, r.TOP)
+        decision.open(plan.last, r.TOP)
     elif state.outcome == "succeeded" and latest.problem is not None:
-        turn.emit(r.RunEnded(turn.now, "failed", latest.problem.cause.code, _explain(latest.problem)))
+        decision.emit(r.RunEnded(decision.now, "failed", latest.problem.cause.code, _explain(latest.problem)))
     else:
-        turn.emit(r.RunEnded(turn.now, state.outcome, state.code, state.message or None))
+        decision.emit(r.RunEnded(decision.now, state.outcome, state.code, state.message or None))
 
 
-def _judge(turn: Turn, main: Activation) -> None:
+def _judge(decision: Decision, main: StepRun) -> None:
     if main.problem is not None:
-        _settle(turn, "failed", main.problem.cause.code, _explain(main.problem), undo=True)
+        _settle(decision, "failed", main.problem.cause.code, _explain(main.problem), undo=True)
     elif main.phase == "cancelled":
-        _settle(turn, "cancelled")
+        _settle(decision, "cancelled")
     else:
         try:
-            _settle(turn, "succeeded", output=_output(turn, main))
+            _settle(decision, "succeeded", output=_output(decision, main))
         except EvaluationError as error:
-            _settle(turn, "failed", "expression_error", f"the workflow's output: {error}", undo=True)
+            _settle(decision, "failed", "expression_error", f"the workflow's output: {error}", undo=True)
 
 
-def _output(turn: Turn, main: Activation) -> Any:
-    if (output := turn.run.program.plan.output) is not None:
-        return evaluate(output, Scope(turn.run, None))
+def _output(decision: Decision, main: StepRun) -> Any:
+    if (output := decision.run.program.plan.output) is not None:
+        return evaluate(output, Scope(decision.run, None))
     if main.closing is not None and main.closing.end is not None:
-        return turn.state.steps[main.closing.end].input or {}
+        return decision.state.steps[main.closing.end].input or {}
     return {}
 
 
@@ -90,7 +94,7 @@ def _explain(problem: Problem) -> str:
 
 
 def _settle(
-    turn: Turn,
+    decision: Decision,
     status: RunOutcome,
     code: str = "",
     message: str = "",
@@ -99,4 +103,4 @@ def _settle(
     by: r.Actor | None = None,
     output: Any = None,
 ) -> None:
-    turn.emit(r.RunClosing(turn.now, status, code, undo, by, {"output": output, "message": message}))
+    decision.emit(r.RunClosing(decision.now, status, code, undo, by, {"output": output, "message": message}))

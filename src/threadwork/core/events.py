@@ -1,55 +1,55 @@
 """An event from outside goes to the steps that wait for it, to a transition, or is kept for later."""
 
+from threadwork.core.decision import Decision
 from threadwork.core.inputs import Event
 from threadwork.core.records import EventReceived
 from threadwork.core.scope import Scope
-from threadwork.core.state import Activation
-from threadwork.core.turn import Turn
+from threadwork.core.state import StepRun
 from threadwork.core.work import machine
 from threadwork.errors import ClosedError, InvalidError
 from threadwork.expr.evaluation import EvaluationError
 from threadwork.plan.graph import INNER_EVENTS
 
 
-def deliver(turn: Turn, event: Event) -> None:
-    state, awaited = turn.state, turn.run.program.plan.events
+def deliver(decision: Decision, event: Event) -> None:
+    state, awaited = decision.state, decision.run.program.plan.events
     if state.ended:
         raise ClosedError(f"run {state.id} has ended")
     if state.state is not None and event.name in INNER_EVENTS:
         raise InvalidError(f"'{event.name}' is raised by the engine, and cannot be sent")
     data = {} if event.data is None else event.data
     if listeners := state.listeners.get(event.name):
-        turn.emit(EventReceived(turn.now, event.name, event.by, False, data))
+        decision.emit(EventReceived(decision.now, event.name, event.by, False, data))
         for step in [state.steps[number] for number in listeners]:
             if step.event:
-                turn.succeed(step, data)
+                decision.succeed(step, data)
         return
-    current = _open_state(turn)
+    current = _open_state(decision)
     if current is not None:
-        scope = Scope(turn.run, current, {"event": {"name": event.name, "data": data}})
+        scope = Scope(decision.run, current, {"event": {"name": event.name, "data": data}})
         try:
-            index = machine.transition_for(turn, current, event.name, scope)
+            index = machine.transition_for(decision, current, event.name, scope)
         except EvaluationError as error:
             # The sender can mend the event's data, which is better than failing the run for it.
             raise InvalidError(f"the event '{event.name}' cannot be judged: {error}") from None
         if index is not None:
-            turn.emit(EventReceived(turn.now, event.name, event.by, False, data))
-            turn.guarded(current, machine.take, index)
+            decision.emit(EventReceived(decision.now, event.name, event.by, False, data))
+            decision.guarded(current, machine.take, index)
             return
     if awaited is not None and event.name not in awaited:
-        taken = dict.fromkeys([*(machine.outside_events(turn, current) if current else ()), *awaited])
-        place = f"state '{turn.run.node(current).id}'" if current else "the run"
+        taken = dict.fromkeys([*(machine.outside_events(decision, current) if current else ()), *awaited])
+        place = f"state '{decision.run.node(current).id}'" if current else "the run"
         raise InvalidError(
             f"{place} does not take '{event.name}' now; it takes: {', '.join(taken) or 'nothing'}"
         )
-    turn.emit(EventReceived(turn.now, event.name, event.by, True, data))
+    decision.emit(EventReceived(decision.now, event.name, event.by, True, data))
 
 
-def _open_state(turn: Turn) -> Activation | None:
+def _open_state(decision: Decision) -> StepRun | None:
     """The machine's current state, unless it is being left."""
-    if turn.state.state is None:
+    if decision.state.state is None:
         return None
-    step = turn.state.steps[turn.state.state]
+    step = decision.state.steps[decision.state.state]
     if step.phase != "nested" or step.closing or step.frame is None or step.frame.transition is not None:
         return None
     return step

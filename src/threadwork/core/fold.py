@@ -5,7 +5,7 @@ from typing import Any
 
 from threadwork.core import records as r
 from threadwork.core.run import Run
-from threadwork.core.state import Activation, Arrival, Closing, Frame, Join, Problem, RunState
+from threadwork.core.state import Arrival, Closing, Frame, Join, Problem, RunState, StepRun
 from threadwork.core.statuses import WORKING_PHASES, Phase
 from threadwork.plan.graph import ANY_PORT, Each, Edge, Group, Node, Repeat, State
 
@@ -20,12 +20,12 @@ def keep_by_reference(run: Run, record: r.StepFinished, digest: str) -> None:
     step.output, step.blob = None, digest
 
 
-def _move(state: RunState, step: Activation, phase: Phase) -> None:
+def _move(state: RunState, step: StepRun, phase: Phase) -> None:
     state.working += (phase in WORKING_PHASES) - (step.phase in WORKING_PHASES)
     step.phase = phase
 
 
-def _leave_attempt(state: RunState, step: Activation, phase: Phase) -> None:
+def _leave_attempt(state: RunState, step: StepRun, phase: Phase) -> None:
     _move(state, step, phase)
     step.deadline = step.alarm = None
     step.holds = ""
@@ -92,7 +92,7 @@ def _event_taken(run: Run, record: r.EventTaken) -> None:
 def _step_opened(run: Run, record: r.StepOpened) -> None:
     state = run.state
     assert record.step == len(state.steps)
-    step = Activation(record.step, record.node, record.parent, record.index, record.undoes, input=record.data)
+    step = StepRun(record.step, record.node, record.parent, record.index, record.undoes, input=record.data)
     state.steps.append(step)
     if record.parent == r.TOP:
         state.top = record.step
@@ -120,7 +120,7 @@ def _step_queued(run: Run, record: r.StepQueued) -> None:
         step.key = record.data
 
 
-def _start_attempt(step: Activation, at: int, arguments: Any) -> None:
+def _start_attempt(step: StepRun, at: int, arguments: Any) -> None:
     if step.started_at is None:
         step.started_at, step.arguments = at, arguments
 
@@ -228,7 +228,7 @@ def _step_finished(run: Run, record: r.StepFinished) -> None:
         _child_finished(run, step, node)
 
 
-def _name(run: Run, step: Activation, node: Node) -> None:
+def _name(run: Run, step: StepRun, node: Node) -> None:
     if node.sets_result:
         run.state.result = step.number
     for outer in run.lineage(step):
@@ -238,14 +238,14 @@ def _name(run: Run, step: Activation, node: Node) -> None:
     run.state.names[node.id] = step.number
 
 
-def _can_be_undone(step: Activation, node: Node) -> bool:
+def _can_be_undone(step: StepRun, node: Node) -> bool:
     assert node.undo is not None
     if step.phase == "succeeded" and step.source in ("", "kept"):
         return True
     return node.undo.when == "started" and step.began
 
 
-def _undo_finished(run: Run, undo: Activation) -> None:
+def _undo_finished(run: Run, undo: StepRun) -> None:
     assert undo.undoes is not None
     state, subject = run.state, run.state.steps[undo.undoes]
     if undo.phase in ("succeeded", "skipped"):
@@ -257,7 +257,7 @@ def _undo_finished(run: Run, undo: Activation) -> None:
     state.message = f"{state.message}; then {failure}" if state.message else failure
 
 
-def _child_finished(run: Run, step: Activation, node: Node) -> None:
+def _child_finished(run: Run, step: StepRun, node: Node) -> None:
     frame = _frame(run.state, step.parent)
     work = run.node(run.state.steps[step.parent]).work
     frame.live.remove(step.number)

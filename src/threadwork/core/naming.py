@@ -1,17 +1,17 @@
 """What people call an activation: `build`, `gate[2]` inside a loop, `charge.undo`."""
 
 from threadwork.core.run import Run
-from threadwork.core.state import Activation
+from threadwork.core.state import StepRun
 from threadwork.plan.graph import Network
 
 
-def step_id(run: Run, step: Activation) -> str:
+def step_id(run: Run, step: StepRun) -> str:
     if step.undoes is not None:
         return f"{run.node(run.state.steps[step.undoes]).id}.undo"
     return run.node(step).id
 
 
-def step_name(run: Run, step: Activation) -> str:
+def step_name(run: Run, step: StepRun) -> str:
     """The id, with the step's place in each loop around it."""
     if step.undoes is not None:
         return f"{step_name(run, run.state.steps[step.undoes])}.undo"
@@ -19,7 +19,7 @@ def step_name(run: Run, step: Activation) -> str:
     return run.node(step).id + "".join(reversed(indexes))
 
 
-def step_place(run: Run, step: Activation) -> str:
+def step_place(run: Run, step: StepRun) -> str:
     """The name, with each visit that led to it. Another run that takes the same way has the same places."""
     place = step_name(run, step)
     for outer in run.lineage(step):
@@ -30,13 +30,13 @@ def step_place(run: Run, step: Activation) -> str:
     return place
 
 
-def listed(run: Run) -> dict[str, Activation]:
+def listed(run: Run) -> dict[str, StepRun]:
     """The activations of the steps that the author wrote, and of their undos, each under its own name."""
-    namesakes: dict[str, list[Activation]] = {}
+    namesakes: dict[str, list[StepRun]] = {}
     for step in run.state.steps:
         if step.undoes is not None or not run.node(step).hidden:
             namesakes.setdefault(step_name(run, step), []).append(step)
-    named: dict[str, Activation] = {}
+    named: dict[str, StepRun] = {}
     for name, steps in namesakes.items():
         for visit, step in enumerate(steps):
             unique = name if len(steps) == 1 else f"{name}[{visit}]"

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from threadwork.core.run import Run
-from threadwork.core.state import Activation
+from threadwork.core.state import StepRun
 from threadwork.plan.graph import Each, Group, Repeat
 
 
-def output_of(run: Run, step: Activation) -> Any:
+def output_of(run: Run, step: StepRun) -> Any:
     """Plain data; None for a step that has none."""
     if step.blob:
         return run.load(step.blob)
@@ -19,7 +19,7 @@ def output_of(run: Run, step: Activation) -> Any:
     return run.assembled[step.number]
 
 
-def is_assembled(run: Run, step: Activation) -> bool:
+def is_assembled(run: Run, step: StepRun) -> bool:
     return (
         step.frame is not None
         and step.output is None
@@ -29,7 +29,7 @@ def is_assembled(run: Run, step: Activation) -> bool:
     )
 
 
-def assemble(run: Run, step: Activation) -> dict[str, Any]:
+def assemble(run: Run, step: StepRun) -> dict[str, Any]:
     assert step.frame is not None
     work = run.node(step).work
     if isinstance(work, Group):
@@ -40,7 +40,7 @@ def assemble(run: Run, step: Activation) -> dict[str, Any]:
     return {"results": results, "last": results[-1]}
 
 
-def members(run: Run, group: Activation) -> Iterator[tuple[str, Activation | None]]:
+def members(run: Run, group: StepRun) -> Iterator[tuple[str, StepRun | None]]:
     """A group's steps by id, with the activation of each that has one."""
     work = run.node(group).work
     assert isinstance(work, Group)

@@ -6,7 +6,7 @@ from typing import Any
 
 from threadwork.core.program import Program
 from threadwork.core.records import TOP
-from threadwork.core.state import Activation, RunState
+from threadwork.core.state import RunState, StepRun
 from threadwork.plan.graph import Node
 
 
@@ -26,10 +26,10 @@ class Run:
             self.schedule(step.deadline, step.number)
             self.schedule(step.alarm, step.number)
 
-    def node(self, step: Activation) -> Node:
+    def node(self, step: StepRun) -> Node:
         return self.program.nodes[step.node]
 
-    def lineage(self, step: Activation | None) -> Iterator[Activation]:
+    def lineage(self, step: StepRun | None) -> Iterator[StepRun]:
         """The step and those around it, innermost first. An undo stands inside the step that it undoes."""
         while step is not None:
             yield step

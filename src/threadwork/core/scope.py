@@ -6,7 +6,7 @@ from typing import Any
 
 from threadwork.core.outputs import is_assembled, members, output_of
 from threadwork.core.run import Run
-from threadwork.core.state import Activation
+from threadwork.core.state import StepRun
 from threadwork.expr.evaluation import ABSENT
 from threadwork.plan.graph import Each, Group, Repeat
 
@@ -34,7 +34,7 @@ class Lazy(Mapping[str, Any]):
 class Scope(Mapping[str, Any]):
     __slots__ = ("_extra", "_run", "_step")
 
-    def __init__(self, run: Run, step: Activation | None, extra: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, run: Run, step: StepRun | None, extra: Mapping[str, Any] | None = None) -> None:
         self._run, self._step, self._extra = run, step, extra
 
     def __getitem__(self, name: str) -> Any:
@@ -49,7 +49,7 @@ class Scope(Mapping[str, Any]):
         return sum(1 for _ in self)
 
 
-def find(run: Run, step: Activation | None, name: str) -> Activation | None:
+def find(run: Run, step: StepRun | None, name: str) -> StepRun | None:
     """The finished step that this id means here."""
     for outer in run.lineage(step):
         if outer.names is not None and name in outer.names:
@@ -58,14 +58,14 @@ def find(run: Run, step: Activation | None, name: str) -> Activation | None:
     return None if number is None else run.state.steps[number]
 
 
-def finished_names(run: Run, step: Activation | None) -> Iterator[str]:
+def finished_names(run: Run, step: StepRun | None) -> Iterator[str]:
     names = dict(run.state.names)
     for outer in run.lineage(step):
         names.update(outer.names or ())
     return iter(names)
 
 
-def upstream(run: Run, step: Activation) -> Lazy:
+def upstream(run: Run, step: StepRun) -> Lazy:
     """The outputs of the finished steps that can be named from here."""
 
     def output(name: str) -> Any:
@@ -76,7 +76,7 @@ def upstream(run: Run, step: Activation) -> Lazy:
     return Lazy(output, lambda: finished_names(run, step))
 
 
-def readable_output(run: Run, step: Activation | None) -> Any:
+def readable_output(run: Run, step: StepRun | None) -> Any:
     """An output as expressions see it: every field of one that does not exist is null."""
     if step is None:
         return ABSENT
@@ -87,14 +87,14 @@ def readable_output(run: Run, step: Activation | None) -> Any:
     return ABSENT if output is None else output
 
 
-def _steps(run: Run, here: Activation | None) -> Lazy:
+def _steps(run: Run, here: StepRun | None) -> Lazy:
     return Lazy(
         lambda name: Lazy(partial(_of_step, run, find(run, here, name)), _STEP_FIELDS.__iter__),
         partial(finished_names, run, here),
     )
 
 
-def _of_step(run: Run, step: Activation | None, field: str) -> Any:
+def _of_step(run: Run, step: StepRun | None, field: str) -> Any:
     if field == "output":
         return readable_output(run, step)
     if field != "status":
@@ -104,14 +104,14 @@ def _of_step(run: Run, step: Activation | None, field: str) -> Any:
     return "skipped" if run.state.outcome or not run.state.steps[0].live else "pending"
 
 
-def _input(run: Run, step: Activation | None) -> Any:
+def _input(run: Run, step: StepRun | None) -> Any:
     for outer in run.lineage(step):
         if outer.input is not None:
             return outer.input
     return run.state.input
 
 
-def _iteration(run: Run, step: Activation | None, kind: Any) -> tuple[Activation, int]:
+def _iteration(run: Run, step: StepRun | None, kind: Any) -> tuple[StepRun, int]:
     """The nearest loop of this kind around the step, and the step's place in it."""
     for outer in run.lineage(step):
         if outer.index is not None and isinstance(run.node(run.state.steps[outer.parent]).work, kind):
@@ -119,32 +119,32 @@ def _iteration(run: Run, step: Activation | None, kind: Any) -> tuple[Activation
     raise KeyError(kind)
 
 
-def _item(run: Run, step: Activation | None) -> Any:
+def _item(run: Run, step: StepRun | None) -> Any:
     loop, index = _iteration(run, step, Each)
     return loop.arguments[index]
 
 
-def _previous(run: Run, step: Activation | None) -> Any:
+def _previous(run: Run, step: StepRun | None) -> Any:
     loop, index = _iteration(run, step, Repeat)
     assert loop.frame is not None
     return readable_output(run, run.state.steps[loop.frame.children[index - 1]] if index else None)
 
 
-def _result(run: Run, _: Activation | None) -> Any:
+def _result(run: Run, _: StepRun | None) -> Any:
     return readable_output(run, None if run.state.result is None else run.state.steps[run.state.result])
 
 
-def _error(run: Run, _: Activation | None) -> Any:
+def _error(run: Run, _: StepRun | None) -> Any:
     if (error := run.state.error) is None:
         return ABSENT
     return {"code": error.cause.code, "reason": error.cause.reason, "message": error.message}
 
 
-def _run(run: Run, _: Activation | None) -> dict[str, Any]:
+def _run(run: Run, _: StepRun | None) -> dict[str, Any]:
     return {"id": run.state.id, "status": run.state.outcome or "running", "code": run.state.code or None}
 
 
-_ROOTS: dict[str, Callable[[Run, Activation | None], Any]] = {
+_ROOTS: dict[str, Callable[[Run, StepRun | None], Any]] = {
     "input": _input,
     "plan": lambda run, _: {"input": run.state.input},
     "vars": lambda run, _: run.state.vars,

@@ -54,7 +54,7 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     """The one by which a state is being left."""
 
 
-class Activation(msgspec.Struct, omit_defaults=True, gc=False):
+class StepRun(msgspec.Struct, omit_defaults=True, gc=False):
     number: int
     node: int
     parent: int
@@ -105,7 +105,7 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     input: dict[str, Any] = {}
     trigger: dict[str, Any] = {}
     vars: dict[str, Any] = {}
-    steps: list[Activation] = []
+    steps: list[StepRun] = []
     """The first is the main graph."""
     names: dict[str, int] = {}
     """The latest finished activation of each step."""

@@ -5,7 +5,7 @@ What was stored to wait a little would otherwise wait until the clock had caught
 
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.commits import CommitLoop, log
-from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.hooks import Hooks
 from threadwork.store.database import Database
 
 _TOLERANCE_MS = 5000
@@ -14,8 +14,8 @@ _MARK_MS = 1000
 
 
 class ClockWatch:
-    def __init__(self, db: Database, clock: Clock, commits: CommitLoop, extensions: Extensions) -> None:
-        self._db, self._clock, self._commits, self._extensions = db, clock, commits, extensions
+    def __init__(self, db: Database, clock: Clock, commits: CommitLoop, hooks: Hooks) -> None:
+        self._db, self._clock, self._commits, self._hooks = db, clock, commits, hooks
         self._marked_at = 0
 
     def was_set_back(self) -> bool:
@@ -27,7 +27,7 @@ class ClockWatch:
         if reached <= now + _TOLERANCE_MS:
             return
         self._db.execute("UPDATE clock_mark SET at_ms = ?", (now,))
-        for rewind in self._extensions.clock_set_back:
+        for rewind in self._hooks.clock_set_back:
             rewind(reached, now)
         message = "the clock is %d s behind the store's last write; schedules and limits go on from now"
         self._commits.after_commit(lambda: log.warning(message, (reached - now) // 1000))

@@ -36,7 +36,7 @@ log = logging.getLogger("threadwork")
 
 
 class CommitPoints(Protocol):
-    """The part of `Extensions` that the commit loop calls."""
+    """The part of `Hooks` that the commit loop calls."""
 
     before_batch: list[Callable[[], object]]
     end_of_job: list[Callable[[], object]]
@@ -55,7 +55,7 @@ class CommitLoop:
     def __init__(
         self, db: Database, clock: Clock, changes: Changes, points: CommitPoints, seams: Seams
     ) -> None:
-        self._db, self._clock, self._changes, self._points = db, clock, changes, points
+        self._db, self.clock, self.changes, self._points = db, clock, changes, points
         self._loop = seams.scheduler or asyncio.get_running_loop()
         self._context = copy_context()
         """Or whoever posts a batch's first job would pass their context variables to all that it starts."""
@@ -235,7 +235,7 @@ class CommitLoop:
         return outcomes
 
     def _run_job(self, job: _Job) -> tuple[Any, Exception | None]:
-        self.now = self._clock.now()
+        self.now = self.clock.now()
         if not job.has_savepoint:
             value = job.work()
             for finish in self._points.end_of_job:
@@ -275,7 +275,7 @@ class CommitLoop:
                 self._fail([job], error)
             elif job.answer is not None and not job.answer.done():
                 job.answer.set_result(value)
-        self._changes.announce()
+        self.changes.announce()
 
     def _follow_up(self, callbacks: list[Callable[[], object]]) -> None:
         """What has committed must have its consequence, even if the store is out of reach just then."""
@@ -300,7 +300,7 @@ class CommitLoop:
             self._loop.call_later(self._tuning.retry_seconds, self._retry, own)
         else:
             log.error("the engine failed at its own work", exc_info=error)
-        self._changes.fail(error)
+        self.changes.fail(error)
 
     def _retry(self, works: list[Callable[[], Any]]) -> None:
         self._retrying -= 1

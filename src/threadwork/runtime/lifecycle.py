@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 
 from threadwork.errors import StoreError
-from threadwork.runtime.calls import Calls
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock_watch import ClockWatch
 from threadwork.runtime.commits import CommitLoop, log
-from threadwork.runtime.extensions import Extensions
-from threadwork.runtime.leftovers import Leftovers
+from threadwork.runtime.dispatch.calls import Calls
+from threadwork.runtime.dispatch.orphans import Orphans
+from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.seams import Tuning
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
@@ -30,21 +30,21 @@ class Lifecycle:
         workers: Workers,
         timers: Timers,
         calls: Calls,
-        leftovers: Leftovers,
-        extensions: Extensions,
+        orphans: Orphans,
+        hooks: Hooks,
         tuning: Tuning,
     ) -> None:
         self._db, self._commits, self._changes, self._clock_watch = db, commits, changes, clock_watch
-        self._workers, self._timers, self._calls, self._leftovers = workers, timers, calls, leftovers
-        self._extensions, self._tuning = extensions, tuning
+        self._workers, self._timers, self._calls, self._orphans = workers, timers, calls, orphans
+        self._hooks, self._tuning = hooks, tuning
         self._poller: asyncio.Task[None] | None = None
 
     def begin_work(self) -> None:
         """A job: this process becomes a worker. Calls that died are settled before any timer can fire."""
-        self._workers.enlist()
+        self._workers.register()
         self._clock_watch.recover()
         self._workers.reap()
-        for begin in self._extensions.begin_work:
+        for begin in self._hooks.begin_work:
             begin()
 
     def begin_polling(self) -> None:
@@ -53,7 +53,7 @@ class Lifecycle:
     async def close(self, drain_seconds: float) -> None:
         """Calls under way get this long to end. The rest are stopped, and left for the next worker."""
         try:
-            for stop in self._extensions.stop_reading:
+            for stop in self._hooks.stop_reading:
                 await stop()
             if self._workers.accepting:
                 await self._retire(drain_seconds)
@@ -73,7 +73,7 @@ class Lifecycle:
         self._timers.stop()
         self._calls.interrupt()
         self._calls.interrupt()
-        for abort in self._extensions.abort:
+        for abort in self._hooks.abort:
             abort()
         self._workers.unlock()
         self._changes.fail(StoreError("the engine is closed"))
@@ -81,19 +81,19 @@ class Lifecycle:
 
     async def wait_closed(self) -> None:
         """After `abort`."""
-        for closed in self._extensions.closed:
+        for closed in self._hooks.closed:
             await closed()
 
     async def _retire(self, drain_seconds: float) -> None:
-        self._leftovers.sweep()
+        self._orphans.sweep()
         self._workers.accepting = False
         self._timers.stop()
         await self._commits.submit(lambda: None)  # Calls that are claimed have now started.
-        await asyncio.gather(*(drain(drain_seconds) for drain in self._extensions.drain))
+        await asyncio.gather(*(drain(drain_seconds) for drain in self._hooks.drain))
         for _ in range(2):
             self._calls.interrupt()
             await self._calls.wait(self._tuning.stop_seconds)
-        await self._leftovers.finish()
+        await self._orphans.finish()
         await self._commits.submit(self._workers.retire)
 
     async def _poll(self) -> None:
@@ -110,4 +110,4 @@ class Lifecycle:
                     await self._commits.submit(self._workers.renew)
                 if self._workers.accepting and self._workers.gone():
                     await self._commits.submit(self._workers.reap)
-                self._leftovers.sweep()
+                self._orphans.sweep()

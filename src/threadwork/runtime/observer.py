@@ -3,7 +3,7 @@
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
-from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.runs.cache import LiveRun
 
 CALL_TASK = "effect "
 """With the effect's id, the name of the task that calls a skill."""
@@ -30,7 +30,7 @@ class Observer:
 
 def trace_id(run: LiveRun) -> str:
     """Ids are derived, so that every process arrives at the same ones. A family shares one trace."""
-    return sha256(run.origin.root.encode()).hexdigest()[:32]
+    return sha256(run.row.root.encode()).hexdigest()[:32]
 
 
 def span_id(run_id: str, step: int | None = None) -> str:

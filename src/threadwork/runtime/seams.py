@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from threadwork.delivery.endpoints import MAX_AT_ONCE
+from threadwork.runtime.outbox.endpoints import MAX_AT_ONCE
 
 
 class Tuning(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from threadwork.delivery.sealing import Sealer
-from threadwork.delivery.signing import signing_key
 from threadwork.errors import InvalidError, NotFoundError, StoreError, did_you_mean
+from threadwork.net.sealing import Sealer
+from threadwork.net.signing import signing_key
 from threadwork.runtime.commits import CommitLoop
 from threadwork.skills.base import PermanentError
 from threadwork.skills.masking import Mask

@@ -4,7 +4,7 @@ from functools import partial
 
 from threadwork.runtime.clock import Cancellable, Clock
 from threadwork.runtime.commits import CommitLoop
-from threadwork.runtime.extensions import Extensions, TimerSource
+from threadwork.runtime.hooks import Hooks, TimerSource
 from threadwork.runtime.workers import Workers
 
 POSTPONEMENT_MS = 60_000
@@ -12,9 +12,9 @@ POSTPONEMENT_MS = 60_000
 
 
 class Timers:
-    def __init__(self, commits: CommitLoop, clock: Clock, workers: Workers, extensions: Extensions) -> None:
+    def __init__(self, commits: CommitLoop, clock: Clock, workers: Workers, hooks: Hooks) -> None:
         self._commits, self._clock, self._workers = commits, clock, workers
-        self._sources = extensions.timers
+        self._sources = hooks.timers
         self._alarm: tuple[int, Cancellable] | None = None
 
     def next_at(self) -> int | None:

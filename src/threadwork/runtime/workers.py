@@ -9,9 +9,9 @@ from pathlib import Path
 
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.commits import CommitLoop
-from threadwork.runtime.extensions import Extensions
+from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.presence import Presence
-from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.runs.cache import LiveRun
 from threadwork.store.database import Database
 
 LEASE_MS = 60_000
@@ -29,11 +29,11 @@ class Workers:
         db: Database,
         commits: CommitLoop,
         clock: Clock,
-        extensions: Extensions,
+        hooks: Hooks,
         folder: Path,
         worker_id: str | None,
     ) -> None:
-        self._db, self._commits, self._clock, self._extensions = db, commits, clock, extensions
+        self._db, self._commits, self._clock, self._hooks = db, commits, clock, hooks
         self._presence = Presence(folder, spans_machines=self._db.spans_machines)
         self._lease_ms = CLUSTER_LEASE_MS if self._db.spans_machines else LEASE_MS
         self.id = worker_id or f"{os.getpid()}-{os.urandom(6).hex()}"
@@ -44,10 +44,10 @@ class Workers:
         self._renewed_at = 0
         self._steady_since = 0
         """Since when this process has renewed its lease without a gap."""
-        self._enlisted_in_epoch = -1
+        self._registered_in_epoch = -1
 
     def serves(self, run: LiveRun) -> bool:
-        return self.accepting and (self.focus is None or run.origin.root in self.focus)
+        return self.accepting and (self.focus is None or run.row.root in self.focus)
 
     def focus_condition(self) -> tuple[str, Sequence[str]]:
         """`serves`, for a query on a table with a `run` column."""
@@ -59,7 +59,7 @@ class Workers:
     def has(self, skill: str) -> bool:
         return bool(self._db.one("SELECT 1 FROM worker_skills WHERE skill = ? LIMIT 1", (skill,)))
 
-    def enlist(self) -> None:
+    def register(self) -> None:
         self._presence.hold(self.id)
         self.accepting = True
         self._commits.on_rollback(self.unlock)
@@ -82,7 +82,7 @@ class Workers:
         )
         self._db.execute_many(
             "INSERT INTO worker_skills (skill, worker) VALUES (?, ?) ON CONFLICT DO NOTHING",
-            ((skill, self.id) for skill in self._extensions.skills),
+            ((skill, self.id) for skill in self._hooks.skills),
         )
 
     def rewind(self, now_ms: int) -> None:
@@ -104,11 +104,11 @@ class Workers:
 
     def reap(self) -> None:
         for worker in self.gone():
-            self._dismiss(worker, crashed=True)
+            self._evict(worker, crashed=True)
 
     def retire(self) -> None:
         self.accepting = False
-        self._dismiss(self.id, crashed=False)
+        self._evict(self.id, crashed=False)
         self._commits.after_commit(lambda: self._presence.release(keep_file=False))
 
     def unlock(self) -> None:
@@ -124,18 +124,18 @@ class Workers:
             self._steady_since = at_ms
         self._renewed_at = at_ms
 
-    def stay_enlisted(self) -> None:
+    def stay_registered(self) -> None:
         """Another may have taken this process for frozen, and would not take over what it claims next."""
         epoch = self._commits.epoch
         if self._db.spans_machines and self.renewal_is_due:
             self.renew()  # As a job, it could wait behind a backlog for longer than the lease lasts.
-        elif self.accepting and epoch != self._enlisted_in_epoch:
-            self._enlisted_in_epoch = epoch
+        elif self.accepting and epoch != self._registered_in_epoch:
+            self._registered_in_epoch = epoch
             if not self._db.one("SELECT 1 FROM workers WHERE id = ?", (self.id,)):
                 self.renew()
 
-    def _dismiss(self, worker: str, *, crashed: bool) -> None:
+    def _evict(self, worker: str, *, crashed: bool) -> None:
         self._db.execute("DELETE FROM workers WHERE id = ?", (worker,))
-        for react in self._extensions.worker_evicted:
+        for react in self._hooks.worker_evicted:
             react(worker, crashed)
         self._commits.after_commit(lambda: self._presence.tidy(worker))

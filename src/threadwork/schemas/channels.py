@@ -6,9 +6,9 @@ from typing import Annotated, Protocol
 
 import msgspec
 
+from threadwork.schemas.events import MESSAGE, Event
 from threadwork.schemas.operations import REQUIRED, Cursor, Limit, Wait, Wire, delete, get, post, put
 from threadwork.schemas.views import ChannelView, MemberView, Page
-from threadwork.workspace.events import MESSAGE, Event
 
 Kind = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 Kinds = Annotated[

@@ -5,8 +5,8 @@ from typing import Any, Final, Literal
 
 import msgspec
 
-from threadwork.workspace import events
-from threadwork.workspace.events import Event
+from threadwork.schemas import events
+from threadwork.schemas.events import Event
 
 FORMAT: Final = "threadwork-audit/1"
 _SEAL_KIND = 46090

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from threadwork.formats.diagnostics import Diagnostic
+from threadwork.compiler.diagnostics import Diagnostic
 from threadwork.plan.types import Field
 
 

@@ -13,7 +13,7 @@ from litestar import Request, get
 from threadwork.schemas.queues import QueueView
 from threadwork.server.authentication import caller_of
 from threadwork.server.streams.routes import PATH as EVENTS_PATH
-from threadwork.workspace.cloud_events import HEARTBEAT, TYPES, CloudEvent
+from threadwork.workspace.timeline.cloud_events import HEARTBEAT, TYPES, CloudEvent
 
 _EVENTS = [*TYPES.values()]
 _SIGNED = {

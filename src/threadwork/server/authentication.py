@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from litestar.handlers import BaseRouteHandler
 
-from threadwork.engine.idempotency import Once
-from threadwork.engine.session import Session
-from threadwork.engine.signing_in import TokenAccess
+from threadwork.access.idempotency import Once
+from threadwork.access.tokens import TokenAccess
 from threadwork.errors import NotFoundError, RateLimitedError, UnauthenticatedError
 from threadwork.server.service import Connection, Service, service_of
+from threadwork.service.session import Session
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Caller(TokenAccess):
             with suppress(NotFoundError), self.runtime.reading():
                 channel_id = self.channel(channel).id
         self.service.limits.spend(workspace=self.workspace.id, member=self.member.id, channel=channel_id)
-        return Session(self)
+        return self.service.host.session(self)
 
     async def wait_until(self, holds: Callable[[], object], seconds: float, topic: Hashable = None) -> None:
         """Bounded by the settings, and cut short by a drain."""

@@ -6,8 +6,8 @@ import msgspec
 from litestar import Request
 from litestar.handlers import HTTPRouteHandler
 
-from threadwork.delivery.content import read_text
 from threadwork.errors import InvalidError
+from threadwork.net.content import read_text
 
 
 async def read_json(request: Request[Any, Any, Any], type_: Any) -> Any:

@@ -6,9 +6,9 @@ from litestar import HttpMethod, Request, Response, route
 from litestar.datastructures import State
 from litestar.params import FromPath
 
-from threadwork.bridges.base import WebRequest
 from threadwork.errors import InvalidError
-from threadwork.runtime.bridges.directory import WEBHOOKS
+from threadwork.features.bridges.directory import WEBHOOKS
+from threadwork.features.bridges.platforms.base import WebRequest
 from threadwork.server.service import service_of
 
 MAX_BODY_BYTES = 4 << 20

@@ -10,14 +10,14 @@ import msgspec
 from watchfiles import awatch
 
 from threadwork.actions import signatures
-from threadwork.engine.served_files import ServedFile, ServedFiles
-from threadwork.engine.session import Session
+from threadwork.compiler.compilation import compile_workflow
+from threadwork.compiler.diagnostics import CheckError
+from threadwork.compiler.source.document import SCENARIO_SUFFIXES, WORKFLOW_SUFFIXES
 from threadwork.errors import ConfigError, ThreadworkError
-from threadwork.formats.compiler import compile_workflow
-from threadwork.formats.diagnostics import CheckError
-from threadwork.formats.document import SCENARIO_SUFFIXES, WORKFLOW_SUFFIXES
 from threadwork.plan.signatures import Callee, Catalog
-from threadwork.runtime.versions import subjects
+from threadwork.runtime.runs.versions import subjects
+from threadwork.service.session import Session
+from threadwork.service.workflows.served_files import ServedFile, ServedFiles
 from threadwork.workspace.names import name_key
 
 _QUIET_MS = 50

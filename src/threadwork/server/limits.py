@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable
 
-from threadwork.engine.config import Server
+from threadwork.app.config import Server
 from threadwork.errors import RateLimitedError
-from threadwork.runtime.shared_rates import SharedRates
+from threadwork.runtime.limits.shared_rates import SharedRates
 
 
 class _Rate:

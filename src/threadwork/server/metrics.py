@@ -7,9 +7,9 @@ from cryptography import x509
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from threadwork.engine.host import Host
-from threadwork.telemetry.activity import Activity
-from threadwork.telemetry.standing import Standing
+from threadwork.app.host import Host
+from threadwork.service.telemetry.activity import Activity
+from threadwork.service.telemetry.gauges import Standing
 
 _BUCKETS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10, 60)
 

@@ -8,8 +8,8 @@ import msgspec
 from litestar import Request, Response
 from litestar.exceptions import HTTPException, ValidationException
 
+from threadwork.compiler.diagnostics import CheckError, Diagnostic
 from threadwork.errors import RateLimitedError, StoreError, ThreadworkError, UnauthenticatedError
-from threadwork.formats.diagnostics import CheckError, Diagnostic
 from threadwork.schemas.refusals import RefusedError
 
 MEDIA_TYPE = "application/problem+json"

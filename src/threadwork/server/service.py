@@ -6,11 +6,11 @@ from typing import Any, TypeAlias
 
 from litestar.connection import ASGIConnection
 
-from threadwork.engine.figures import loaded_skills
-from threadwork.engine.host import Host
+from threadwork.app.host import Host
+from threadwork.app.operator.gauges import loaded_skills
+from threadwork.features.webhooks.intake import Intake
 from threadwork.plan.signatures import Callee
-from threadwork.runtime.hooks.intake import Intake
-from threadwork.runtime.shared_rates import SharedRates
+from threadwork.runtime.limits.shared_rates import SharedRates
 from threadwork.runtime.write_probe import WriteProbe
 from threadwork.server.limits import Limits
 from threadwork.server.metrics import Metrics

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from threadwork.schemas.json_values import MAX_DEPTH
-from threadwork.skills.argv import Argv
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
-from threadwork.skills.environment import harmless_variables
 from threadwork.skills.failures import to_result
-from threadwork.skills.processes import Finished, run_process
+from threadwork.skills.programs.argv import Argv
+from threadwork.skills.programs.environment import harmless_variables
+from threadwork.skills.programs.processes import Finished, run_process
 from threadwork.skills.secrets import Secrets
 from threadwork.skills.templates import SettingTemplate
 from threadwork.skills.threads import in_thread

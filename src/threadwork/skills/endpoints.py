@@ -64,8 +64,8 @@ def key_header(name: str, prefix: str, api_key: str | None) -> dict[str, str]:
 
 def refusal(status: int, message: str, retry_after: str | None) -> Exception:
     """What to raise for an HTTP status that is no success."""
-    from threadwork.delivery.failures import GATEWAY_STATUSES
-    from threadwork.delivery.retries import retry_after_ms
+    from threadwork.net.failures import GATEWAY_STATUSES
+    from threadwork.net.retries import retry_after_ms
 
     if status < 500 and status not in _PASSING_STATUSES:
         return PermanentError(message)

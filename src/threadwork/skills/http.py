@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from threadwork.delivery.content import decode, decode_loosely
 from threadwork.errors import InvalidError
+from threadwork.net.content import decode, decode_loosely
 from threadwork.schemas.json_values import MAX_DEPTH
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
 from threadwork.skills.endpoints import Address, Endpoint, is_url, refusal
@@ -17,7 +17,7 @@ from threadwork.skills.secrets import Secrets
 from threadwork.skills.threads import in_thread
 
 if TYPE_CHECKING:
-    from threadwork.skills.posting import Poster
+    from threadwork.skills.http_client import Poster
 
 _CHARACTERS_IN_ERROR = 2_000
 _BYTES_READ_IN_LOOP = 65_536
@@ -75,8 +75,8 @@ class HttpSkill(Skill):
     async def _post(
         self, address: Address, arguments: dict[str, Any], context: Context, headers: dict[str, str]
     ) -> Answer:
-        await preload("threadwork.skills.posting")
-        from threadwork.skills.posting import Poster
+        await preload("threadwork.skills.http_client")
+        from threadwork.skills.http_client import Poster
 
         body = msgspec.json.encode(self.request(arguments)).decode()
         self._poster = self._poster or Poster()

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import quote
 
-from threadwork.delivery.urls import is_past_the_host, path_flaw
 from threadwork.expr.compiler import compile_template
 from threadwork.expr.escapes import as_url
 from threadwork.expr.evaluation import EvaluationError, evaluate
 from threadwork.expr.names import ExpressionError
+from threadwork.net.urls import is_past_the_host, path_flaw
 from threadwork.plan.types import ANY, Type
 from threadwork.plan.values import Path
 from threadwork.skills.base import PermanentError, SettingError

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from threadwork.app.wiring import Runtime
 from threadwork.core import records as r
 from threadwork.core.naming import step_name
-from threadwork.core.state import Activation
+from threadwork.core.state import StepRun
 from threadwork.plan.graph import Call
-from threadwork.runtime.runs import LiveRun
-from threadwork.runtime.runtime import Runtime
-from threadwork.workspace import events
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.schemas import events
 
 STALE = "a result from a call that was taken over"
 """What a superseded call fails with, so that it is known if it ever counts."""
@@ -114,11 +114,11 @@ class _Audit:
             yield "it has a timer that nothing will fire in time"
         if run.status == "queued" and not self._db.one(
             "SELECT 1 FROM runs WHERE workflow = ? AND slot = ? AND status IN ('running', 'waiting')",
-            (run.origin.workflow, run.origin.slot),
+            (run.row.workflow, run.row.slot),
         ):
             yield "it is queued behind no run"
 
-    def _result(self, step: Activation) -> Iterator[str]:
+    def _result(self, step: StepRun) -> Iterator[str]:
         finished = False
         for record in self._records[step.number]:
             if finished and isinstance(record, r.EffectRequested | r.EffectBegan | r.StepFinished):
@@ -127,7 +127,7 @@ class _Audit:
                 yield f"took {STALE}"
             finished = finished or isinstance(record, r.StepFinished)
 
-    def _outside_calls(self, step: Activation) -> Iterator[str]:
+    def _outside_calls(self, step: StepRun) -> Iterator[str]:
         made = self._calls.pop(self._run.effect_id(step.number), Counter())
         claimed: Counter[int] = Counter()
         attempt, may_have_arrived = 0, False
@@ -148,7 +148,7 @@ class _Audit:
         if claimed and self._earned(step) and not made[attempt] and may_have_arrived:
             yield "succeeded, and its call was never made"
 
-    def _answers(self, step: Activation) -> Iterator[str]:
+    def _answers(self, step: StepRun) -> Iterator[str]:
         frozen: set[str] = set()
         answered: set[str] = set()
         deadline, closed = None, False
@@ -168,7 +168,7 @@ class _Audit:
                     yield "counted two answers from one member"
                 answered.add(record.by.member)
 
-    def _waiting(self, step: Activation) -> Iterator[str]:
+    def _waiting(self, step: StepRun) -> Iterator[str]:
         """Whatever has not ended waits on something that can be named."""
         run, db = self._run, self._db
         place = run.number, step.number
@@ -198,11 +198,11 @@ class _Audit:
         if not attended:
             yield f"is {step.phase}, and waits on nothing"
 
-    def _action(self, step: Activation) -> str:
+    def _action(self, step: StepRun) -> str:
         work = self._run.core.node(step).work
         return work.action if isinstance(work, Call) else ""
 
-    def _earned(self, step: Activation) -> bool:
+    def _earned(self, step: StepRun) -> bool:
         """It succeeded by its own work, whether or not that was undone later."""
         return not step.source and any(
             isinstance(record, r.StepFinished) and record.status == "succeeded"

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from threadwork.engine.host import DATABASE_NAME, Host, Options
-from threadwork.engine.session import Session
-from threadwork.runtime.runtime import Runtime
-from threadwork.skills.function import as_skill
+from threadwork.app.host import DATABASE_NAME, Host, Options
+from threadwork.app.wiring import Runtime
+from threadwork.service.session import Session
+from threadwork.skills.python.function import as_skill
 from threadwork.store.schema import migrate
 from threadwork.store.sqlite import Sqlite
 from threadwork.testing.clock import VirtualClock

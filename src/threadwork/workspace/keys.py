@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from threadwork.errors import InvalidError, StoreError
+from threadwork.schemas.events import Event, digest
 from threadwork.store.files import write_once
-from threadwork.workspace.events import Event, digest
 
 if TYPE_CHECKING:
     from coincurve import PrivateKey

@@ -16,7 +16,7 @@ from threadwork.workspace.members import GENERAL, Member, Members
 from threadwork.workspace.names import checked_name, is_identifier, name_key
 from threadwork.workspace.sign_ins import SignIns
 from threadwork.workspace.tasks import Tasks
-from threadwork.workspace.timeline import Listener, OnWake, Timeline
+from threadwork.workspace.timeline.timeline import Listener, OnWake, Timeline
 from threadwork.workspace.tokens import Token, Tokens, live_token
 
 

@@ -4,9 +4,16 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_session
-from threadwork.cli.steering import BindingName, ChannelName, Vars, WorkflowName, binding_line, parse_vars
+from threadwork.cli.workflow_options import (
+    BindingName,
+    ChannelName,
+    Vars,
+    WorkflowName,
+    binding_line,
+    parse_vars,
+)
 
 if TYPE_CHECKING:
     from threadwork.schemas.workflow_views import WorkflowView

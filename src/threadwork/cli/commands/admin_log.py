@@ -2,9 +2,9 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
 from threadwork.cli.paging import every
 
 app = typer.Typer()
@@ -27,7 +27,7 @@ async def admin_log(
     shown = found[: wanted or None]
     rows = (
         [
-            telling.moment(each.at),
+            format.moment(each.at),
             f"the operator, as {each.member}" if each.operator else each.member,
             each.action,
             each.subject,

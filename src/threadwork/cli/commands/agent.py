@@ -5,8 +5,8 @@ import typer
 
 from threadwork.cli import exits, output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_session
 
 app = typer.Typer()
 
@@ -28,9 +28,9 @@ async def agent(
     once: Annotated[bool, typer.Option("--once", help="Exit after one task.")] = False,
 ) -> int:
     """Work an agent's tasks with a command, one at a time, until stopped."""
-    from threadwork.cli.following import unless_signalled
-    from threadwork.cli.working import Worker
-    from threadwork.skills.environment import agent_variables
+    from threadwork.cli.agent_worker import Worker
+    from threadwork.cli.follower import unless_signalled
+    from threadwork.skills.programs.environment import agent_variables
     from threadwork.workspace.names import name_key
 
     if shutil.which(argv[0]) is None:

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli.acting import Comment, decide
 from threadwork.cli.common import Common, Run, Step, command
+from threadwork.cli.run_options import Comment, decide
 
 app = typer.Typer()
 

@@ -5,9 +5,9 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, Run, command
+from threadwork.cli.connect import open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_session
-from threadwork.cli.reading import read_file
+from threadwork.cli.files import read_file
 from threadwork.errors import InvalidError
 
 app = typer.Typer(
@@ -27,7 +27,7 @@ async def export(
     ] = None,
 ) -> None:
     """Write a run's version, journal, effects and decisions as one sealed JSON file."""
-    from threadwork.cli.telling import count
+    from threadwork.cli.format import count
 
     async with open_session(common) as session:
         made = await session.audit.export(run)
@@ -55,8 +55,8 @@ def verify(
     ] = None,
 ) -> None:
     """Check that an export is as its workspace signed it. It needs no store and no network."""
-    from threadwork.cli.telling import count
-    from threadwork.engine.audit import verifying
+    from threadwork.cli.format import count
+    from threadwork.features.audit import verifier
     from threadwork.workspace.keys import checked_pubkey
 
     try:
@@ -64,9 +64,9 @@ def verify(
     except InvalidError as error:
         raise UsageError(f"--key: {error}") from None
     try:
-        found = verifying.verify(read_file(file), pubkey)
-    except verifying.UnverifiedError as error:
-        raise verifying.UnverifiedError(f"{file} does not verify: {error}") from None
+        found = verifier.verify(read_file(file), pubkey)
+    except verifier.UnverifiedError as error:
+        raise verifier.UnverifiedError(f"{file} does not verify: {error}") from None
     what = f"run {found.run} of '{found.workflow}', version {found.version}, {found.status}"
     output.answer(common, found, ("Verified ", "green"), f"{count(found.records, 'record')} of {what}.")
     if common.json:

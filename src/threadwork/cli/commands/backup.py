@@ -5,7 +5,7 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_host
+from threadwork.cli.connect import open_host
 
 app = typer.Typer()
 
@@ -17,8 +17,8 @@ async def backup(
     with_keys: Annotated[bool, typer.Option("--with-keys", help="Also copy the secret keys.")] = False,
 ) -> None:
     """Copy the store and its blobs to a folder, while the engine runs."""
-    from threadwork.cli.telling import count
-    from threadwork.engine.backups import back_up
+    from threadwork.app.operator.backups import back_up
+    from threadwork.cli.format import count
 
     async with open_host(common) as host:
         made = await back_up(host, folder, with_keys=with_keys)

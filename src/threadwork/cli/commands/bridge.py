@@ -5,8 +5,8 @@ import typer
 
 from threadwork.cli import exits, output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_listing, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_listing, open_session
 
 app = typer.Typer(
     name="bridge",

@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli import exits, selecting
-from threadwork.cli.acting import tell_act
+from threadwork.cli import exits, selection
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
 from threadwork.cli.paging import every
-from threadwork.cli.selecting import Code, DryRun, MaybeRun, Status, Workflow, Yes
+from threadwork.cli.run_options import tell_act
+from threadwork.cli.selection import Code, DryRun, MaybeRun, Status, Workflow, Yes
 
 app = typer.Typer()
 
@@ -25,7 +25,7 @@ async def cancel(
     dry_run: DryRun = False,
 ) -> int:
     """Cancel a run, or all the unfinished runs that filters select."""
-    selecting.require_one_way(run, workflow, status, code)
+    selection.require_one_way(run, workflow, status, code)
     async with open_session(common) as session:
         act = partial(session.runs.cancel, undo=undo)
         if run is not None and not dry_run:
@@ -39,4 +39,4 @@ async def cancel(
         live = {each.id for each in found if each.ended_at is None}
         # A child is cancelled with its parent. Newest go first, or a queued run would begin in between.
         chosen = [each for each in found if each.id in live and each.parent not in live]
-        return await selecting.act_on_all(common, chosen, act, "cancel", yes=yes, dry_run=dry_run)
+        return await selection.act_on_all(common, chosen, act, "cancel", yes=yes, dry_run=dry_run)

@@ -6,7 +6,7 @@ import typer
 
 from threadwork.cli import exits, output
 from threadwork.cli.common import Common, SkillFiles, command
-from threadwork.cli.opening import load_skills
+from threadwork.cli.connect import load_skills
 
 app = typer.Typer()
 
@@ -19,8 +19,8 @@ def check(
 ) -> int:
     """Compile workflow files, and print all that is wrong with them."""
     from threadwork.cli.children import ChildFinder
-    from threadwork.cli.compiling import catalog_of, compile_file, file_label
-    from threadwork.formats.diagnostics import Diagnostic, render
+    from threadwork.cli.files import catalog_of, compile_file, file_label
+    from threadwork.compiler.diagnostics import Diagnostic, render
     from threadwork.plan.workflow import digest
 
     config, skills = load_skills(common, skill_files)

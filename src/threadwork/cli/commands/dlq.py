@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from threadwork.cli import exits, output, telling
+from threadwork.cli import exits, format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_listing, open_session
+from threadwork.cli.connect import open_listing, open_session
 
 if TYPE_CHECKING:
     from threadwork.schemas.delivery import LetterOutcome
@@ -35,7 +35,7 @@ async def list_(
     rows = (
         [
             str(each.id),
-            telling.moment(each.created_at),
+            format.moment(each.created_at),
             each.kind,
             each.reason,
             str(len(each.attempts)),
@@ -64,7 +64,7 @@ async def show(
         (f"Dead letter {letter.id}", "bold"), f": {letter.kind} {letter.target}{of_run}, {letter.reason}"
     )
     output.say(output.json_text(letter.payload, indent=2))
-    rows = ([telling.moment(each.at), output.one_line(each.answer, 300)] for each in letter.attempts)
+    rows = ([format.moment(each.at), output.one_line(each.answer, 300)] for each in letter.attempts)
     output.table(["attempt at", "answer"], rows)
 
 

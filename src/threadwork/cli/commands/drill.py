@@ -7,11 +7,11 @@ import typer
 from threadwork.cli import output
 from threadwork.cli.commands.test import Junit, Name, Paths, conclude, show_each
 from threadwork.cli.common import Common, SkillFiles, command
+from threadwork.cli.connect import load_skills
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import load_skills
 
 if TYPE_CHECKING:
-    from threadwork.testing.drills.drilling import Drilled
+    from threadwork.testing.drills.runner import Drilled
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ async def drill(
     skills: SkillFiles = None,
 ) -> int:
     """Run scenario files again under crashes, repeats and races, and check the guarantees."""
-    from threadwork.testing.drills.drilling import MAX_TRIALS, Choice, Drilled, drill_files
+    from threadwork.testing.drills.runner import MAX_TRIALS, Choice, Drilled, drill_files
 
     config, loaded = load_skills(common, skills)
     choice = Choice(limit or MAX_TRIALS, None if seed is None else seed.strip().lower())

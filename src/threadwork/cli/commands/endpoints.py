@@ -1,8 +1,8 @@
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_listing
+from threadwork.cli.connect import open_listing
 
 app = typer.Typer()
 
@@ -19,7 +19,7 @@ async def endpoints(common: Common) -> None:
             f"{each.failures}/{each.calls}",
             str(each.waiting),
             each.last_failure or "",
-            telling.moment(each.probe_at),
+            format.moment(each.probe_at),
         ]
         for each in found
     )

@@ -2,7 +2,7 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, Run, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
 
 app = typer.Typer()
 
@@ -10,7 +10,7 @@ app = typer.Typer()
 @command(app, panel="Administration")
 async def erase(common: Common, run: Run) -> None:
     """Remove a finished run's values and messages for good. Its export still verifies."""
-    from threadwork.cli.telling import count
+    from threadwork.cli.format import count
 
     async with open_session(common) as session:
         erased = await session.audit.erase(run)

@@ -5,8 +5,8 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_session
 
 app = typer.Typer()
 
@@ -25,10 +25,10 @@ async def graph(
     """Draw a workflow, or a run."""
     import msgspec
 
-    from threadwork.cli.compiling import catalog_of, compile_file, plan_of
+    from threadwork.cli.files import catalog_of, compile_file, plan_of
     from threadwork.core.records import Record
-    from threadwork.engine.pictures import FORMATS, draw
-    from threadwork.engine.pictures.journey import Journey
+    from threadwork.service.diagrams import FORMATS, draw
+    from threadwork.service.diagrams.journey import Journey
 
     if (write := FORMATS.get(format.lower())) is None:
         raise UsageError(f"--format is one of {', '.join(FORMATS)}, not '{format}'")

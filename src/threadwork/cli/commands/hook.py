@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_session
-from threadwork.cli.reading import read_file
-from threadwork.cli.steering import BindingName, WorkflowName
+from threadwork.cli.files import read_file
+from threadwork.cli.workflow_options import BindingName, WorkflowName
 from threadwork.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ async def show(common: Common, workflow: WorkflowName, binding: BindingName = ""
         return
     _say(hook, hook.secret)
     rows = [
-        [telling.moment(each.at), f"{each.requests:,}", each.sender, each.message] for each in hook.refusals
+        [format.moment(each.at), f"{each.requests:,}", each.sender, each.message] for each in hook.refusals
     ]
     if rows:
         output.say("")
@@ -67,7 +67,7 @@ def _say(hook: "HookView", secret: str) -> None:
     output.say(f"path:     {hook.path}")
     output.say(f"secret:   {secret}")
     if hook.previous_secret_until is not None:
-        output.say(f"          the one before holds until {telling.moment(hook.previous_secret_until)}")
+        output.say(f"          the one before holds until {format.moment(hook.previous_secret_until)}")
     output.say(f"verify:   {hook.verify or 'standard, or the secret in X-Webhook-Secret'}")
     output.say(f"max body: {hook.max_body_bytes:,} bytes")
     if not hook.active:
@@ -75,7 +75,7 @@ def _say(hook: "HookView", secret: str) -> None:
 
 
 def _overlap_ms(text: str) -> int:
-    from threadwork.formats.durations import parse_duration
+    from threadwork.compiler.durations import parse_duration
 
     try:
         return 0 if text.strip() == "0" else parse_duration(text)

@@ -1,8 +1,8 @@
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_listing
+from threadwork.cli.connect import open_listing
 from threadwork.cli.paging import every
 
 app = typer.Typer()
@@ -21,12 +21,12 @@ async def inbox(common: Common) -> None:
     if not items:
         output.note("Nothing waits for you.")
     for item in items:
-        until = f", until {telling.moment(item.expires_at)}" if item.expires_at else ""
+        until = f", until {format.moment(item.expires_at)}" if item.expires_at else ""
         output.say(
             (item.kind, "yellow"), f"  {item.step} in run {item.run} of {item.workflow}", (until, "dim")
         )
         output.say(output.quoted(item.text))
         for name, field in (item.fields or {}).items():
             output.say(f"  {name}: {describe(field.type)}{', required' if field.required else ''}")
-        for words in telling.ways_to_answer(item.kind, item.run, item.step):
-            output.say((f"    {telling.command_line(common, *words, member=common.member)}", "bold"))
+        for words in format.ways_to_answer(item.kind, item.run, item.step):
+            output.say((f"    {format.command_line(common, *words, member=common.member)}", "bold"))

@@ -4,8 +4,8 @@ import signal
 import typer
 
 from threadwork.cli.common import Common, SkillFiles, command
+from threadwork.cli.connect import load_skills, open_host, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import load_skills, open_host, open_session
 
 app = typer.Typer()
 
@@ -21,8 +21,7 @@ async def mcp(common: Common, skill_files: SkillFiles = None) -> None:
         raise UsageError("--json does not go with mcp, whose output is the protocol")
     if common.url is not None and skill_files:
         raise UsageError("--skills does not go with --url: a server has skills of its own")
-    from threadwork.engine.delegation import DelegatedAccess
-    from threadwork.engine.session import Session
+    from threadwork.access.delegation import DelegatedAccess
     from threadwork.server.mcp.protocol import over_stdio
     from threadwork.server.mcp.tools import Desk
 
@@ -39,4 +38,4 @@ async def mcp(common: Common, skill_files: SkillFiles = None) -> None:
         signatures = {skill.name: skill.signature for skill in skills} or None
         async with open_host(common, "all_runs", config=config, skills=skills, create=True) as host:
             access = DelegatedAccess(host.operator(common.member, common.workspace).access)
-            await over_stdio(Desk(Session(access), lambda: signatures), stdout)
+            await over_stdio(Desk(host.session(access), lambda: signatures), stdout)

@@ -4,8 +4,8 @@ import typer
 
 from threadwork.cli import output, stranding
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_listing, open_session
 from threadwork.cli.links import At, server_address
-from threadwork.cli.opening import open_listing, open_session
 
 app = typer.Typer(
     name="member",

@@ -5,8 +5,8 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import existing_location, location_in
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import existing_location, location_in
 
 app = typer.Typer()
 
@@ -17,8 +17,8 @@ def migrate(
     to: Annotated[str, typer.Option(metavar="URL", help="An empty PostgreSQL database or schema.")],
 ) -> None:
     """Move the SQLite store, with its unfinished runs, to PostgreSQL."""
-    from threadwork.cli.telling import count
-    from threadwork.engine.moving import move_store
+    from threadwork.app.operator.migration import move_store
+    from threadwork.cli.format import count
 
     if not isinstance(target := location_in("--to", to), str):
         raise UsageError("--to takes a PostgreSQL URL: postgresql://USER@HOST/DATABASE")

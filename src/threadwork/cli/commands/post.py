@@ -4,7 +4,7 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
 
 app = typer.Typer()
 

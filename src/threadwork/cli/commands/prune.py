@@ -4,8 +4,8 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_session
 
 app = typer.Typer()
 
@@ -20,7 +20,7 @@ async def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count them, and remove nothing.")] = False,
 ) -> None:
     """Remove runs that ended long ago, with their journals and blobs."""
-    from threadwork.cli.telling import count
+    from threadwork.cli.format import count
 
     age_ms = _age_ms(common, older_than)
     async with open_session(common) as session:
@@ -32,7 +32,7 @@ async def prune(
 
 
 def _age_ms(common: Common, typed: str | None) -> int:
-    from threadwork.engine.config import load_config, parse_age
+    from threadwork.app.config import load_config, parse_age
     from threadwork.errors import InvalidError
 
     if typed is not None:

@@ -5,10 +5,10 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, SkillFiles, command
+from threadwork.cli.connect import load_skills, open_host, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import load_skills, open_host, open_session
-from threadwork.cli.reading import read_file
-from threadwork.cli.steering import BindingName, ChannelName, Vars, parse_vars
+from threadwork.cli.files import read_file
+from threadwork.cli.workflow_options import BindingName, ChannelName, Vars, parse_vars
 
 if TYPE_CHECKING:
     from threadwork.schemas.workflow_views import Published
@@ -27,8 +27,8 @@ async def publish(
     skill_files: SkillFiles = None,
 ) -> None:
     """Store a workflow file as a version. It acts once it is activated."""
-    from threadwork.cli.compiling import file_label
-    from threadwork.formats.diagnostics import render
+    from threadwork.cli.files import file_label
+    from threadwork.compiler.diagnostics import render
 
     if (binding or pairs) and not activate:
         raise UsageError("--binding and --var belong to an activation; add --activate")
@@ -59,7 +59,7 @@ async def _publish_here(
 
 
 def _tell(common: Common, published: "Published", binding: str) -> None:
-    from threadwork.cli.telling import command_line
+    from threadwork.cli.format import command_line
 
     name, number = published.name, published.version
     line = (

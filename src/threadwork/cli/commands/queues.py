@@ -1,8 +1,8 @@
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_listing
+from threadwork.cli.connect import open_listing
 
 app = typer.Typer()
 
@@ -17,7 +17,7 @@ async def queues(common: Common) -> None:
             each.name,
             each.kind or "",
             each.state.replace("_", " "),
-            telling.moment(each.since),
+            format.moment(each.since),
             ", ".join(each.workflows),
             each.cause or "",
         ]

@@ -1,7 +1,7 @@
 import typer
 
-from threadwork.cli.acting import Comment, decide
 from threadwork.cli.common import Common, Run, Step, command
+from threadwork.cli.run_options import Comment, decide
 
 app = typer.Typer()
 

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli.acting import tell_answer
 from threadwork.cli.common import Common, Run, Step, command
+from threadwork.cli.connect import open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_session
+from threadwork.cli.run_options import tell_answer
 
 app = typer.Typer()
 
@@ -29,7 +29,7 @@ async def reply(
 ) -> None:
     """Answer a task that an `ask` step gave you."""
     from threadwork.cli.values import parse_object
-    from threadwork.engine.tasks import Failure
+    from threadwork.service.runs.tasks import Failure
 
     if (result is None) == (failure is None):
         raise UsageError("give either --output JSON or --failure CODE")

@@ -2,9 +2,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from threadwork.cli.acting import tell_act
 from threadwork.cli.common import Common, Run, Step, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
+from threadwork.cli.run_options import tell_act
 
 app = typer.Typer()
 

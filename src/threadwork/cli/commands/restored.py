@@ -4,7 +4,7 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_host
+from threadwork.cli.connect import open_host
 
 app = typer.Typer()
 
@@ -18,14 +18,14 @@ async def restored(
     ] = False,
 ) -> None:
     """Tell a store that it was restored, before any server starts on it."""
-    from threadwork.cli.telling import count
-    from threadwork.engine import restoring
+    from threadwork.app.operator import restores
+    from threadwork.cli.format import count
 
     async with open_host(common) as host:
         if trust_runs:
-            runs = await restoring.trust_runs(host.runtime)
+            runs = await restores.trust_runs(host.runtime)
             said = f"Trusted {count(runs, 'unfinished run')}. Steps that are uncertain already stay so."
             output.answer(common, {"unfinished_runs": runs}, said)
         else:
-            marked = await restoring.mark_restored(host.runtime)
+            marked = await restores.mark_restored(host.runtime)
             output.answer(common, marked, marked.text)

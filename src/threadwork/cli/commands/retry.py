@@ -3,12 +3,12 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli import exits, selecting
-from threadwork.cli.acting import tell_act
+from threadwork.cli import exits, selection
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
 from threadwork.cli.paging import every
-from threadwork.cli.selecting import Code, DryRun, MaybeRun, Status, Workflow, Yes
+from threadwork.cli.run_options import tell_act
+from threadwork.cli.selection import Code, DryRun, MaybeRun, Status, Workflow, Yes
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ async def retry(
     dry_run: DryRun = False,
 ) -> int:
     """Start a run again, keeping what succeeded. Filters select failed runs that were not yet retried."""
-    selecting.require_one_way(run, workflow, status, code)
+    selection.require_one_way(run, workflow, status, code)
     async with open_session(common) as session:
         act = partial(session.runs.retry, from_step=from_step, version=version)
         if run is not None and not dry_run:
@@ -47,4 +47,4 @@ async def retry(
         )
         found = await every(find) if run is None else [await session.runs.get(run, outputs=False)]
         chosen = [each for each in reversed(found) if each.ended_at is not None and each.parent is None]
-        return await selecting.act_on_all(common, chosen, act, "retry", yes=yes, dry_run=dry_run)
+        return await selection.act_on_all(common, chosen, act, "retry", yes=yes, dry_run=dry_run)

@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from threadwork.cli import exits, output, telling
+from threadwork.cli import exits, format, output
 from threadwork.cli.common import Common, SkillFiles, command
+from threadwork.cli.connect import load_skills, open_host, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import load_skills, open_host, open_session
-from threadwork.cli.reading import read_file
+from threadwork.cli.files import read_file
 from threadwork.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -38,11 +38,11 @@ async def run(
     """Run a workflow file to its end, with live progress."""
     from contextlib import AsyncExitStack
 
-    from threadwork.cli import following, keyboard
-    from threadwork.cli.compiling import catalog_of, compile_source, file_label, plan_of
+    from threadwork.cli import follower, keyboard
+    from threadwork.cli.files import catalog_of, compile_source, file_label, plan_of
     from threadwork.cli.progress import Progress
     from threadwork.cli.values import parse_json
-    from threadwork.formats.diagnostics import render
+    from threadwork.compiler.diagnostics import render
 
     if [str(each) for each in (file, input_file, payload_file)].count("-") > 1:
         raise UsageError("only one file can be read from standard input")
@@ -58,15 +58,15 @@ async def run(
     input = _input(plan, pairs or [], input_file, triggered=message is not None or payload is not None)
 
     async with AsyncExitStack() as stack:
-        place: following.Place
+        place: follower.Place
         if skills is None:
             session = await stack.enter_async_context(open_session(common))
-            place = following.OnServer(session)
+            place = follower.OnServer(session)
             published = await session.workflows.publish(source, path=label, activate=False)
         else:
             opened = open_host(common, "own_runs", config=config, skills=skills, create=True)
             host = await stack.enter_async_context(opened)
-            session, place = host.operator(common.member, common.workspace), following.Here(host)
+            session, place = host.operator(common.member, common.workspace), follower.Here(host)
             published = await session.workflows.publish(
                 source, path=label, activate=False, skills=catalog.skills, resources=catalog.resources or ()
             )
@@ -77,10 +77,10 @@ async def run(
         )
         output.note((f"Run {view.id}", "bold"), f" of {view.workflow}, version {view.version}")
         progress = Progress(session, view, fresh=True)
-        signalled = await following.unless_signalled(
-            following.attend(common, place, session, progress)
+        signalled = await follower.unless_signalled(
+            follower.attend(common, place, session, progress)
             if keyboard.is_attended()
-            else following.until_idle(place, view, [progress])
+            else follower.until_idle(place, view, [progress])
         )
         view, me = await session.runs.get(view.id), await session.members.me()
     _conclude(common, view, me.name, skill_files, progress.posted)
@@ -108,12 +108,12 @@ def _conclude(
 ) -> None:
     tell = output.note if common.json else output.say
     output.note()
-    tell(*telling.outcome(view))
+    tell(*format.outcome(view))
     if view.ended_at is None:
-        telling.tell_waits(common, view, me, tell)
+        format.tell_waits(common, view, me, tell)
         if common.url is None:
-            tell("To carry it on:\n", (f"    {telling.resume_line(common, view.id, skill_files)}", "bold"))
+            tell("To carry it on:\n", (f"    {format.resume_line(common, view.id, skill_files)}", "bold"))
     if common.json:
         output.say_json(view)
     elif view.output is not None:
-        telling.say_output(view.output, whole=False, posted=posted if output.shares_a_screen() else ())
+        format.say_output(view.output, whole=False, posted=posted if output.shares_a_screen() else ())

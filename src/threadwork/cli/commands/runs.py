@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_listing
+from threadwork.cli.connect import open_listing
 from threadwork.cli.paging import every
-from threadwork.cli.selecting import Code, Status, Workflow
+from threadwork.cli.selection import Code, Status, Workflow
 
 app = typer.Typer()
 
@@ -31,7 +31,7 @@ async def runs(
         find = partial(session.runs.find, workflow=workflow, status=status, code=code, outputs=common.json)
         found = await every(find, wanted + 1 if wanted else None)
     shown = found[: wanted or None]
-    telling.answer_runs(
+    format.answer_runs(
         common, shown, "There is no such run." if workflow or status or code else "No run yet."
     )
     if len(found) > len(shown):

@@ -10,6 +10,6 @@ app = typer.Typer()
 def schema(common: Common) -> None:
     """Print the JSON Schema of workflow files, for editors."""
     from threadwork.actions import signatures
-    from threadwork.formats.schema import workflow_schema
+    from threadwork.compiler.formats.schema import workflow_schema
 
     output.say_json(workflow_schema(signatures()))

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_host, open_listing, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_host, open_listing, open_session
-from threadwork.cli.reading import read_file
+from threadwork.cli.files import read_file
 from threadwork.errors import ConfigError
 
 app = typer.Typer(
@@ -35,7 +35,7 @@ async def list_(common: Common) -> None:
     """List the stored secrets, without their values."""
     async with open_listing(common) as session:
         secrets = await session.secrets.all()
-    rows = ([each.name, each.set_by, telling.moment(each.set_at)] for each in secrets)
+    rows = ([each.name, each.set_by, format.moment(each.set_at)] for each in secrets)
     output.listing(common, secrets, ["name", "set by", "at"], rows, "There is no stored secret.")
 
 

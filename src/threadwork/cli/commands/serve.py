@@ -7,11 +7,11 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, SkillFiles, command
+from threadwork.cli.connect import load_skills, open_host
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import load_skills, open_host
 
 if TYPE_CHECKING:
-    from threadwork.engine.host import Host
+    from threadwork.app.host import Host
 
 app = typer.Typer()
 
@@ -42,9 +42,9 @@ async def serve(
     import signal
 
     from threadwork.server.folder import Folder
-    from threadwork.server.listening import Address, Listener, listening
+    from threadwork.server.listener import Address, Listener, listening
     from threadwork.server.service import Service
-    from threadwork.telemetry.logs import log_as_json
+    from threadwork.service.telemetry.logs import log_as_json
 
     if watch and workflows is None:
         raise UsageError("--watch needs --workflows DIR")
@@ -95,9 +95,9 @@ def _stop(begin: Callable[[], None]) -> None:
 
 
 async def _greet(common: Common, store: "Host", url: str) -> None:
-    from threadwork.cli.telling import command_line
-    from threadwork.engine.browsing.sign_ins import make_link
-    from threadwork.engine.figures import missing_skills
+    from threadwork.access.sessions import make_link
+    from threadwork.app.operator.gauges import missing_skills
+    from threadwork.cli.format import command_line
 
     for skill, runs in missing_skills(store).items():
         waiting = "1 run waits" if runs == 1 else f"{runs:,} runs wait"

@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, Run, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
 
 if TYPE_CHECKING:
     from threadwork.schemas.views import RunView
@@ -30,18 +30,18 @@ async def show(
     if common.json:
         output.say_json(view)
         return
-    output.say(*telling.outcome(view))
+    output.say(*format.outcome(view))
     _say_facts(view)
     _say_steps(view)
     if view.ended_at is None:
         output.say()
-        telling.tell_waits(common, view, me.name, output.say)
+        format.tell_waits(common, view, me.name, output.say)
     values = {"Input": view.input, "Output": view.output}
     values |= {f"Output of {step.id}": step.output for step in view.steps}
     for heading, value in values.items():
         if value not in (None, {}):
             output.say((f"\n{heading}", "bold"))
-            telling.say_output(value, whole=True)
+            format.say_output(value, whole=True)
 
 
 def _say_facts(view: "RunView") -> None:
@@ -50,8 +50,8 @@ def _say_facts(view: "RunView") -> None:
         "version": f"{view.version} ({view.digest[:12]})",
         "channel": view.channel,
         "owner": view.owner,
-        "started": f"{telling.moment(view.created_at)} by {view.requester}",
-        "ended": telling.moment(view.ended_at),
+        "started": f"{format.moment(view.created_at)} by {view.requester}",
+        "ended": format.moment(view.ended_at),
         "state": view.state,
         "parent": view.parent,
         "retry of": view.retry_of,
@@ -68,10 +68,10 @@ def _say_steps(view: "RunView") -> None:
     rows: list[list[output.Part]] = [
         [
             step.id,
-            telling.status_part(step.status),
+            format.status_part(step.status),
             step.subject or step.action,
-            telling.elapsed(step.started_at, step.ended_at),
-            output.one_line(telling.step_detail(step), 300),
+            format.elapsed(step.started_at, step.ended_at),
+            output.one_line(format.step_detail(step), 300),
         ]
         for step in view.steps
     ]

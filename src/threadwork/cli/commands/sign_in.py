@@ -4,8 +4,8 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_host
 from threadwork.cli.links import At, server_address
-from threadwork.cli.opening import open_host
 
 app = typer.Typer()
 
@@ -17,7 +17,7 @@ async def sign_in(
     at: At = None,
 ) -> None:
     """Print a link that signs a person in to the web app, once."""
-    from threadwork.engine.browsing.sign_ins import make_link
+    from threadwork.access.sessions import make_link
 
     address = server_address(common, at)
     async with open_host(common) as host:

@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_session
+from threadwork.cli.connect import open_session
 
 if TYPE_CHECKING:
     from threadwork.schemas.evidence import WorkflowStats
@@ -43,7 +43,7 @@ async def stats(
 def _say_figures(found: "WorkflowStats") -> None:
     output.say(
         (f"{found.workflow}, version {found.version}: ", "bold"),
-        f"{telling.count(found.runs, 'run')}, {found.failure_rate:.0%} failed,"
+        f"{format.count(found.runs, 'run')}, {found.failure_rate:.0%} failed,"
         f" median {_time(found.median_ms)}, p95 {_time(found.p95_ms)}\n",
     )
     rows = (
@@ -61,4 +61,4 @@ def _say_figures(found: "WorkflowStats") -> None:
 
 
 def _time(time_ms: int) -> str:
-    return telling.duration(time_ms / 1000)
+    return format.duration(time_ms / 1000)

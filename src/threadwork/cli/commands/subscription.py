@@ -4,7 +4,7 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_listing, open_session
+from threadwork.cli.connect import open_listing, open_session
 
 app = typer.Typer(
     name="subscription",

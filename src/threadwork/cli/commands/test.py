@@ -8,12 +8,12 @@ import typer
 
 from threadwork.cli import exits, output
 from threadwork.cli.common import Common, SkillFiles, command
+from threadwork.cli.connect import load_skills, open_host
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import load_skills, open_host
 from threadwork.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from threadwork.testing.playing import Outcome
+    from threadwork.testing.scenarios.player import Outcome
 
 app = typer.Typer()
 
@@ -47,9 +47,9 @@ async def test(
     from_run: FromRun = None,
 ) -> int:
     """Run scenario files on the real engine, with a virtual clock and scripted skills."""
-    from threadwork.testing.coverage import Coverage
-    from threadwork.testing.playing import play
-    from threadwork.testing.suite import play_files
+    from threadwork.testing.scenarios.coverage import Coverage
+    from threadwork.testing.scenarios.player import play
+    from threadwork.testing.scenarios.suite import play_files
 
     if from_run is not None:
         if name or junit or skills or coverage or len(paths or ()) > 1:
@@ -79,7 +79,7 @@ async def show_each(
     name: str,
     play: "Callable[[list[Path]], AsyncIterator[Outcome]]",
 ) -> "list[Outcome]":
-    from threadwork.testing.suite import scenario_files
+    from threadwork.testing.scenarios.suite import scenario_files
 
     outcomes: list[Outcome] = []
     try:
@@ -94,7 +94,7 @@ async def show_each(
 
 
 def conclude(common: Common, outcomes: "list[Outcome]", junit: Path | None, **more: Any) -> int:
-    from threadwork.testing import reports
+    from threadwork.testing.scenarios import reports
 
     if junit is not None:
         _write(junit, reports.junit(outcomes))
@@ -122,7 +122,7 @@ async def _write_scenario(common: Common, run: str, workflow: Path | None) -> in
 
 
 def _show(common: Common, outcome: "Outcome", *, first_of_file: bool) -> None:
-    from threadwork.testing.reports import explanation
+    from threadwork.testing.scenarios.reports import explanation
 
     write = output.note if common.json else output.say
     if first_of_file:

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_listing
+from threadwork.cli.connect import open_listing
 from threadwork.cli.paging import every
 
 if TYPE_CHECKING:
-    from threadwork.workspace.events import Event
+    from threadwork.schemas.events import Event
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ async def timeline(
     thread: Annotated[str | None, typer.Option(metavar="EVENT", help="Only this event's thread.")] = None,
 ) -> None:
     """Print a channel's signed events, oldest first."""
-    from threadwork.workspace import events
+    from threadwork.schemas import events
 
     wanted = limit if limit is not None or common.json else _SCREENFUL
     async with open_listing(common) as session:
@@ -55,7 +55,7 @@ async def timeline(
         events.APPROVAL_DENIED: "rejected",
     }
     for event in shown:
-        at = (telling.moment(datetime.fromtimestamp(event.created_at, UTC)), "dim")
+        at = (format.moment(datetime.fromtimestamp(event.created_at, UTC)), "dim")
         run = "".join(event.values(events.RUN_TAG)[:1])
         if event.kind in events.RUN_KINDS:
             output.say(at, (f"  run {run}: {output.one_line(event.content, 200)}", "dim"))
@@ -68,7 +68,7 @@ async def timeline(
 
 def _speaker(event: "Event", names: dict[str, str], run: str) -> str:
     """The workspace's key signs for a run or a member, whom the first `p` tag names."""
-    from threadwork.workspace import events
+    from threadwork.schemas import events
 
     if event.pubkey in names:
         return names[event.pubkey]

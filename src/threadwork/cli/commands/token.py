@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from threadwork.cli import output, telling
+from threadwork.cli import format, output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_listing, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_listing, open_session
 from threadwork.errors import InvalidError
 
 app = typer.Typer()
@@ -52,7 +52,7 @@ async def _list(common: Common) -> None:
             each.id,
             each.member,
             ",".join(each.scopes),
-            "revoked" if each.revoked else telling.moment(each.expires_at) or "never",
+            "revoked" if each.revoked else format.moment(each.expires_at) or "never",
             each.issued_by or "",
             output.one_line(each.label),
         ]
@@ -68,7 +68,7 @@ async def _list(common: Common) -> None:
 
 
 def _duration_ms(text: str) -> int:
-    from threadwork.formats.durations import parse_duration
+    from threadwork.compiler.durations import parse_duration
 
     try:
         return parse_duration(text)

@@ -4,8 +4,8 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, SkillFiles, command
+from threadwork.cli.connect import load_skills
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import load_skills
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ async def worker(
             hint = did_you_mean(queue, used) or (f" (they use: {', '.join(used)})" if used else "")
             raise UsageError(f"no loaded skill uses the task queue '{queue}'{hint}")
 
-    from threadwork.executor.worker import Worker
+    from threadwork.skills.remote.worker import Worker
 
     stop, signals = asyncio.Event(), (signal.SIGTERM, signal.SIGINT)
 

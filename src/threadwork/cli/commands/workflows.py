@@ -5,9 +5,9 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
+from threadwork.cli.connect import open_listing, open_session
 from threadwork.cli.exits import UsageError
-from threadwork.cli.opening import open_listing, open_session
-from threadwork.cli.steering import WorkflowName, say_binding
+from threadwork.cli.workflow_options import WorkflowName, say_binding
 
 if TYPE_CHECKING:
     from threadwork.schemas.workflow_views import WorkflowSummary, WorkflowView
@@ -78,7 +78,7 @@ async def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
 ) -> None:
     """Delete a workflow for good, with its versions, its runs and their blobs."""
-    from threadwork.cli.telling import count
+    from threadwork.cli.format import count
 
     async with open_session(common) as session:
         name = (await session.workflows.get(workflow)).name
@@ -113,7 +113,7 @@ def _row(each: "WorkflowSummary") -> list[output.Part]:
 
 
 def _show(view: "WorkflowView") -> None:
-    from threadwork.cli.telling import count, moment
+    from threadwork.cli.format import count, moment
 
     output.say((view.name, "bold"), f", owned by {view.owner}", (", paused", "yellow") if view.paused else "")
     if view.description:

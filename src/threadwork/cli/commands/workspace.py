@@ -4,7 +4,7 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, command
-from threadwork.cli.opening import open_host
+from threadwork.cli.connect import open_host
 
 app = typer.Typer(
     name="workspace",
@@ -23,7 +23,7 @@ async def add(
     ] = None,
 ) -> None:
     """Make a workspace, with its own members, channels, workflows and key."""
-    from threadwork.engine.workspaces import add_workspace
+    from threadwork.app.operator.workspaces import add_workspace
 
     async with open_host(common, create=True) as host:
         me = await host.operator(common.member, common.workspace).members.me()
@@ -34,7 +34,7 @@ async def add(
 @command(app, "list")
 async def list_(common: Common) -> None:
     """List the workspaces."""
-    from threadwork.engine.workspaces import list_workspaces
+    from threadwork.app.operator.workspaces import list_workspaces
 
     async with open_host(common) as host:
         found = list_workspaces(host)

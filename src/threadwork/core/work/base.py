@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from threadwork.core.decision import Decision
 from threadwork.core.records import BodyBegan
-from threadwork.core.state import Activation, Frame, Problem
-from threadwork.core.turn import Turn
+from threadwork.core.state import Frame, Problem, StepRun
 from threadwork.plan.graph import FAILED
 
 W = TypeVar("W")
@@ -17,32 +17,34 @@ class Behaviour(ABC):
     """An `EvaluationError` from any of these fails the step."""
 
     @abstractmethod
-    def begin(self, turn: Turn, step: Activation) -> None:
+    def begin(self, decision: Decision, step: StepRun) -> None:
         """Begins an attempt."""
 
-    def child_ended(self, turn: Turn, step: Activation, child: Activation) -> None:
+    def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
         """Not called once the step is closing."""
         raise AssertionError("this work has no steps inside it")
 
-    def alarm_rang(self, turn: Turn, step: Activation, due: int) -> None:
+    def alarm_rang(self, decision: Decision, step: StepRun, due: int) -> None:
         raise AssertionError("this work sets no alarm")
 
 
-def work_of(turn: Turn, step: Activation, kind: type[W]) -> W:
-    work = turn.run.program.nodes[step.node].work
+def work_of(decision: Decision, step: StepRun, kind: type[W]) -> W:
+    work = decision.run.program.nodes[step.node].work
     assert isinstance(work, kind)
     return work
 
 
-def frame_of(step: Activation) -> Frame:
+def frame_of(step: StepRun) -> Frame:
     assert step.frame is not None
     return step.frame
 
 
-def begin_body(turn: Turn, step: Activation, arguments: Any = None) -> None:
-    timeout_ms = turn.run.node(step).timeout_ms
-    turn.emit(
-        BodyBegan(turn.now, step.number, None if timeout_ms is None else turn.now + timeout_ms, arguments)
+def begin_body(decision: Decision, step: StepRun, arguments: Any = None) -> None:
+    timeout_ms = decision.run.node(step).timeout_ms
+    decision.emit(
+        BodyBegan(
+            decision.now, step.number, None if timeout_ms is None else decision.now + timeout_ms, arguments
+        )
     )
 
 

@@ -1,9 +1,9 @@
 """`for_each` and `repeat`."""
 
+from threadwork.core.decision import Decision
 from threadwork.core.records import AlarmSet, Cause
 from threadwork.core.scope import Scope, readable_output
-from threadwork.core.state import Activation
-from threadwork.core.turn import Turn
+from threadwork.core.state import StepRun
 from threadwork.core.work.base import Behaviour, begin_body, frame_of, inherited, work_of
 from threadwork.errors import InvalidError
 from threadwork.expr.evaluation import EvaluationError, evaluate, holds
@@ -14,53 +14,55 @@ MAX_ITEMS = 100_000
 
 
 class EachBehaviour(Behaviour):
-    def begin(self, turn: Turn, step: Activation) -> None:
-        items = evaluate(work_of(turn, step, Each).items, Scope(turn.run, step))
+    def begin(self, decision: Decision, step: StepRun) -> None:
+        items = evaluate(work_of(decision, step, Each).items, Scope(decision.run, step))
         try:
             conform(Type("list"), items, "for_each")
         except InvalidError as error:
             raise EvaluationError(str(error)) from None
         if len(items) > MAX_ITEMS:
             message = f"for_each was given {len(items):,} items, and takes {MAX_ITEMS:,} at most"
-            turn.fail(step, Cause("loop_limit", permanent=True), message)
+            decision.fail(step, Cause("loop_limit", permanent=True), message)
             return
-        begin_body(turn, step, items)
-        self._go_on(turn, step)
+        begin_body(decision, step, items)
+        self._go_on(decision, step)
 
-    def child_ended(self, turn: Turn, step: Activation, child: Activation) -> None:
-        if child.unhandled and frame_of(step).failures > work_of(turn, step, Each).max_failures:
-            turn.close(step, "failed", inherited(child.problem))
+    def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
+        if child.unhandled and frame_of(step).failures > work_of(decision, step, Each).max_failures:
+            decision.close(step, "failed", inherited(child.problem))
         else:
-            self._go_on(turn, step)
+            self._go_on(decision, step)
 
-    def _go_on(self, turn: Turn, step: Activation) -> None:
-        each, frame = work_of(turn, step, Each), frame_of(step)
+    def _go_on(self, decision: Decision, step: StepRun) -> None:
+        each, frame = work_of(decision, step, Each), frame_of(step)
         while len(frame.live) < each.max_parallel and len(frame.children) < len(step.arguments):
-            turn.open(each.body, step.number, index=len(frame.children))
+            decision.open(each.body, step.number, index=len(frame.children))
         if not frame.live:
-            turn.succeed(step)
+            decision.succeed(step)
 
 
 class RepeatBehaviour(Behaviour):
-    def begin(self, turn: Turn, step: Activation) -> None:
-        begin_body(turn, step)
-        self._again(turn, step)
+    def begin(self, decision: Decision, step: StepRun) -> None:
+        begin_body(decision, step)
+        self._again(decision, step)
 
-    def child_ended(self, turn: Turn, step: Activation, child: Activation) -> None:
-        repeat = work_of(turn, step, Repeat)
+    def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
+        repeat = work_of(decision, step, Repeat)
         if child.unhandled:
-            turn.close(step, "failed", inherited(child.problem))
-        elif holds(repeat.until, Scope(turn.run, child, {"result": readable_output(turn.run, child)})):
-            turn.succeed(step)
+            decision.close(step, "failed", inherited(child.problem))
+        elif holds(
+            repeat.until, Scope(decision.run, child, {"result": readable_output(decision.run, child)})
+        ):
+            decision.succeed(step)
         elif len(frame_of(step).children) >= repeat.max_times:
-            turn.fail(step, Cause("loop_limit"), f"`until` did not hold in {repeat.max_times} rounds")
+            decision.fail(step, Cause("loop_limit"), f"`until` did not hold in {repeat.max_times} rounds")
         elif repeat.every_ms:
-            turn.emit(AlarmSet(turn.now, step.number, turn.now + repeat.every_ms))
+            decision.emit(AlarmSet(decision.now, step.number, decision.now + repeat.every_ms))
         else:
-            self._again(turn, step)
+            self._again(decision, step)
 
-    def alarm_rang(self, turn: Turn, step: Activation, due: int) -> None:
-        self._again(turn, step)
+    def alarm_rang(self, decision: Decision, step: StepRun, due: int) -> None:
+        self._again(decision, step)
 
-    def _again(self, turn: Turn, step: Activation) -> None:
-        turn.open(work_of(turn, step, Repeat).body, step.number, index=len(frame_of(step).children))
+    def _again(self, decision: Decision, step: StepRun) -> None:
+        decision.open(work_of(decision, step, Repeat).body, step.number, index=len(frame_of(step).children))

@@ -7,12 +7,12 @@ from litestar import Request
 from litestar.handlers import BaseRouteHandler
 from litestar.params import QueryParameter
 
-from threadwork.engine.idempotency import Once
-from threadwork.engine.preconditions import unchanged
+from threadwork.access.idempotency import Once
 from threadwork.errors import InvalidError, did_you_mean
 from threadwork.server.authentication import Caller, bearer_secret
 from threadwork.server.bodies import read_json
 from threadwork.server.service import Connection
+from threadwork.service.preconditions import unchanged
 
 MAX_KEY_CHARACTERS = 255
 

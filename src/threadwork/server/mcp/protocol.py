@@ -12,8 +12,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from threadwork.compiler.diagnostics import CheckError
 from threadwork.errors import RateLimitedError, StoreError, ThreadworkError
-from threadwork.formats.diagnostics import CheckError
 from threadwork.server.mcp import catalog
 from threadwork.server.mcp.tools import Desk
 

@@ -6,10 +6,10 @@ from litestar import Request, post
 from litestar.exceptions import HTTPException
 from litestar.types import ASGIApp
 
-from threadwork.engine.session import Session
 from threadwork.server.authentication import Caller, bearer
 from threadwork.server.mcp import library
 from threadwork.server.mcp.tools import Desk
+from threadwork.service.session import Session
 from threadwork.skills.extras import preload
 
 

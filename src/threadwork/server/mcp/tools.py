@@ -9,13 +9,13 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from threadwork.engine.session import Session
+from threadwork.features.agents.briefs import SPOKEN_KINDS
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import Type
-from threadwork.runtime.agents.briefs import SPOKEN_KINDS
+from threadwork.schemas import events
 from threadwork.schemas.views import Failure
+from threadwork.service.session import Session
 from threadwork.skills.schemas import schema_of
-from threadwork.workspace import events
 
 
 class Desk(NamedTuple):

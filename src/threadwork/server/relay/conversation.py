@@ -6,17 +6,17 @@ from typing import Any
 
 import msgspec
 
-from threadwork.engine.access import Access
-from threadwork.engine.signed_events import SignedEvents
-from threadwork.engine.signing_in_by_key import memberships
+from threadwork.access.access import Access
+from threadwork.access.keys import memberships
 from threadwork.errors import ForbiddenError, InvalidError, StoreError, ThreadworkError, UnauthenticatedError
+from threadwork.schemas.events import Event
 from threadwork.server.authentication import Caller
 from threadwork.server.relay import addresses, filters
 from threadwork.server.relay.subscriptions import Subscriptions
 from threadwork.server.service import service_of
 from threadwork.server.streams.connections import STORE_TROUBLE, Socket, log, receive, send_json
-from threadwork.workspace.admission import only_value
-from threadwork.workspace.events import Event
+from threadwork.service.timeline.signed_events import SignedEvents
+from threadwork.workspace.timeline.admission import only_value
 
 MAX_NAME_CHARACTERS = 64
 SIGN_IN_SECONDS = 120

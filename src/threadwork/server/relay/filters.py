@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from threadwork.errors import InvalidError
-from threadwork.workspace.search import Filter
+from threadwork.workspace.timeline.search import Filter
 
 MAX_FILTERS = 10
 MAX_VALUES = 1000

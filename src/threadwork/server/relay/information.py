@@ -5,10 +5,10 @@ from typing import Any
 
 from litestar import Response
 
-from threadwork.engine.signing_in_by_key import workspace_key
+from threadwork.access.keys import workspace_key
 from threadwork.server.relay import conversation, filters, subscriptions
 from threadwork.server.service import Connection, service_of
-from threadwork.workspace import admission
+from threadwork.workspace.timeline import admission
 
 MEDIA_TYPE = "application/nostr+json"
 CORS_HEADERS = {

@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable, Collection
 
 import msgspec
 
-from threadwork.engine.access import Access
-from threadwork.engine.queries import Queries
+from threadwork.access.access import Access
 from threadwork.errors import InvalidError
+from threadwork.schemas import events
 from threadwork.server.service import Service
-from threadwork.workspace import events
-from threadwork.workspace.search import Filter
-from threadwork.workspace.timeline import Entry
+from threadwork.service.timeline.queries import Queries
+from threadwork.workspace.timeline.search import Filter
+from threadwork.workspace.timeline.timeline import Entry
 
 MAX_SUBSCRIPTIONS = 100
 _CHANGING_KINDS = (events.PUT_MEMBER, events.REMOVE_MEMBER, events.TOPIC, events.ARCHIVE)

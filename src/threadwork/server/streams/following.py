@@ -3,12 +3,12 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
-from threadwork.engine.access import cursor_number
+from threadwork.access.access import cursor_number
 from threadwork.errors import InvalidError
 from threadwork.server.authentication import Caller
-from threadwork.workspace import cloud_events
-from threadwork.workspace.cloud_events import CloudEvent
-from threadwork.workspace.timeline import Entry
+from threadwork.workspace.timeline import cloud_events
+from threadwork.workspace.timeline.cloud_events import CloudEvent
+from threadwork.workspace.timeline.timeline import Entry
 
 _MAX_VALUES = 500
 

@@ -12,7 +12,7 @@ from threadwork.server.authentication import Caller, bearer, caller_of
 from threadwork.server.streams import sse
 from threadwork.server.streams.connections import Socket, receive, refuse, send_json, serve_socket
 from threadwork.server.streams.following import Following
-from threadwork.workspace.cloud_events import CloudEvent
+from threadwork.workspace.timeline.cloud_events import CloudEvent
 
 PATH = "/api/v1/events"
 _SUBPROTOCOL = "cloudevents.json"

@@ -9,7 +9,7 @@ from litestar.types import Receive, Send
 from threadwork.errors import StoreError, UnauthenticatedError
 from threadwork.server.streams.connections import GoneError, deliver, log, until_one_ends
 from threadwork.server.streams.following import Following
-from threadwork.workspace.cloud_events import HEARTBEAT, CloudEvent
+from threadwork.workspace.timeline.cloud_events import HEARTBEAT, CloudEvent
 
 MEDIA_TYPE = "text/event-stream"
 

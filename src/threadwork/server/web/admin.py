@@ -3,11 +3,12 @@
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine.browsing import offers, sign_ins
+from threadwork.access import sessions
 from threadwork.errors import InvalidError
 from threadwork.schemas.views import instant
 from threadwork.server.web.pages import Html, back, page, query_of, reveal
 from threadwork.server.web.visitors import Visit, public_url
+from threadwork.service.web_queries import offers
 from threadwork.workspace.members import ROLES
 from threadwork.workspace.tokens import SCOPES
 
@@ -45,7 +46,7 @@ async def manage(request: Visit, member: FromPath[str]) -> Html:
         case "link":
             return await _link(request, member)
         case "sign-out":
-            await sign_ins.sign_out_everywhere(visitor, member)
+            await sessions.sign_out_everywhere(visitor, member)
         case "reset":
             made = await visitor.session.members.reset(member)
             way_in = public_url(request) + made.link if made.link else made.token or ""
@@ -91,7 +92,7 @@ async def log(request: Visit) -> Html:
 
 async def _link(request: Visit, member: str) -> Html:
     visitor = request.user
-    link = public_url(request) + await sign_ins.make_link(visitor, member)
+    link = public_url(request) + await sessions.make_link(visitor, member)
     name = visitor.read(lambda: visitor.workspace.members.find(member).name)
     return reveal(request, f"This link signs {name} in, once, within seven days. It is shown only now.", link)
 

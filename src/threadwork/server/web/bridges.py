@@ -3,12 +3,12 @@
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.bridges import platforms
-from threadwork.engine.browsing import offers
 from threadwork.errors import InvalidError
+from threadwork.features.bridges.platforms import platforms
 from threadwork.server.web.forms import FieldError
 from threadwork.server.web.pages import Html, back, page, report, reveal
 from threadwork.server.web.visitors import Visit
+from threadwork.service.web_queries import offers
 
 
 @get("/admin/bridges")

@@ -5,15 +5,15 @@ from contextlib import suppress
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine.access import Access
-from threadwork.engine.browsing import reading
-from threadwork.engine.browsing.conversations import Conversation, conversation, has_reacted
-from threadwork.engine.browsing.surroundings import EVERY_RUN, surroundings
+from threadwork.access.access import Access
 from threadwork.errors import StaleError
+from threadwork.schemas import events
+from threadwork.server.web.format import channel_url, url
 from threadwork.server.web.pages import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit
-from threadwork.server.web.wording import channel_url, url
-from threadwork.workspace import events
+from threadwork.service.web_queries import read_marks
+from threadwork.service.web_queries.conversations import Conversation, conversation, has_reacted
+from threadwork.service.web_queries.navigation import EVERY_RUN, surroundings
 
 _HIDDEN_HEADER = "Tab-Hidden"
 """The script sends it when nobody is looking at the page."""
@@ -52,7 +52,7 @@ async def timeline(request: Visit, channel: FromPath[str]) -> Html:
         return conversation(request.user, channel, start=start, thread=thread, keep=query.all("keep"))
 
     talk = read()
-    if _HIDDEN_HEADER not in request.headers and await reading.mark_read(request.user, talk):
+    if _HIDDEN_HEADER not in request.headers and await read_marks.mark_read(request.user, talk):
         talk = read()  # The page must be no older than its pulse.
     place = ("threads", talk.root.id) if talk.root else ()
     return page(
@@ -60,7 +60,7 @@ async def timeline(request: Visit, channel: FromPath[str]) -> Html:
         "channel",
         watch=EVERY_RUN,
         talk=talk,
-        unread_threads=reading.unread_threads(request.user, talk),
+        unread_threads=read_marks.unread_threads(request.user, talk),
         older=talk.older and channel_url(talk.channel, *place, **{"from": talk.older}),
         newer=talk.newer and channel_url(talk.channel, *place, **{"from": talk.newer}),
         latest=channel_url(talk.channel, *place),
@@ -84,7 +84,7 @@ async def bring_in(request: Visit, channel: FromPath[str]) -> Html:
 
 @post("/channels/{channel:str}/read")
 async def mark_read(request: Visit, channel: FromPath[str]) -> Html:
-    await reading.mark_all_read(request.user, channel)
+    await read_marks.mark_all_read(request.user, channel)
     return back(request)
 
 

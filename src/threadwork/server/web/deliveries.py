@@ -4,10 +4,11 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.errors import ConflictError, InvalidError
+from threadwork.schemas import events
+from threadwork.server.web.format import url
 from threadwork.server.web.pages import Html, back, page, query_of, reveal, see
 from threadwork.server.web.visitors import Visit
-from threadwork.server.web.wording import url
-from threadwork.workspace import cloud_events, events
+from threadwork.workspace.timeline import cloud_events
 
 
 @get("/admin/secrets")

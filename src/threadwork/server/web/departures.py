@@ -3,9 +3,9 @@
 from litestar import get, post
 from litestar.params import FromPath
 
+from threadwork.server.web.format import url
 from threadwork.server.web.pages import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit
-from threadwork.server.web.wording import url
 
 _HEIR = "heir."
 

@@ -2,15 +2,15 @@
 
 from litestar import get, post
 
-from threadwork.engine import preconditions
-from threadwork.engine.browsing.drafts import can_steer, compile_draft
+from threadwork.compiler.diagnostics import CheckError
 from threadwork.errors import StaleError
-from threadwork.formats.diagnostics import CheckError
-from threadwork.server.web import pictures
+from threadwork.server.web import diagrams
+from threadwork.server.web.format import url
 from threadwork.server.web.forms import REVISION
 from threadwork.server.web.pages import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit
-from threadwork.server.web.wording import url
+from threadwork.service import preconditions
+from threadwork.service.web_queries.drafts import can_steer, compile_draft
 from threadwork.workspace.names import name_key
 
 _FIRST_DRAFT = """\
@@ -87,7 +87,7 @@ def _editor(
         name=name,
         source=source,
         diagnostics=compiled.diagnostics,
-        picture=compiled.plan and pictures.of_plan(compiled.plan),
+        picture=compiled.plan and diagrams.of_plan(compiled.plan),
     )
 
 

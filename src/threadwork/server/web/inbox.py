@@ -3,11 +3,11 @@
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine.browsing import task_cards
 from threadwork.errors import InvalidError
 from threadwork.schemas.views import Failure
 from threadwork.server.web.pages import Html, back, page, query_of
 from threadwork.server.web.visitors import Visit
+from threadwork.service.web_queries import task_cards
 
 _REPLY_KEY = "web"
 """A member replies to a task once, so a form that is sent twice is a replay."""

@@ -11,12 +11,12 @@ from litestar import get
 from litestar.response.base import ASGIResponse
 from litestar.types import Receive, Send
 
-from threadwork.engine.browsing.surroundings import surroundings
 from threadwork.errors import ThreadworkError
 from threadwork.server.streams.connections import GoneError, deliver, until_one_ends
 from threadwork.server.streams.sse import MEDIA_TYPE
 from threadwork.server.web.pages import query_of
 from threadwork.server.web.visitors import Visit, Visitor
+from threadwork.service.web_queries.navigation import surroundings
 
 _REST_SECONDS = 0.25
 """However busy the engine is, a stream looks at the store no more often than this."""

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from threadwork.workspace.mentions import spans
+from threadwork.workspace.timeline.mentions import spans
 
 MAX_FORMATTED_CHARACTERS = 20_000
 """Parsing is slow on the worst input, and holds up the event loop. A longer text is shown as it is."""

@@ -3,11 +3,11 @@
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine import revisions
 from threadwork.errors import InvalidError
+from threadwork.server.web.format import url
 from threadwork.server.web.pages import Html, back, page, see
 from threadwork.server.web.visitors import Visit
-from threadwork.server.web.wording import url
+from threadwork.service import revisions
 
 
 @get("/admin/groups")

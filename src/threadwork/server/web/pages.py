@@ -7,15 +7,15 @@ from typing import Any, TypeAlias
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import Request, Response
 
-from threadwork.engine.browsing.choices import Choices
-from threadwork.engine.browsing.surroundings import surroundings
-from threadwork.engine.pictures.svg import MARKS, RING
 from threadwork.plan.types import describe
 from threadwork.server.problems import answer_with_problem
-from threadwork.server.web import assets, forms, markdown, wording
+from threadwork.server.web import assets, format, forms, markdown
 from threadwork.server.web.forms import Form
 from threadwork.server.web.submissions import RepeatError
 from threadwork.server.web.visitors import Visit
+from threadwork.service.diagrams.svg import MARKS, RING
+from threadwork.service.web_queries.choices import Choices
+from threadwork.service.web_queries.navigation import surroundings
 
 Html: TypeAlias = Response[str]
 
@@ -29,8 +29,8 @@ _TEMPLATES = Environment(
     optimized=False,  # Folding constants would lengthen the first opening of each page, and gain nothing.
 )
 _TEMPLATES.globals.update(
-    url=wording.url,
-    channel_url=wording.channel_url,
+    url=format.url,
+    channel_url=format.channel_url,
     assets=assets.VERSION,
     MARKS=MARKS,
     RING=RING,
@@ -39,12 +39,12 @@ _TEMPLATES.globals.update(
 _TEMPLATES.filters.update(
     markdown=markdown.render,
     diff=markdown.render_diff,
-    moment=wording.moment,
-    duration=wording.duration,
-    until=wording.between,
-    pretty=wording.pretty,
-    counted=wording.counted,
-    tint=wording.tint,
+    moment=format.moment,
+    duration=format.duration,
+    until=format.between,
+    pretty=format.pretty,
+    counted=format.counted,
+    tint=format.tint,
     as_typed=forms.as_typed,
     how_to_type=forms.how_to_type,
     described=describe,

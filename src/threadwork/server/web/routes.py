@@ -18,7 +18,7 @@ from threadwork.server.web import (
     live,
     memberships,
     runs,
-    signing_in,
+    sign_in,
     workflow_settings,
     workflows,
 )
@@ -75,7 +75,7 @@ handlers = [
         route_handlers=[
             assets.asset,
             no_page,
-            *signing_in.handlers,
+            *sign_in.handlers,
             Router(
                 "/",
                 route_handlers=[each for part in _FOR_MEMBERS for each in part.handlers],

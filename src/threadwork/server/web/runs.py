@@ -7,16 +7,16 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.core.statuses import RunStatus
-from threadwork.engine.browsing import run_rows, task_cards
-from threadwork.engine.browsing.surroundings import EVERY_RUN
-from threadwork.engine.browsing.traces import trace
-from threadwork.engine.run_search import Wanted
 from threadwork.errors import InvalidError
 from threadwork.schemas.views import MAX_PAGE, Resolution
-from threadwork.server.web import pictures
+from threadwork.server.web import diagrams
+from threadwork.server.web.format import url
 from threadwork.server.web.pages import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit
-from threadwork.server.web.wording import url
+from threadwork.service.runs.search import Wanted
+from threadwork.service.web_queries import run_rows, task_cards
+from threadwork.service.web_queries.navigation import EVERY_RUN
+from threadwork.service.web_queries.traces import trace
 
 _FILTERS = ("workflow", "status", "code", "from", "until")
 
@@ -55,7 +55,7 @@ async def one_run(request: Visit, run: FromPath[str]) -> Html:
         trace=found,
         run=found.run,
         view=view,
-        picture=pictures.of_run(found, view),
+        picture=diagrams.of_run(found, view),
         cards=task_cards.open_in_run(request.user, run, query.all("keep")),
     )
 

@@ -11,11 +11,11 @@ import msgspec
 from litestar.datastructures import MutableScopeHeaders
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
-from threadwork.engine.access import Access
-from threadwork.engine.idempotency import Once
-from threadwork.engine.preconditions import unchanged
+from threadwork.access.access import Access
+from threadwork.access.idempotency import Once
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.server.web.forms import KEY, REVISION, Form
+from threadwork.service.preconditions import unchanged
 
 T = TypeVar("T")
 

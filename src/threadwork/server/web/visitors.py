@@ -8,8 +8,7 @@ from litestar import Request
 from litestar.datastructures import Cookie
 from litestar.handlers import BaseRouteHandler
 
-from threadwork.engine.browsing.sign_ins import BrowserAccess
-from threadwork.engine.session import Session
+from threadwork.access.sessions import BrowserAccess
 from threadwork.errors import ConflictError, ForbiddenError
 from threadwork.server.service import Connection, Service, service_of
 from threadwork.server.web.forms import SENT_FORM, Form
@@ -24,7 +23,7 @@ COOKIE = "threadwork_session"
 class Visitor(BrowserAccess):
     def __init__(self, service: Service, secret: str) -> None:
         super().__init__(service.host.runtime, secret)
-        self.service, self.session, self.form = service, Session(self), Form()
+        self.service, self.session, self.form = service, service.host.session(self), Form()
         self.csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
         self.submission: Submission | None = None
 

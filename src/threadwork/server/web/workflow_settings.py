@@ -5,13 +5,13 @@ from contextlib import suppress
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine.browsing import offers
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.schemas.workflow_views import HookView, WorkflowView
+from threadwork.server.web.format import counted, url
 from threadwork.server.web.forms import FieldError
 from threadwork.server.web.pages import Html, back, page, report, see
 from threadwork.server.web.visitors import Visit
-from threadwork.server.web.wording import counted, url
+from threadwork.service.web_queries import offers
 from threadwork.workspace.names import name_key
 
 _HOUR_MS = 3_600_000

@@ -7,16 +7,16 @@ from difflib import unified_diff
 from litestar import get, post
 from litestar.params import FromPath
 
-from threadwork.engine.browsing import drafts, run_rows
-from threadwork.engine.browsing.choices import start_fields
-from threadwork.engine.browsing.surroundings import EVERY_RUN
-from threadwork.engine.run_search import Wanted
 from threadwork.errors import InvalidError, NotFoundError
-from threadwork.server.web import pictures
+from threadwork.server.web import diagrams
+from threadwork.server.web.format import url
 from threadwork.server.web.pages import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit, public_url
-from threadwork.server.web.wording import url
 from threadwork.server.web.workflow_settings import hooks_of
+from threadwork.service.runs.search import Wanted
+from threadwork.service.web_queries import drafts, run_rows
+from threadwork.service.web_queries.choices import start_fields
+from threadwork.service.web_queries.navigation import EVERY_RUN
 
 _RECENT_RUNS = 8
 _MEASURED_RUNS = 30
@@ -47,7 +47,7 @@ async def one_workflow(request: Visit, name: FromPath[str]) -> Html:
         "workflow",
         watch=EVERY_RUN,
         workflow=workflow,
-        picture=plan and pictures.of_plan(plan),
+        picture=plan and diagrams.of_plan(plan),
         stats=stats,
         reworded=query_of(request).number("reworded"),
         start_fields=start_fields(visitor, name),

@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
+from threadwork.compiler.fields import read_fields
+from threadwork.compiler.source.document import read_tree
+from threadwork.compiler.unit import Unit
 from threadwork.errors import InvalidError
-from threadwork.formats.document import read_tree
-from threadwork.formats.fields import read_fields
-from threadwork.formats.unit import Unit
 from threadwork.plan.signatures import Catalog
 from threadwork.plan.types import Type, conform
 from threadwork.skills.base import SettingError

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
-from threadwork.skills.argv import Argv
 from threadwork.skills.endpoints import Address, Endpoint
+from threadwork.skills.programs.argv import Argv
 from threadwork.skills.templates import SettingTemplate
 
 if TYPE_CHECKING:

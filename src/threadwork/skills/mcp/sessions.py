@@ -13,12 +13,12 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, TextContent, Tool
 
-from threadwork.delivery.failures import GATEWAY_STATUSES
+from threadwork.net.failures import GATEWAY_STATUSES
 from threadwork.schemas.json_values import MAX_BYTES
 from threadwork.skills.base import PermanentError, SkillError
-from threadwork.skills.environment import harmless_variables
 from threadwork.skills.failures import to_result
 from threadwork.skills.mcp.servers import Program, Server, Target
+from threadwork.skills.programs.environment import harmless_variables
 from threadwork.skills.secrets import Secrets
 
 _OPENING_SECONDS = 60

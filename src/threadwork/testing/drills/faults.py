@@ -7,7 +7,7 @@ from zlib import crc32
 
 import msgspec
 
-from threadwork.testing.scenario import Case
+from threadwork.testing.scenarios.scenario import Case
 
 ANSWERS = ("approve", "reject", "callback")
 _TRIGGERS = ("start", "post", "react", "webhook")

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import msgspec
 
 from threadwork.skills.base import Context, PermanentError, Skill, SkillError
-from threadwork.testing.scenario import Scripted
-from threadwork.testing.scripts import Wrapped
+from threadwork.testing.scenarios.scenario import Scripted
+from threadwork.testing.scenarios.scripts import Wrapped
 
 Recording: TypeAlias = dict[str, list[tuple[bytes, Scripted]]]
 """By skill: the arguments and the result of each call."""

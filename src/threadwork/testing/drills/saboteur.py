@@ -7,17 +7,17 @@ from hashlib import sha256
 from random import Random
 from typing import Any
 
+from threadwork.app.wiring import Runtime
 from threadwork.core.naming import step_id
 from threadwork.errors import StoreError
-from threadwork.runtime.call_rows import Call, Result
-from threadwork.runtime.runtime import Runtime
+from threadwork.runtime.dispatch.call_rows import Call, Result
 from threadwork.runtime.seams import Seams, Tuning
 from threadwork.skills.base import Context, PermanentError, Skill
 from threadwork.store.database import Row
 from threadwork.testing.clock import VirtualClock
 from threadwork.testing.drills.faults import Census, Fault, Kind, SeenStep
 from threadwork.testing.guarantees import STALE, SeenCall
-from threadwork.testing.scripts import Pace, Wrapped
+from threadwork.testing.scenarios.scripts import Pace, Wrapped
 
 _RECOVERY_COMMITS = 3
 """A new process enlists and takes over, claims, and stores the first result."""
@@ -56,7 +56,7 @@ class Saboteur(Pace):
         return Seams(tuning=Tuning(batch_seconds=0, retry_seconds=0), entropy=self._entropy)
 
     def rig(self, runtime: Runtime) -> None:
-        self._db, extensions = runtime.db, runtime.extensions
+        self._db, extensions = runtime.db, runtime.hooks
         runtime.db.on_statement = self._statement
         extensions.committing.append(partial(self._committing, runtime))
         extensions.committed.append(partial(self._committed, runtime))

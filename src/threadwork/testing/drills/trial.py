@@ -8,22 +8,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from threadwork.app.config import Config
 from threadwork.core import records as r
-from threadwork.engine.config import Config
 from threadwork.errors import StoreError, ThreadworkError
 from threadwork.plan.graph import TIMEOUT
 from threadwork.schemas.views import RunView
 from threadwork.skills.base import Skill
-from threadwork.testing.acts import perform
 from threadwork.testing.clock import VirtualClock
 from threadwork.testing.drills.faults import ANSWERS, CHANGE_THE_STORY, Census, Fault, Kind
-from threadwork.testing.drills.recovering import MAX_TRIES, KeyedStage, RecoveringWorld
+from threadwork.testing.drills.recovery import MAX_TRIES, KeyedStage, RecoveringWorld
 from threadwork.testing.drills.saboteur import Saboteur
-from threadwork.testing.expectations import mismatch
 from threadwork.testing.guarantees import broken_guarantees
-from threadwork.testing.playing import engine_failure, engine_faults
-from threadwork.testing.scenario import Case, Check, Entry, Scenario
-from threadwork.testing.stage import CaseError
+from threadwork.testing.scenarios.acts import perform
+from threadwork.testing.scenarios.expectations import mismatch
+from threadwork.testing.scenarios.player import engine_failure, engine_faults
+from threadwork.testing.scenarios.scenario import Case, Check, Entry, Scenario
+from threadwork.testing.scenarios.stage import CaseError
 
 _OF_THE_CLOCK = ("advance", "restart")
 _OF_THE_WHOLE = ("runs", "status", "code", "output", "state", "messages")

@@ -7,7 +7,7 @@ from threadwork.core import records as r
 from threadwork.core.naming import step_name
 from threadwork.core.work.call import MAX_CRASHES
 from threadwork.plan.durations import format_duration
-from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.runs.cache import LiveRun
 from threadwork.testing.incidents.scripts import History, Json
 
 _JITTER_SHARE = 10
@@ -45,7 +45,7 @@ def acts(history: History, until_ms: int, name_of: Callable[[str], str]) -> list
         if isinstance(record, r.AttemptFailed) and record.retry_at is not None
     ]
     entries: list[Json] = []
-    now = history[0][0].origin.created_at_ms
+    now = history[0][0].row.created_at_ms
     for at, entry in [*sorted(timed, key=lambda each: each[0]), (until_ms, {})]:
         at += sum(delay for began, delay in delays_ms if began < at) // _JITTER_SHARE
         if at > now:
@@ -75,7 +75,7 @@ def _entries(
                 yield {"callback": who | {"key": body["key"]} | answer}
         case r.EventReceived():
             yield {"send": _given(event=record.name, data=record.data)}
-        case r.RunClosing(status="cancelled") if run.origin.parent is None or record.by is not None:
+        case r.RunClosing(status="cancelled") if run.row.parent is None or record.by is not None:
             if record.by is not None or record.data["message"]:
                 yield {"cancel": _given(undo=record.undo)}
         case r.StepUncertain() if "timed out" not in record.data:

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 import yaml
 
+from threadwork.access.access import Access
+from threadwork.app.wiring import Runtime
 from threadwork.core import records as r
-from threadwork.engine.access import Access
 from threadwork.errors import InvalidError
-from threadwork.runtime.runs import LiveRun
-from threadwork.runtime.runtime import Runtime
-from threadwork.runtime.versions import Version
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.runs.versions import Version
 from threadwork.schemas.views import instant
 from threadwork.testing.incidents.entries import acts, opening
 from threadwork.testing.incidents.scripts import History, Json, scripts
@@ -29,8 +29,8 @@ def scenario_of_run(access: Access, run_id: str, workflow: Path | None) -> dict[
 
     def read() -> dict[Path, str]:
         run = access.run(run_id)
-        if run.origin.parent is not None:
-            raise InvalidError(f"run {run.id} is a child; use run {run.origin.root}")
+        if run.row.parent is not None:
+            raise InvalidError(f"run {run.id} is a child; use run {run.row.root}")
         numbers = runtime.db.column("SELECT number FROM runs WHERE root = ? ORDER BY number", (run.id,))
         history = [(each, runtime.journal.records(each.chain)) for each in map(runtime.runs.get, numbers)]
         folder = Path(f"run-{run.id[-_SHORT_ID:]}")
@@ -65,8 +65,8 @@ def _source(runtime: Runtime, version: Version) -> str:
 def _document(access: Access, history: History, sources: str) -> Json:
     run, members = history[0][0], access.workspace.members
     until_ms = history[0][1][-1].at if run.state.ended else access.runtime.clock.now()
-    requester = members.get(run.origin.requester)
-    case: Json = {"name": f"run {run.id}", "now": instant(run.origin.created_at_ms).isoformat()}
+    requester = members.get(run.row.requester)
+    case: Json = {"name": f"run {run.id}", "now": instant(run.row.created_at_ms).isoformat()}
     triggered = run.version.plan.trigger is not None
     if run.state.input and not triggered:
         case["input"] = run.state.input
@@ -80,7 +80,7 @@ def _document(access: Access, history: History, sources: str) -> Json:
     case["expect"] = {"run": 1, "status": status}
     if run.status == "succeeded" and run.state.output:
         case["expect"]["output"] = run.state.output
-    first = requester if requester.kind == "person" else members.get(run.origin.owner)
+    first = requester if requester.kind == "person" else members.get(run.row.owner)
     document = _cast(
         access, history, first.name, sources + msgspec.json.encode([case, run.state.input]).decode()
     )
@@ -106,7 +106,7 @@ def _cast(access: Access, history: History, first: str, text: str) -> Json:
     }
     asked.update(member.id for members in groups.values() for member in members)
     cast = [each for each in workspace.members.all() if each.id in asked or is_named(each.name)]
-    own = workspace.channels.get(history[0][0].origin.channel).name
+    own = workspace.channels.get(history[0][0].row.channel).name
     channels = [each.name for each in workspace.channels.all() if not each.direct and is_named(each.name)]
     document = {
         "members": [*dict.fromkeys([first, *(each.name for each in cast if each.kind == "person")])],

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from threadwork.actions import call_webhook, run_skill
 from threadwork.core import records as r
-from threadwork.core.state import Activation
+from threadwork.core.state import StepRun
 from threadwork.plan.durations import format_duration
 from threadwork.plan.graph import TIMEOUT, Call, Node
-from threadwork.runtime.runs import LiveRun
+from threadwork.runtime.runs.cache import LiveRun
 
 Json = dict[str, Any]
 History = list[tuple[LiveRun, list[r.Record]]]
@@ -53,7 +53,7 @@ def _is_request(node: Node) -> bool:
     return isinstance(node.work, Call) and node.work.action == call_webhook.ACTION.signature.name
 
 
-def _attempts(node: Node, step: Activation, records: list[r.Record], until_ms: int) -> Iterator[_Attempt]:
+def _attempts(node: Node, step: StepRun, records: list[r.Record], until_ms: int) -> Iterator[_Attempt]:
     """Of a call that was repeated after a crash, the last counts."""
     began_at: int | None = None
     last_failure: Json = {}

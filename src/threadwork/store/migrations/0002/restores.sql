@@ -1,4 +1,4 @@
--- A row says that this store is a copy, whose original may have gone on. See `runtime/doubts.py`.
+-- A row says that this store is a copy, whose original may have gone on. See `runtime/runs/doubts.py`.
 CREATE TABLE restore (
     id INTEGER NOT NULL CHECK (id = 1),
     -- The copy knows of nothing later.

@@ -1,0 +1,145 @@
+"""Who may be given a way in, and when the ways in end. All of it runs inside `write`.
+
+An invitation is an unused token, link or chat account that one member made for another.
+"""
+
+from collections.abc import Sequence
+
+from threadwork.access.access import Access
+from threadwork.errors import ForbiddenError, InvalidError
+from threadwork.workspace.issuers import Issuer
+from threadwork.workspace.members import Member
+from threadwork.workspace.sign_ins import LINK_PATH
+from threadwork.workspace.tokens import Token
+
+
+def within_reach(access: Access, member: Member) -> Member:
+    """Or an admin could make themselves an owner."""
+    if member.role == "owner" and access.member.role != "owner":
+        raise ForbiddenError("only an owner may make an owner, or act on one")
+    return member
+
+
+def manageable(access: Access, member: Member, act: str) -> Member:
+    if member.id != access.member.id:
+        access.require_admin(act)
+    return within_reach(access, member)
+
+
+def issuer_for(access: Access, holder: Member) -> Issuer:
+    """Whoever issues a credential can use it. So this raises where that would gain them anything."""
+    if not access.operator and holder.id != access.member.id and (cause := _what_is_at_stake(access, holder)):
+        raise ForbiddenError(
+            f"{holder.name} {cause}, so nobody else may be given a way in as them. They can make one"
+            f" themselves; if they have lost every way in, reset them: `threadwork member reset {holder.id}`"
+        )
+    return access.issuer_of(holder)
+
+
+def make_token(
+    access: Access,
+    holder: Member,
+    issuer: Issuer,
+    scopes: Sequence[str] | None = None,
+    expires_at_ms: int | None = None,
+    label: str = "",
+) -> tuple[Token, str]:
+    grant = access.delegate(scopes, expires_at_ms)
+    token, secret = access.workspace.tokens.create(
+        holder, access.now, scopes=grant.scopes, expires_at_ms=grant.expires_at_ms, label=label, issuer=issuer
+    )
+    access.record("token.created", holder.name, token=token.id, scopes=" ".join(sorted(token.scopes)))
+    return token, secret
+
+
+def make_link(access: Access, holder: Member, issuer: Issuer) -> str:
+    """Its path. It takes the place of the member's earlier link, if that is unspent."""
+    if holder.kind != "person":
+        raise InvalidError(f"{holder.name} is an agent, and agents use tokens")
+    access.workspace.sign_ins.end_link(holder)
+    access.record("link.created", holder.name)
+    return LINK_PATH + access.workspace.sign_ins.add("link", holder, issuer, access.now)
+
+
+def take_up(access: Access, *, sparing: str = "") -> None:
+    """The member has used a credential for the first time, and it is already marked as used.
+
+    A person's other invitations end, or whoever made one could keep it for later.
+    `sparing` is an issuer whose tokens stay.
+    """
+    workspace, member, bridges = access.workspace, access.member, access.runtime.bridges
+    if workspace.members.mark_used(member) and member.kind == "person":
+        _record(
+            access,
+            "the member came in another way",
+            tokens=workspace.tokens.revoke_invitations_of(member, unless_by=sparing),
+            links=workspace.sign_ins.end_invitations_of(member),
+            accounts=bridges.accounts.unlink_invitations_of(member.id),
+            guests=bridges.directory.end_guests_of(member.id, unless_the_operators=True),
+        )
+
+
+def end_invitations_by(access: Access, issuer: Member, cause: str) -> None:
+    """With the unused keys of the members whom they added."""
+    workspace = access.workspace
+    for member in workspace.members.end_unused_keys(issuer):
+        access.record("member.key_ended", member.name, cause=cause)
+    _record(
+        access,
+        cause,
+        tokens=workspace.tokens.revoke_invitations_by(issuer),
+        links=workspace.sign_ins.end_invitations_by(issuer),
+        accounts=access.runtime.bridges.accounts.unlink_invitations_by(issuer.id),
+        guests=access.runtime.bridges.directory.end_guests_by(issuer.id),
+    )
+
+
+def end_all(access: Access, member: Member, cause: str) -> None:
+    workspace, bridges = access.workspace, access.runtime.bridges
+    workspace.sign_ins.end_all(member)
+    workspace.members.end_key(member)
+    _record(
+        access,
+        cause,
+        tokens=workspace.tokens.revoke_all(member),
+        links=[],
+        accounts=bridges.accounts.unlink_all(member.id),
+        guests=bridges.directory.end_guests_of(member.id, unless_the_operators=False),
+    )
+
+
+def _what_is_at_stake(access: Access, holder: Member) -> str | None:
+    workspace = access.workspace
+    if holder.kind == "person" and workspace.members.has_used(holder):
+        return "has used their account"
+    theirs = {channel.id for channel in workspace.channels.visible_to(holder)}
+    theirs |= workspace.tasks.channels_seen_by(holder)
+    if theirs - {channel.id for channel in workspace.channels.visible_to(access.member)}:
+        return f"can read what {access.member.name} cannot"
+    if workspace.tasks.awaits_approval_of(holder):
+        return "has been asked for an approval"
+    return None
+
+
+def _record(
+    access: Access,
+    cause: str,
+    *,
+    tokens: list[Token],
+    links: list[str],
+    accounts: list[tuple[str, str]],
+    guests: list[tuple[str, str]],
+) -> None:
+    members, bridges = access.workspace.members, access.runtime.bridges.directory
+    for token in tokens:
+        access.record("token.revoked", members.get(token.member).name, token=token.id, cause=cause)
+    for member in links:
+        access.record("link.ended", members.get(member).name, cause=cause)
+    for bridge, member in accounts:
+        access.record(
+            "account.unlinked", members.get(member).name, bridge=bridges.get(bridge).name, cause=cause
+        )
+    for bridge, member in guests:
+        access.record(
+            "bridge.guests_ended", bridges.get(bridge).name, guests=members.get(member).name, cause=cause
+        )

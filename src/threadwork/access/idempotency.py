@@ -1,0 +1,89 @@
+"""Does a member's request once, however often it is sent."""
+
+import hmac
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import msgspec
+
+from threadwork.access.access import Access
+from threadwork.access.grounds import grounds_of, require_grounds
+from threadwork.errors import ConflictError
+from threadwork.net.sealing import decrypt, encrypt
+
+T = TypeVar("T")
+
+KEPT_MS = 24 * 60 * 60 * 1000
+_FORGOTTEN_PER_REQUEST = 8
+"""More than the one that a request adds, so the table shrinks without a job of its own."""
+
+
+class Once:
+    def __init__(self, key: str, request: bytes, answer_type: Any, seal_with: str | None = None) -> None:
+        """With `seal_with`, a secret that the store does not hold, only its holder can read the answer."""
+        self._key_digest = sha256(key.encode()).digest()
+        self._request_digest = hmac.digest(key.encode(), request, "sha256")
+        self._answer_type = answer_type
+        self._sealing_key = (
+            None if seal_with is None else hmac.digest(seal_with.encode(), b"answers", "sha256")
+        )
+
+    def do(self, access: Access, work: Callable[[], T]) -> T:
+        """Inside `write`. Work that raises leaves no record, so its key is still free."""
+        db, identity = access.runtime.db, (access.member.id, self._key_digest)
+        if found := self.earlier(access):
+            earlier: T = found[0]
+            access.runtime.observer.repeated("request")
+            return earlier
+        answer = work()
+        # Two statements: as one, with a row value in `IN`, SQLite scans the whole table.
+        expired = db.all(
+            "SELECT member, key_digest FROM answered_requests WHERE expires_at_ms <= ? LIMIT ?",
+            (access.now, _FORGOTTEN_PER_REQUEST),
+        )
+        db.execute_many("DELETE FROM answered_requests WHERE member = ? AND key_digest = ?", expired)
+        db.execute(
+            "INSERT INTO answered_requests"
+            " (member, key_digest, request_digest, answer, grounds, expires_at_ms)"
+            " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (member, key_digest) DO UPDATE SET"
+            " request_digest = excluded.request_digest, answer = excluded.answer,"
+            " grounds = excluded.grounds, expires_at_ms = excluded.expires_at_ms",
+            (
+                *identity,
+                self._request_digest,
+                self._sealed(msgspec.json.encode(answer)),
+                grounds_of(access),
+                access.now + KEPT_MS,
+            ),
+        )
+        return answer
+
+    def earlier(self, access: Access) -> tuple[Any] | None:
+        """Inside `read` or `write`. The recorded answer, if there is one."""
+        row = access.runtime.db.one(
+            "SELECT request_digest, answer, grounds FROM answered_requests"
+            " WHERE member = ? AND key_digest = ? AND expires_at_ms > ?",
+            (access.member.id, self._key_digest, access.runtime.clock.now()),
+        )
+        if row is None:
+            return None
+        if row[0] != self._request_digest:
+            raise ConflictError("this Idempotency-Key was already used for a different request")
+        answer = self._opened(row[1])
+        require_grounds(access, row[2], answer)
+        return (msgspec.json.decode(answer, type=self._answer_type),)
+
+    def _sealed(self, answer: bytes) -> bytes:
+        if self._sealing_key is None:
+            return answer
+        return encrypt(self._sealing_key, answer, self._request_digest)
+
+    def _opened(self, stored: bytes) -> bytes:
+        if self._sealing_key is None:
+            return stored
+        if (answer := decrypt(self._sealing_key, stored, self._request_digest)) is None:
+            raise ConflictError(
+                "this request was done, and only the token that sent it may read the secret in its answer"
+            )
+        return answer

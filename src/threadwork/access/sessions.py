@@ -1,0 +1,100 @@
+"""Access by a browser's session, and the links that begin one."""
+
+import hmac
+import secrets
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from threadwork.access import credentials
+from threadwork.access.access import Access
+from threadwork.errors import UnauthenticatedError
+from threadwork.workspace.issuers import Issuer
+from threadwork.workspace.members import Member
+from threadwork.workspace.sign_ins import Kind, live_sign_in
+from threadwork.workspace.workspaces import Workspace
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+
+_MIN_KEY_CHARACTERS = 32
+_REFUSALS: dict[Kind, str] = {
+    "link": "this link has been used, has expired or was replaced by a newer one",
+    "session": "this browser has no session, or it has ended",
+}
+
+
+class BrowserAccess(Access):
+    def __init__(self, runtime: "Runtime", secret: str) -> None:
+        """Raises `UnauthenticatedError`, as every read and write does once the session has ended."""
+        with runtime.reading():
+            workspace, member, issuer = _holder(runtime, "session", secret)
+        super().__init__(runtime, workspace, member, operator=False, issuer=issuer)
+        self._secret = secret
+
+    async def sign_out(self) -> None:
+        await self.write(lambda: self.workspace.sign_ins.forget(self._secret))
+
+    def _refresh(self) -> None:
+        self.member = _holder(self.runtime, "session", self._secret)[1]
+
+
+async def make_link(access: Access, member: str) -> str:
+    """The link's path."""
+
+    def work() -> str:
+        found = _manageable(access, member)
+        return credentials.make_link(access, found, credentials.issuer_for(access, found))
+
+    return await access.write(work)
+
+
+async def sign_out_everywhere(access: Access, member: str) -> None:
+    def work() -> None:
+        access.workspace.sign_ins.end_all(found := _manageable(access, member))
+        access.record("member.signed_out", found.name)
+
+    await access.write(work)
+
+
+def invitee(runtime: "Runtime", link_secret: str) -> tuple[Workspace, Member]:
+    """Whom a link would sign in. Asking does not spend it."""
+    with runtime.reading():
+        return _holder(runtime, "link", link_secret)[:2]
+
+
+async def spend(runtime: "Runtime", link_secret: str, key: str = "") -> str:
+    """The secret of a new session. A repeat under the same idempotency `key` gets the same session."""
+    salt = key if len(key) >= _MIN_KEY_CHARACTERS else secrets.token_hex(32)
+    secret = hmac.new(link_secret.encode(), salt.encode(), "sha256").hexdigest()
+
+    def unspent() -> tuple[Workspace, Member, Issuer] | None:
+        with suppress(UnauthenticatedError):
+            _holder(runtime, "session", secret)
+            return None
+        return _holder(runtime, "link", link_secret)
+
+    def work() -> None:
+        if holder := unspent():
+            workspace, member, issuer = holder
+            workspace.sign_ins.forget(link_secret)
+            credentials.take_up(Access(runtime, workspace, member, operator=False, issuer=issuer))
+            workspace.sign_ins.add("session", member, issuer, runtime.commits.now, secret)
+
+    with runtime.reading():
+        unspent()  # A wrong link costs a read, and never a commit.
+    await runtime.commits.submit(work)
+    return secret
+
+
+def _manageable(access: Access, reference: str) -> Member:
+    found = access.workspace.members.find(reference)
+    return credentials.manageable(access, found, "manage how another member signs in")
+
+
+def _holder(runtime: "Runtime", kind: Kind, secret: str) -> tuple[Workspace, Member, Issuer]:
+    if found := live_sign_in(runtime.db, kind, secret, runtime.clock.now()):
+        workspace = runtime.workspaces.known(found[0])
+        if not (member := workspace.members.get(found[1])).removed:
+            return workspace, member, found[2]
+    raise UnauthenticatedError(_REFUSALS[kind])

@@ -1,0 +1,1 @@
+"""The Python API, the configuration, and the wiring of one process."""

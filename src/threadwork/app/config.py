@@ -1,0 +1,225 @@
+"""The settings of `threadwork.toml`. Every one has a default."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from threadwork.app.toml_file import TomlFile
+from threadwork.compiler.durations import parse_duration
+from threadwork.errors import InvalidError
+from threadwork.features.brokers.adapters.settings import KINDS as QUEUE_KINDS
+from threadwork.features.brokers.adapters.settings import QueueSettings
+from threadwork.net.guard import Guard
+from threadwork.service.telemetry.settings import Telemetry
+from threadwork.skills.base import SettingError, Settings, Skill
+from threadwork.skills.loader import KINDS, distinct, load_module, settings_of
+from threadwork.skills.remote.settings import ExecutorSettings, Fleet
+from threadwork.store.blob_location import BlobLocation
+
+FILE_NAME = "threadwork.toml"
+
+_RATE = re.compile(r"\s*(\d{1,15})\s*/\s*(\d{0,9})\s*([a-z]+)\s*", re.IGNORECASE)
+_UNITS_MS = {
+    **dict.fromkeys(("ms", "millisecond", "milliseconds"), 1),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1000),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60_000),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3_600_000),
+    **dict.fromkeys(("d", "day", "days"), 86_400_000),
+}
+
+
+class Resource(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    concurrency: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    rate: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            _parse_rate(self.rate)
+
+    @property
+    def tokens(self) -> int | None:
+        """How many permits each period gives."""
+        return None if self.rate is None else _parse_rate(self.rate)[0]
+
+    @property
+    def period_ms(self) -> int | None:
+        return None if self.rate is None else _parse_rate(self.rate)[1]
+
+
+def _parse_rate(rate: str) -> tuple[int, int]:
+    if match := _RATE.fullmatch(rate):
+        tokens, period_ms = int(match[1]), int(match[2] or 1) * _UNITS_MS.get(match[3].lower(), 0)
+        if tokens and period_ms:
+            return tokens, period_ms
+    raise SettingError("rate", f'"{rate}" is not a rate such as "60/min", "10/s", "1000/hour" or "5/10s"')
+
+
+class Egress(msgspec.Struct, frozen=True):
+    allow: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        try:
+            Guard(self.allow)
+        except ValueError as error:
+            raise SettingError("allow", str(error)) from None
+
+
+class Retention(msgspec.Struct, frozen=True):
+    runs: str | None = None
+    """How long a run is kept after its end. None is for ever."""
+
+    def __post_init__(self) -> None:
+        try:
+            if self.runs is not None:
+                parse_age(self.runs)
+        except InvalidError as error:
+            raise SettingError("runs", str(error)) from None
+
+    @property
+    def runs_ms(self) -> int | None:
+        return None if self.runs is None else parse_age(self.runs)
+
+
+def parse_age(text: str) -> int:
+    """A bare number is refused: whoever meant 30 days would lose all but 30 seconds."""
+    age_ms = parse_duration(text)
+    if not text.strip()[-1].isalpha():
+        raise InvalidError(f"'{text.strip()}' has no unit; write one like 30d or 12h")
+    return age_ms
+
+
+class Server(msgspec.Struct, frozen=True):
+    member_rate: str = "100/s"
+    channel_rate: str = "200/s"
+    workspace_rate: str = "1000/s"
+    max_body_bytes: Annotated[int, msgspec.Meta(ge=1024)] = 5 * 1024 * 1024
+    """The default has room for the largest workflow file."""
+    max_hook_backlog: Annotated[int, msgspec.Meta(ge=1)] = 100_000
+    """How many runs of a workflow may wait for the engine before its hook answers 429."""
+    max_wait_seconds: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 60
+    drain_seconds: Annotated[int, msgspec.Meta(ge=0, le=3600)] = 20
+    heartbeat_seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 15
+    stall_seconds: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 30
+    """How long a client may leave what was sent to it unread."""
+    public_url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")] | None = None
+    """Where clients reach this server, if not at the address that it listens on."""
+
+    def __post_init__(self) -> None:
+        for key in ("member_rate", "channel_rate", "workspace_rate"):
+            self.rate(key)
+
+    def rate(self, key: str) -> tuple[int, int]:
+        """How many requests this setting allows, and in how many milliseconds."""
+        try:
+            return _parse_rate(getattr(self, key))
+        except SettingError as error:
+            raise SettingError(key, str(error)) from None
+
+
+class Agent(msgspec.Struct, frozen=True):
+    """A member that a skill backs. The limits are written as a step's."""
+
+    skill: str
+    arguments: dict[str, Any] | None = None
+    """As a step's `with`. By default, those parts of the brief that the skill takes."""
+    timeout: str | int | None = None
+    retries: int | dict[str, Any] | None = None
+    resources: list[str] | dict[str, int] | None = None
+    workspace: str | None = None
+    """By default, the first."""
+
+
+class Config(msgspec.Struct, frozen=True):
+    path: Path | None = None
+    """The file that was read, if any."""
+    skill_modules: tuple[Path, ...] = ()
+    skills: dict[str, Skill] = {}
+    """Those that the file's own tables define."""
+    resources: dict[str, Resource] = {}
+    egress: Egress = Egress()
+    server: Server = Server()
+    retention: Retention = Retention()
+    executor: Fleet | None = None
+    """None if skills run in this process."""
+    blobs: BlobLocation = BlobLocation()
+    telemetry: Telemetry = Telemetry()
+    agents: dict[str, Agent] = {}
+    queues: dict[str, QueueSettings] = {}
+
+    def load_skills(self, extra_modules: Sequence[Path] = ()) -> list[Skill]:
+        """Imports the modules, and returns every skill. Raises `ConfigError`."""
+        functions = [each for path in (*self.skill_modules, *extra_modules) for each in load_module(path)]
+        return distinct([*functions, *self.skills.values()])
+
+
+class _Written(msgspec.Struct):
+    skill_modules: list[str] = []
+    skills: dict[str, Any] = {}
+    resources: dict[str, Any] = {}
+    egress: dict[str, Any] = {}
+    server: dict[str, Any] = {}
+    retention: dict[str, Any] = {}
+    executor: dict[str, Any] = {}
+    blobs: dict[str, Any] = {}
+    telemetry: dict[str, Any] = {}
+    agents: dict[str, Any] = {}
+    queues: dict[str, Any] = {}
+
+
+def load_config(path: Path | None = None) -> Config:
+    """None reads the working folder's file, if it has one. Raises `ConfigError`."""
+    if path is None:
+        path = Path(FILE_NAME)
+        if not path.exists():
+            return Config()
+    file = TomlFile(path)
+    written = file.table(file.document, _Written)
+    return Config(
+        path,
+        skill_modules=tuple(file.folder / module for module in written.skill_modules),
+        skills={name: _skill(file, name, table) for name, table in written.skills.items()},
+        resources={
+            name: file.table(table, Resource, "resources", name) for name, table in written.resources.items()
+        },
+        egress=file.table(written.egress, Egress, "egress"),
+        server=file.table(written.server, Server, "server"),
+        retention=file.table(written.retention, Retention, "retention"),
+        executor=_executor(file, written.executor),
+        blobs=_blobs(file, written.blobs),
+        telemetry=file.table(written.telemetry, Telemetry, "telemetry"),
+        agents={name: file.table(table, Agent, "agents", name) for name, table in written.agents.items()},
+        queues={name: _queue(file, name, table) for name, table in written.queues.items()},
+    )
+
+
+def _skill(file: TomlFile, name: str, table: Any) -> Skill:
+    keys = ("skills", name)
+    settings: Settings = file.table(table, settings_of(file.kind(table, KINDS, *keys)), *keys)
+    with file.blaming(*keys):
+        skill = settings.build(name, file.folder)
+    skill.origin = str(file.path)
+    return skill
+
+
+def _executor(file: TomlFile, table: Any) -> Fleet | None:
+    # It shares the keys of a `temporal` skill, and so inherits a `build` that it has no use for.
+    settings = file.table(table, ExecutorSettings, "executor")  # type: ignore[type-abstract]
+    with file.blaming("executor"):
+        return settings.fleet(file.folder)
+
+
+def _blobs(file: TomlFile, table: Any) -> BlobLocation:
+    location = file.table(table, BlobLocation, "blobs")
+    if table and location.url is None:
+        raise file.error("'url' is missing, such as \"s3://bucket/prefix\"", "blobs")
+    return location
+
+
+def _queue(file: TomlFile, name: str, table: Any) -> QueueSettings:
+    keys = ("queues", name)
+    settings = file.table(table, QUEUE_KINDS[file.kind(table, QUEUE_KINDS, *keys)], *keys)
+    with file.blaming(*keys):
+        return settings.checked(name)

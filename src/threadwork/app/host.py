@@ -1,0 +1,205 @@
+"""An open data folder in this process: what the command line, the server and `Engine` all stand on."""
+
+import getpass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import msgspec
+
+from threadwork.access.access import Access
+from threadwork.app.config import Config
+from threadwork.app.operator import restores
+from threadwork.app.operator.upgrades import require_stopped
+from threadwork.app.wiring import Runtime
+from threadwork.errors import StoreError
+from threadwork.features.agents.agent_config import back_agents
+from threadwork.net.transport import Transport
+from threadwork.runtime.clock import Clock, SystemClock
+from threadwork.runtime.limits.permits import Limit
+from threadwork.runtime.seams import Seams
+from threadwork.service.chat.chat import Chat
+from threadwork.service.session import Session
+from threadwork.service.telemetry.logs import log_runs
+from threadwork.service.timeline.feed import Feed
+from threadwork.skills.base import Skill
+from threadwork.skills.secrets import SecretSource, from_environment
+from threadwork.store import blob_location
+from threadwork.store.locations import Location, open_database
+from threadwork.store.schema import migrate
+from threadwork.workflows.outdated_versions import report_outdated
+from threadwork.workflows.retention import Retention
+from threadwork.workspace.workspaces import Workspace
+
+if TYPE_CHECKING:
+    from threadwork.service.telemetry.tracing import Tracing
+
+DATABASE_NAME = "threadwork.db"
+
+Role = Literal["visitor", "own_runs", "all_runs", "service"]
+"""What a process does beyond its caller's own acts.
+
+| role | takes up effects | fires runs' timers | fires schedules |
+|---|---|---|---|
+| `visitor` | | | |
+| `own_runs` | of the runs that it starts | yes | |
+| `all_runs` | yes | yes | |
+| `service` | yes | yes | yes |
+"""
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True):
+    folder: Path
+    role: Role = "visitor"
+    database: Location | None = None
+    """By default, in the folder."""
+    skills: tuple[Skill, ...] = ()
+    config: Config = Config()
+    clock: Clock = SystemClock()
+    secrets: SecretSource = from_environment
+    """Those that are not stored, for the first workspace."""
+    transport: Transport | None = None
+    """Takes the place of the network for calls and deliveries."""
+    first_owner: str | None = None
+    """For a new store. By default, the system user."""
+    seams: Seams = Seams()
+    alone: bool = False
+    """No other process uses the store, so nothing is polled, and only the clock brings time."""
+
+
+class Host:
+    def __init__(self, runtime: Runtime, options: Options) -> None:
+        self.runtime, self.options = runtime, options
+        self.feed = Feed(runtime)
+        self.chat = Chat(runtime)
+        self._tracing: Tracing | None = None
+        self.is_new = False
+        """This process made the store's first workspace."""
+
+    @classmethod
+    async def open(cls, options: Options) -> Self:
+        try:
+            options.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"cannot use {options.folder} as the data folder: {error.strerror}") from None
+        db = open_database(options.database or options.folder / DATABASE_NAME)
+        try:
+            require_stopped(db, options.folder, options.clock.now())
+            migrate(db)
+            # A process that is alone, as a scenario's is, reaches neither the bucket nor the workers.
+            config = Config() if options.alone else options.config
+            stored = blob_location.remembered(db)
+            location = config.blobs if config.blobs.url else stored
+            blobs, skills = location.open(options.folder.absolute()), options.skills
+            if config.executor is not None and options.role != "visitor":
+                skills = (*config.executor.stand_ins(skills, blobs),)
+        except BaseException:
+            db.close()
+            raise
+        limits = {
+            name: Limit(each.concurrency, each.tokens, each.period_ms)
+            for name, each in options.config.resources.items()
+        }
+        folder = options.folder.absolute()
+        host = cls(
+            Runtime(folder, db, blobs, options.clock, skills, options.secrets, limits, options.seams), options
+        )
+        try:
+            if location != stored:
+                await host.runtime.commits.submit(lambda: blob_location.remember(db, location))
+            await host._begin()
+        except BaseException:
+            host.runtime.lifecycle.abort()
+            raise
+        return host
+
+    async def close(self, drain_seconds: float = 0) -> None:
+        try:
+            if self._tracing is not None:
+                await self._tracing.close()
+        finally:
+            await self.runtime.lifecycle.close(drain_seconds)
+
+    def session(self, access: Access) -> Session:
+        return Session(access, self.runtime.services)
+
+    def operator(self, member: str | None = None, workspace: str | None = None) -> Session:
+        """Whoever holds the data folder, as this member. By default, the first workspace's first owner."""
+        with self.runtime.reading():
+            found = self._first_workspace() if workspace is None else self.runtime.workspaces.get(workspace)
+            acting = found.members.first_owner() if member is None else found.members.find(member)
+        return self.session(Access(self.runtime, found, acting, operator=True))
+
+    def will_move(self, run_id: str | None = None) -> bool:
+        """Whether this run, or any, has work under way or a timer within a minute."""
+        with self.runtime.reading():
+            return self.runtime.idleness.will_move(run_id and self.runtime.runs.find(run_id).row.root)
+
+    async def adopt(self, run_id: str) -> None:
+        """Takes up the effects of this run and its family, as if this process had started it."""
+        runtime = self.runtime
+
+        def job() -> None:
+            if runtime.workers.focus is not None:
+                runtime.workers.focus.add(runtime.runs.find(run_id).row.root)
+            runtime.task_queue.sweep_soon()
+
+        await runtime.commits.submit(job)
+
+    async def _begin(self) -> None:
+        runtime, options = self.runtime, self.options
+        runtime.outbound.configure(options.config.egress.allow, options.transport)
+        runtime.queues.configure(options.config.queues, offline=options.transport is not None)
+        if runtime.workspaces.first() is None:
+            self.is_new = await runtime.commits.submit(self._create_first_workspace)
+        if runtime.db.spans_machines and options.role != "visitor":
+            runtime.workspaces.all()  # Refuses at once if a key is missing here.
+        if options.role == "service":
+            runtime.hooks.timers.append(runtime.schedules)
+            if (keep_ms := options.config.retention.runs_ms) is not None:
+                runtime.hooks.timers.append(Retention(runtime, keep_ms))
+        if options.role != "visitor":
+            await self._begin_telemetry()
+            runtime.workers.focus = set() if options.role == "own_runs" else None
+            await runtime.commits.submit(lambda: back_agents(runtime, options.config))
+            await runtime.commits.submit(
+                lambda: restores.resume(runtime, is_service=options.role == "service")
+            )
+            if options.role != "own_runs":
+                runtime.skill_fit.examine_unfinished()
+            await runtime.commits.submit(runtime.lifecycle.begin_work)
+        if not options.alone:
+            await report_outdated(runtime, {skill.name: skill.signature for skill in options.skills})
+            runtime.lifecycle.begin_polling()
+            if options.role == "service":
+                runtime.queues.begin_reading()
+                self.chat.begin_listening()
+
+    async def _begin_telemetry(self) -> None:
+        settings = self.options.config.telemetry
+        if settings.log_format == "json" and self.options.role == "service":
+            log_runs(self.runtime)
+        if settings.otlp_endpoint is not None:
+            from threadwork.service.telemetry.tracing import Tracing  # It needs an extra.
+
+            self._tracing = Tracing(self.runtime, settings.otlp_endpoint)
+            await self._tracing.begin()
+
+    def _create_first_workspace(self) -> bool:
+        if self.runtime.workspaces.first() is not None:
+            return False
+        self.runtime.workspaces.create(
+            "default", self.options.first_owner or _system_user(), self.runtime.commits.now
+        )
+        return True
+
+    def _first_workspace(self) -> Workspace:
+        workspace = self.runtime.workspaces.first()
+        assert workspace is not None
+        return workspace
+
+
+def _system_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user that has no name.
+        return "operator"

@@ -1,0 +1,1 @@
+"""What only the operator may do, since it covers every workspace of the store."""

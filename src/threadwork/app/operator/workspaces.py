@@ -1,0 +1,27 @@
+"""The workspaces of a data folder. They are the operator's to make and list, and no member's."""
+
+import msgspec
+
+from threadwork.app.host import Host
+from threadwork.workspace.workspaces import Workspace
+
+
+class WorkspaceView(msgspec.Struct):
+    id: str
+    name: str
+    pubkey: str
+    owner: str
+
+
+async def add_workspace(host: Host, name: str, owner: str) -> WorkspaceView:
+    commits = host.runtime.commits
+    return await commits.submit(lambda: _view(host.runtime.workspaces.create(name, owner, commits.now)))
+
+
+def list_workspaces(host: Host) -> list[WorkspaceView]:
+    with host.runtime.reading():
+        return [*map(_view, host.runtime.workspaces.all())]
+
+
+def _view(workspace: Workspace) -> WorkspaceView:
+    return WorkspaceView(workspace.id, workspace.name, workspace.pubkey, workspace.members.first_owner().name)

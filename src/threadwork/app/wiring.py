@@ -1,0 +1,301 @@
+"""The wiring: makes one process's parts, and registers them on the extension points, in order."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from threadwork.access.access import Services
+from threadwork.features.agents.agents import Agents
+from threadwork.features.agents.leases import Leases
+from threadwork.features.agents.service import Leases as LeasesService
+from threadwork.features.audit.service import Audit
+from threadwork.features.bridges.install import Bridges
+from threadwork.features.bridges.service import Bridges as BridgesService
+from threadwork.features.brokers.install import Queues
+from threadwork.features.brokers.service import Queues as QueuesService
+from threadwork.features.subscriptions.service import Endpoints as EndpointsService
+from threadwork.features.subscriptions.service import Subscriptions
+from threadwork.features.webhooks.hooks import HookAddresses
+from threadwork.features.webhooks.service import Hooks as HooksService
+from threadwork.runtime.changes import Changes
+from threadwork.runtime.clock import Clock
+from threadwork.runtime.clock_watch import ClockWatch
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.dispatch.answers import Answers
+from threadwork.runtime.dispatch.budgets import Budgets
+from threadwork.runtime.dispatch.call_records import CallRecords
+from threadwork.runtime.dispatch.call_rows import ClaimRows, RecordRows
+from threadwork.runtime.dispatch.callbacks import Callbacks
+from threadwork.runtime.dispatch.calls import Calls
+from threadwork.runtime.dispatch.claims import Claims
+from threadwork.runtime.dispatch.dispatcher import Dispatcher
+from threadwork.runtime.dispatch.effects import Effects
+from threadwork.runtime.dispatch.idleness import Idleness
+from threadwork.runtime.dispatch.orphans import Orphans
+from threadwork.runtime.dispatch.progress import Progress
+from threadwork.runtime.dispatch.skill_fit import SkillFit
+from threadwork.runtime.dispatch.task_queue import TaskQueue
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.lifecycle import Lifecycle
+from threadwork.runtime.limits import shared_rates
+from threadwork.runtime.limits.deadlocks import Deadlocks
+from threadwork.runtime.limits.idempotency_keys import IdempotencyKeys
+from threadwork.runtime.limits.permits import Limit, Permits
+from threadwork.runtime.observer import Observer
+from threadwork.runtime.outbox.dead_letters import DeadLetters
+from threadwork.runtime.outbox.endpoints import Endpoints
+from threadwork.runtime.outbox.letters import Letters
+from threadwork.runtime.outbox.outbound import Outbound
+from threadwork.runtime.outbox.outbox import Outbox
+from threadwork.runtime.outbox.step_calls import StepCalls
+from threadwork.runtime.outbox.step_letters import StepLetters
+from threadwork.runtime.runs.announcer import Announcer
+from threadwork.runtime.runs.cache import RunCache
+from threadwork.runtime.runs.cached_outputs import CachedOutputs
+from threadwork.runtime.runs.children import Children
+from threadwork.runtime.runs.doubts import Doubts
+from threadwork.runtime.runs.journal import Journal
+from threadwork.runtime.runs.kept_outputs import KeptOutputs
+from threadwork.runtime.runs.retries import Retries
+from threadwork.runtime.runs.starts import Starts
+from threadwork.runtime.runs.timeouts import RunTimers
+from threadwork.runtime.runs.versions import Versions
+from threadwork.runtime.seams import Seams
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.storage import Storage
+from threadwork.runtime.timers import Timers
+from threadwork.runtime.workers import Workers
+from threadwork.service.dead_letters import DeadLetters as DeadLettersService
+from threadwork.service.members.admin_log import AdminLog
+from threadwork.service.members.members import Groups, Members, Tokens
+from threadwork.service.runs.runs import Runs
+from threadwork.service.runs.stats import Stats
+from threadwork.service.runs.tasks import Tasks
+from threadwork.service.secrets import Secrets
+from threadwork.service.timeline.channels import Channels
+from threadwork.service.workflows.workflows import Workflows
+from threadwork.skills.base import Skill
+from threadwork.skills.secrets import SecretSource
+from threadwork.store.blobs import Blobs
+from threadwork.store.database import Database
+from threadwork.workflows.authority import Authority
+from threadwork.workflows.bindings import Bindings
+from threadwork.workflows.revisions import Revisions
+from threadwork.workflows.triggers.schedules import Schedules
+from threadwork.workflows.triggers.triggers import Triggers
+from threadwork.workspace.workspaces import Workspaces
+
+
+class Runtime:
+    def __init__(
+        self,
+        folder: Path,
+        db: Database,
+        blobs: Blobs,
+        clock: Clock,
+        skills: Iterable[Skill],
+        secrets: SecretSource,
+        limits: dict[str, Limit],
+        seams: Seams,
+    ) -> None:
+        self.folder, self.db, self.blobs, self.clock = folder, db, blobs, clock
+        self.hooks = Hooks()
+        self._make_kernel(secrets, seams)
+        for skill in skills:
+            self.hooks.add_skill(skill)
+        self._register_kernel()
+        self._make_upper_parts()
+        self.services: Services = {
+            "runs": Runs,
+            "tasks": Tasks,
+            "leases": LeasesService,
+            "workflows": Workflows,
+            "hooks": HooksService,
+            "channels": Channels,
+            "members": Members,
+            "groups": Groups,
+            "tokens": Tokens,
+            "secrets": Secrets,
+            "subscriptions": Subscriptions,
+            "endpoints": EndpointsService,
+            "queues": QueuesService,
+            "bridges": BridgesService,
+            "dead_letters": DeadLettersService,
+            "admin_log": AdminLog,
+            "audit": Audit,
+            "stats": Stats,
+        }
+        self._register_life_cycle(limits)
+
+    @property
+    def observer(self) -> Observer:
+        return self.hooks.observer
+
+    def _make_kernel(self, environment: SecretSource, seams: Seams) -> None:
+        """Each part knows only those before it."""
+        db, clock, hooks, tuning = self.db, self.clock, self.hooks, seams.tuning
+        self.changes = changes = Changes()
+        self.commits = commits = CommitLoop(db, clock, changes, hooks, seams)
+        self.clock_watch = ClockWatch(db, clock, commits, hooks)
+        self.workspaces = workspaces = Workspaces(db, self.folder / "keys")
+        self.secrets = secrets = SecretStore(db, commits, self.folder, environment)
+        self.workers = workers = Workers(db, commits, clock, hooks, self.folder / "workers", seams.worker_id)
+        self.timers = timers = Timers(commits, clock, workers, hooks)
+
+        self.journal = journal = Journal(db, self.blobs, tuning)
+        self.versions = versions = Versions(db, commits)
+        self.runs = runs = RunCache(db, commits, journal, versions, tuning)
+        self.reading = runs.reading
+        self.storage = Storage(db, commits, workspaces, versions, runs, journal)
+        self.dispatcher = dispatcher = Dispatcher(commits, runs, workers, timers, hooks)
+        self.run_timers = RunTimers(db, commits, runs, dispatcher, tuning)
+        self.announcer = announcer = Announcer(commits, changes, workspaces, dispatcher, hooks)
+        self.kept_outputs = kept = KeptOutputs(db)
+        self.starts = starts = Starts(
+            db, commits, runs, dispatcher, workers, workspaces, versions, kept, seams.entropy
+        )
+        self.retries = retries = Retries(db, runs, versions, dispatcher, journal, starts, kept, hooks)
+        self.doubts = doubts = Doubts(db, commits, runs, dispatcher)
+
+        self.permits = permits = Permits(db, commits, runs, dispatcher, timers, hooks)
+        self.keys = keys = IdempotencyKeys(db, runs, dispatcher, journal, workspaces, permits)
+        self.deadlocks = Deadlocks(db, commits, clock, runs, dispatcher, timers, permits)
+        self.cached_outputs = CachedOutputs(db, dispatcher, workspaces)
+
+        claim_rows, self.record_rows = ClaimRows(db), RecordRows(db)
+        self.callbacks = Callbacks(db, commits, changes, runs, dispatcher, secrets)
+        budgets = Budgets(db, commits, changes, runs, self.record_rows)
+        records = CallRecords(commits, claim_rows, self.record_rows, budgets, self.callbacks)
+        progress = Progress(commits, changes, secrets, claim_rows, hooks)
+        self.calls = calls = Calls(commits, secrets, records, progress, hooks)
+        self.claims = claims = Claims(
+            commits, runs, dispatcher, workers, calls, records, keys, permits, hooks
+        )
+        self.children = children = Children(db, runs, dispatcher, versions, starts, claims)
+        self.skill_fit = fit = SkillFit(db, versions, runs, hooks.skills)
+        self.task_queue = task_queue = TaskQueue(
+            db, commits, runs, dispatcher, workers, calls, claims, fit, hooks, tuning
+        )
+        self.effects = effects = Effects(
+            commits,
+            dispatcher,
+            workspaces,
+            announcer,
+            versions,
+            task_queue,
+            claims,
+            children,
+            retries,
+            doubts,
+        )
+        self.answers = Answers(commits, runs, dispatcher, effects, secrets, hooks)
+
+        self.endpoints = endpoints = Endpoints(db)
+        of_steps = StepLetters(db, runs, letters := Letters(db))
+        self.dead_letters = dead_letters = DeadLetters(
+            commits, workspaces, announcer, letters, of_steps, hooks
+        )
+        self.outbox = Outbox(db, commits, workers, timers, endpoints, dead_letters, hooks, tuning)
+        self.step_calls = StepCalls(
+            db, commits, clock, runs, dispatcher, workers, timers, calls, effects, secrets, endpoints,
+            dead_letters, hooks, tuning,
+        )  # fmt: skip
+
+        self.idleness = Idleness(db, commits, clock, workers, task_queue, permits)
+        orphans = Orphans(db, commits, runs, workers, secrets, self.record_rows, hooks)
+        self.lifecycle = Lifecycle(
+            db, commits, changes, self.clock_watch, workers, timers, calls, orphans, hooks, tuning
+        )
+
+    def _register_kernel(self) -> None:
+        hooks = self.hooks
+        # They react to one record in this order, and the upper parts after them.
+        for part in (
+            self.dead_letters.of_steps,
+            self.step_calls,
+            self.announcer,
+            self.doubts,
+            self.effects,
+            self.deadlocks,
+            self.permits,
+            self.keys,
+            self.cached_outputs,
+            self.children,
+            self.starts,
+            self.retries,
+        ):
+            part.register(hooks)
+        hooks.before_batch += [self.clock_watch.mark, self.workers.stay_registered]
+        hooks.end_of_job += [
+            partial(self.dispatcher.flush, ends_job=True),
+            self.task_queue.renew_allowance,
+            self.runs.trim,
+        ]
+        hooks.foreign_commit += [
+            self.deadlocks.follow_other_processes,
+            self.claims.follow_other_processes,
+            self.timers.rearm,
+            self.task_queue.follow_other_processes,
+            self.changes.announce_all,
+        ]
+        hooks.worker_evicted += [
+            self.claims.release_all,
+            lambda *_: self.task_queue.park_unserved(),
+            lambda *_: self.timers.rearm(),  # What it was delivering is due again.
+        ]
+        hooks.timers += [self.run_timers, self.outbox, self.step_calls, self.deadlocks, self.permits]
+        hooks.child_status_changed.append(self.children.mirror)
+        hooks.run_retried.append(self.dead_letters.of_steps.hand_on)
+        hooks.run_erased += [
+            self.cached_outputs.forget,
+            self.kept_outputs.drop,
+            self.step_calls.erase,
+            self.callbacks.erase,
+            self.record_rows.erase,
+            self.keys.erase,
+        ]
+        hooks.waits_changed.append(self.deadlocks.suspect)
+        hooks.step_dequeued.append(partial(self.effects.start, from_queue=True))
+        hooks.call_ended.append(self.task_queue.fill)
+
+    def _make_upper_parts(self) -> None:
+        """Those that react to records do so in this order."""
+        hooks = self.hooks
+        self.bindings = Bindings(self.db, self.versions)
+        self.outbound = Outbound(self)
+        self.outbox.register(self.outbound.subscriptions)
+        hooks.run_announced.append(self.outbound.subscriptions.offer)
+        self.queues = Queues(self)
+        hooks.add_skill(self.queues.skill)
+        hooks.add_skill(self.outbound.skill)
+        self.triggers = Triggers(self)
+        self.hook_addresses = HookAddresses(self)
+        self.bridges = Bridges(self)
+        hooks.progress.append(self.bridges.statuses.show)
+        self.schedules = Schedules(self)
+        self.authority = Authority(self)
+        self.revisions = Revisions(self)
+        self.agents = Agents(self)
+
+    def _register_life_cycle(self, limits: dict[str, Limit]) -> None:
+        hooks = self.hooks
+        hooks.begin_work += [
+            self.authority.record_skills,
+            partial(self.deadlocks.follow_other_processes, delay_ms=0),
+            partial(self.permits.configure, limits),
+            self.task_queue.sweep_soon,
+            self.timers.rearm,
+        ]
+        hooks.clock_set_back += [
+            lambda _, now_ms: self.workers.rewind(now_ms),
+            lambda _, now_ms: self.schedules.rewind(now_ms),
+            self.permits.rewind,
+            self.outbox.rewind,
+            Leases(self.db).rewind,
+            lambda *_: shared_rates.refill(self.db),
+            lambda *_: self.timers.rearm(),
+        ]
+        hooks.stop_reading.append(self.queues.stop_reading)
+        hooks.drain += [self.calls.wait, self.outbox.wait]
+        hooks.abort += [self.outbox.interrupt, self.outbound.abort, self.queues.abort, self.bridges.abort]
+        hooks.closed += [self.calls.close_skills, self.outbound.wait_closed, self.bridges.wait_closed]

@@ -1,0 +1,137 @@
+"""From the common options to a session: on the data folder, or with `--url` on a server."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadwork.cli import output
+from threadwork.cli.common import Common
+from threadwork.cli.exits import UsageError
+from threadwork.errors import InvalidError, NotFoundError
+
+if TYPE_CHECKING:
+    from threadwork.app.config import Config
+    from threadwork.app.host import Host, Role
+    from threadwork.service.session import Session
+    from threadwork.skills.base import Skill
+    from threadwork.store.locations import Location
+
+
+@asynccontextmanager
+async def open_session(common: Common, *, create: bool = False) -> AsyncIterator["Session"]:
+    """For a command that runs no step. Only with `create` is a missing store made."""
+    if common.url is None:
+        async with open_host(common, create=create) as host:
+            yield host.operator(common.member, common.workspace)
+        return
+    if common.token is None:
+        raise UsageError("--url needs --token, or THREADWORK_TOKEN; `threadwork token NAME` makes one")
+    if common.member or common.workspace:
+        raise UsageError("--as and --workspace do not go with --url: the token names both")
+    async with import_module("threadwork.client").Client(common.url, common.token) as client:
+        yield client
+
+
+@asynccontextmanager
+async def open_listing(common: Common) -> AsyncIterator["Session"]:
+    """For a list that is empty before first use. With no store, it reads a new one that is thrown away."""
+    if common.url is not None or (absence := _absence(database_location(common))) is None:
+        async with open_session(common) as session:
+            yield session
+        return
+    from tempfile import TemporaryDirectory
+
+    from threadwork.app.host import Host, Options
+
+    output.note((f"There is no store at {absence} yet.", "dim"))
+    with TemporaryDirectory() as folder:
+        host = await Host.open(Options(folder=Path(folder), alone=True))
+        try:
+            yield host.operator(common.member, common.workspace)
+        finally:
+            await host.close()
+
+
+@asynccontextmanager
+async def open_host(
+    common: Common,
+    role: "Role" = "visitor",
+    *,
+    config: "Config | None" = None,
+    skills: Sequence["Skill"] = (),
+    create: bool = False,
+    drain_seconds: float = 0,
+) -> AsyncIterator["Host"]:
+    """For a command that works only on the data folder."""
+    _refuse_url(common)
+    from threadwork.app.config import Config
+    from threadwork.app.host import Host, Options
+
+    database = database_location(common) if create else existing_location(common)
+    host = await Host.open(
+        Options(
+            folder=common.data, role=role, database=database, skills=(*skills,), config=config or Config()
+        )
+    )
+    try:
+        if host.is_new:
+            owner = host.operator().access.member.name
+            output.note((f"Made a workspace in {common.data}, with {owner} as its owner.", "dim"))
+        yield host
+    finally:
+        await host.close(drain_seconds)
+
+
+def load_skills(common: Common, files: Sequence[Path] | None = None) -> tuple["Config", list["Skill"]]:
+    """The configuration, with its skills and those of `--skills`. What they print goes to standard error."""
+    from threadwork.app.config import load_config
+
+    output.reserve_stdout()
+    config = load_config(common.config)
+    return config, config.load_skills(files or ())
+
+
+def has_store(common: Common) -> bool:
+    return _absence(database_location(common)) is None
+
+
+def existing_location(common: Common) -> "Location":
+    _refuse_url(common)
+    location = database_location(common)
+    if (absence := _absence(location)) is not None:
+        raise NotFoundError(f"there is no store at {absence}; `run` makes one, and --data names another")
+    return location
+
+
+def database_location(common: Common) -> "Location":
+    from threadwork.app.host import DATABASE_NAME
+
+    if common.database is None:
+        return common.data / DATABASE_NAME
+    return location_in("--database", common.database)
+
+
+def location_in(option: str, url: str) -> "Location":
+    from threadwork.store.locations import parse_location
+
+    try:
+        return parse_location(url)
+    except InvalidError as error:
+        raise UsageError(f"{option}: {error}") from None
+
+
+def _absence(location: "Location") -> str | None:
+    """The name of the place, if no store is there."""
+    from threadwork.store.locations import open_database
+
+    if isinstance(location, Path):
+        return None if location.exists() else str(location)
+    with closing(open_database(location)) as db:
+        return None if db.schema_version() else db.name
+
+
+def _refuse_url(common: Common) -> None:
+    if common.url is not None:
+        raise UsageError("this command works on the data folder, and cannot go to a server (--url)")

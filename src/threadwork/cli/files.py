@@ -1,0 +1,63 @@
+"""Reads and compiles the files that a command line names, with no store."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from threadwork.actions import signatures
+from threadwork.cli.exits import UsageError
+from threadwork.compiler.compilation import Compilation, compile_workflow
+from threadwork.compiler.diagnostics import CheckError
+from threadwork.plan.signatures import Catalog
+from threadwork.plan.workflow import Plan
+from threadwork.skills.loader import Signatures
+
+_MAX_BYTES = 64 * 1024 * 1024
+
+
+def read_file(path: Path) -> bytes:
+    """`-` is standard input."""
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > _MAX_BYTES:
+        raise UsageError(f"cannot read {path}: it is larger than 64 MiB")
+    return content
+
+
+if TYPE_CHECKING:
+    from threadwork.app.config import Config
+    from threadwork.skills.base import Skill
+
+
+def catalog_of(config: "Config | None" = None, skills: "Sequence[Skill] | None" = None) -> Catalog:
+    """Skills are checked if they are given, and resources and queues if some are configured."""
+    return Catalog(
+        signatures(),
+        skills=None if skills is None else Signatures(skills),
+        resources=config.resources if config and config.resources else None,
+        queues=config.queues if config and config.queues else None,
+    )
+
+
+def file_label(path: Path) -> str:
+    """A file's name need not be UTF-8, and JSON and the store must be."""
+    return "stdin" if str(path) == "-" else str(path).encode(errors="replace").decode()
+
+
+def compile_file(path: Path, catalog: Catalog) -> Compilation:
+    return compile_source(read_file(path), path, catalog)
+
+
+def compile_source(source: bytes, path: Path, catalog: Catalog) -> Compilation:
+    return compile_workflow(source, catalog, default_name=Path(file_label(path)).stem)
+
+
+def plan_of(compiled: Compilation, path: Path) -> Plan:
+    """Publishing knows the children's types, and has the last word on the numbers that are given to them."""
+    if compiled.outline is None:
+        raise CheckError(compiled.diagnostics, file_label(path), compiled.source)
+    return compiled.outline

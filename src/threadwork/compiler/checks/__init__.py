@@ -1,0 +1,1 @@
+"""Proofs and warnings about a whole graph."""

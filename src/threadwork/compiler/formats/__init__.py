@@ -1,0 +1,1 @@
+"""One reader for each workflow format, and their JSON Schema."""

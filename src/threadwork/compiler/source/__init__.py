@@ -1,0 +1,1 @@
+"""Reads a file's text into a tree with places."""

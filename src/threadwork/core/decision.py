@@ -1,0 +1,262 @@
+"""One decision: the life that every step shares, whatever its work.
+
+A step is opened, may be skipped or queued, makes attempts, and finishes. What happens inside an attempt
+is up to its kind of work. A finish reaches the parent at once, so the depth of calls is that of nesting;
+a start goes through the agenda, so a long chain does not recurse.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec.structs import replace
+
+from threadwork.core import records as r
+from threadwork.core.fold import FOLDS
+from threadwork.core.outputs import assemble
+from threadwork.core.retries import retry_delay_ms
+from threadwork.core.run import Run
+from threadwork.core.scope import Scope
+from threadwork.core.state import Problem, StepRun
+from threadwork.core.statuses import EFFECT_PHASES, RunOutcome, StepOutcome
+from threadwork.errors import InvalidError
+from threadwork.expr.evaluation import EvaluationError, evaluate, holds
+from threadwork.expr.jsonpath import pick
+from threadwork.plan.graph import COMPLETED, REJECTED, TIMEOUT, Call, Node
+from threadwork.plan.types import conform_fields
+
+if TYPE_CHECKING:
+    from threadwork.core.work.base import Behaviour
+
+
+class Decision:
+    __slots__ = ("_agenda", "_behaviours", "_top_ended", "now", "records", "run", "state")
+
+    def __init__(
+        self,
+        run: Run,
+        now: int,
+        behaviours: "Mapping[type, Behaviour]",
+        top_ended: "Callable[[Decision], None]",
+    ) -> None:
+        self.run, self.state, self.now = run, run.state, now
+        self.records: list[r.Record] = []
+        self._behaviours, self._top_ended = behaviours, top_ended
+        self._agenda: list[tuple[StepRun, bool]] = []
+
+    def emit(self, record: r.Record) -> None:
+        self.records.append(record)
+        FOLDS[type(record)](self.run, record)
+
+    def behaviour(self, step: StepRun) -> "Behaviour":
+        return self._behaviours[type(self.run.program.nodes[step.node].work)]
+
+    def open(
+        self,
+        node: int,
+        parent: int,
+        *,
+        index: int | None = None,
+        undoes: int | None = None,
+        input: Any = None,
+        reached: bool = True,
+    ) -> None:
+        self.emit(r.StepOpened(self.now, len(self.state.steps), node, parent, index, undoes, input))
+        self._agenda.append((self.state.steps[-1], reached))
+
+    def start_opened(self) -> None:
+        """Ends the turn. The agenda grows while it is walked."""
+        for step, reached in self._agenda:
+            if step.phase == "new":
+                self.guarded(step, Decision._start if reached else Decision._pass_by)
+
+    def guarded(self, step: StepRun, act: Callable[..., None], *arguments: Any) -> None:
+        """Acts on the step, and fails it if one of its expressions cannot be evaluated."""
+        try:
+            act(self, step, *arguments)
+        except EvaluationError as error:
+            self.abort(step, r.Cause("expression_error", permanent=True), str(error))
+
+    def _pass_by(self, step: StepRun) -> None:
+        self.finish(step, "skipped")
+
+    def _start(self, step: StepRun) -> None:
+        node = self.run.node(step)
+        held_back = step.gates and not set(step.gates) <= set(node.reads_gates)
+        if held_back or (node.condition is not None and not holds(node.condition, Scope(self.run, step))):
+            self.finish(step, "skipped", COMPLETED)
+        elif node.key is not None:
+            self.emit(r.StepQueued(self.now, step.number, evaluate(node.key, Scope(self.run, step))))
+        else:
+            self.attempt(step)
+
+    def attempt(self, step: StepRun) -> None:
+        """Begins an attempt, once the step has its permits."""
+        if self.run.node(step).resources and step.phase != "queued":
+            self.emit(r.StepQueued(self.now, step.number))
+        else:
+            self.guarded(step, self.behaviour(step).begin)
+
+    def retry_when_ready(self, step: StepRun) -> None:
+        """Retries a step whose delay has passed, unless something from its last attempt still runs."""
+        if step.phase != "backoff" or step.alarm is not None:
+            return
+        stragglers = (self.run.lineage(self.state.steps[number]) for number in self.state.stopping)
+        if not any(outer is step for lineage in stragglers for outer in lineage):
+            self.attempt(step)
+
+    def succeed(self, step: StepRun, result: Any = None, port: str = COMPLETED) -> None:
+        """Finishes with this result (None: what its own steps give), if it fits what was declared."""
+        node = self.run.node(step)
+        if node.picks or node.output:
+            try:
+                result = shape_output(node, assemble(self.run, step) if result is None else result)
+            except (InvalidError, EvaluationError) as error:
+                self.fail(step, r.Cause("step_failed", "invalid_output"), str(error))
+                return
+        self.finish(step, "succeeded", port, result)
+
+    def fail(
+        self,
+        step: StepRun,
+        cause: r.Cause,
+        message: str,
+        output: Any = None,
+        *,
+        retry_after_ms: int = 0,
+        unsent: bool = False,
+    ) -> None:
+        """Ends an attempt that has nothing under way: the step is retried, recovered or finished."""
+        node = self.run.node(step)
+        changes: dict[str, Any] = {} if cause.origin or node.hidden else {"origin": node.id}
+        if (node.gate and cause.port == TIMEOUT) or (node.gate == "closed" and cause.port == REJECTED):
+            changes["gates"] = (node.id,)
+        cause = replace(cause, **changes)
+        if step.closing is not None and step.closing.status == "cancelled":
+            self.emit(r.AttemptFailed(self.now, step.number, cause, None, message))
+            self.finish(step, "failed")
+            return
+        delay_ms = retry_delay_ms(node.retries, step.attempts, cause, f"{self.state.id}/{step.number}")
+        if delay_ms is None or cause.gates or not (unsent or self._is_repeatable(step)):
+            self.emit(r.AttemptFailed(self.now, step.number, cause, None, message))
+            self.recover(step, output)
+        else:
+            retry_at = self.now + max(delay_ms, retry_after_ms)
+            self.emit(r.AttemptFailed(self.now, step.number, cause, retry_at, message))
+
+    def _is_repeatable(self, step: StepRun) -> bool:
+        """Another attempt at a group would also repeat each call that began inside it."""
+        inside = (self.state.steps[number] for number in step.frame.children) if step.frame else ()
+        return self.run.node(step).repeatable and all(self._is_repeatable(one) for one in inside if one.began)
+
+    def recover(self, step: StepRun, output: Any = None, *, cache_missed: bool = False) -> None:
+        """Settles a step whose last attempt has failed."""
+        assert step.problem is not None
+        node, cause = self.run.node(step), step.problem.cause
+        status: StepOutcome = "rejected" if cause.port == REJECTED else "failed"
+        if cause.gates:
+            self.finish(step, status, cause.port, output, gates=tuple(sorted({*step.gates, *cause.gates})))
+            return
+        if node.gate and cause.port == REJECTED:
+            self.finish(step, status, COMPLETED, output)
+            return
+        for recovery in (node.on_timeout if cause.port == TIMEOUT else "fail", node.on_failure):
+            if recovery == "skip-and-warn":
+                self.finish(step, "skipped", COMPLETED)
+                return
+            if recovery == "fallback-to-cache" and not cache_missed and step.attempts:
+                self.emit(r.CacheWanted(self.now, step.number))
+                return
+        routed = (
+            isinstance(node.work, Call)
+            and cause.code != "expression_error"
+            and any(edge.port == cause.port for edge in node.edges)
+        )
+        self.finish(step, status, cause.port if routed else None, output)
+
+    def finish(
+        self,
+        step: StepRun,
+        status: StepOutcome,
+        port: str | None = None,
+        output: Any = None,
+        *,
+        gates: tuple[str, ...] = (),
+        source: Literal["", "key", "cache", "kept"] = "",
+    ) -> None:
+        self.emit(r.StepFinished(self.now, step.number, status, port, gates or step.gates, source, output))
+        if step.parent == r.TOP:
+            self._top_ended(self)
+            return
+        parent = self.state.steps[step.parent]
+        if parent.closing is None:
+            self.guarded(parent, self.behaviour(parent).child_ended, step)
+        else:
+            self._conclude(parent)
+
+    def abort(self, step: StepRun, cause: r.Cause, message: str) -> None:
+        """Fails the attempt, after stopping the steps inside it."""
+        if step.phase == "nested":
+            self.close(step, "failed", Problem(cause, message))
+        else:
+            self.fail(step, cause, message)
+
+    def close(
+        self,
+        step: StepRun,
+        status: RunOutcome,
+        problem: Problem | None = None,
+        *,
+        end: int | None = None,
+        undo: bool | None = None,
+    ) -> None:
+        """Cancels the steps inside this one, and ends its attempt as soon as they have all ended."""
+        cause, message = (problem.cause, problem.message) if problem else (None, None)
+        self.emit(r.StepClosing(self.now, step.number, status, cause, end, message))
+        self.cancel_children(step, undo=status == "failed" if undo is None else undo)
+        self._conclude(step)
+
+    def _conclude(self, step: StepRun) -> None:
+        if step.phase != "nested" or step.closing is None or (step.frame is not None and step.frame.live):
+            return
+        if step.closing.problem is not None:
+            self.fail(step, step.closing.problem.cause, step.closing.problem.message)
+        else:
+            self.finish(step, step.closing.status)
+
+    def cancel_children(self, step: StepRun, *, undo: bool) -> None:
+        assert step.frame is not None
+        for child in sorted(step.frame.live):
+            self.cancel(self.state.steps[child], undo=undo)
+
+    def cancel(self, step: StepRun, *, undo: bool) -> None:
+        if not step.live or (step.closing is not None and step.closing.status == "cancelled"):
+            return
+        if step.phase == "nested":
+            self.close(step, "cancelled", undo=undo)
+        elif self._must_not_be_interrupted(step):
+            self.emit(r.StepClosing(self.now, step.number, "cancelled"))
+        else:
+            self.abandon(step, undo=undo)
+            self.finish(step, "cancelled" if step.attempts else "skipped")
+
+    def abandon(self, step: StepRun, *, undo: bool) -> None:
+        if step.phase in EFFECT_PHASES or step.phase == "uncertain":
+            began = step.phase not in ("requested", "parked")
+            self.emit(r.EffectAbandoned(self.now, step.number, began, undo))
+
+    def _must_not_be_interrupted(self, step: StepRun) -> bool:
+        """A call that acts on the world may have arrived, so its result is needed before any undo."""
+        node = self.run.node(step)
+        if node.key is None and node.repeatable and node.undo is None:
+            return False
+        repeating = step.phase in ("requested", "parked") and step.crashes > 0
+        return step.phase == "uncertain" or repeating or step.holds == "call"
+
+
+def shape_output(node: Node, result: Any) -> Any:
+    """Picks and checks what the step's `output` key declares. Raises `InvalidError`."""
+    if node.picks:
+        result = {name: pick(query, result) for name, query in node.picks.items()}
+    if node.output:
+        result = conform_fields(node.output, result, "output", allow_extra=True)
+    return result

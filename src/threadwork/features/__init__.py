@@ -1,0 +1,1 @@
+"""Optional parts, one to a folder. None imports another, and only `app/wiring.py` imports them."""

@@ -1,0 +1,91 @@
+"""The places that may hold a run's values without naming the run in a column."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from threadwork.actions import call_webhook
+from threadwork.core.records import EffectRequested
+from threadwork.net.urls import endpoint_name
+from threadwork.plan.graph import Call
+from threadwork.runtime.outbox.letters import Delivery, decode_delivery
+from threadwork.runtime.outbox.pending import Entry, Pending
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.store.database import Database, Row
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+_PAGE = 200
+_RUN_ID = re.compile(rb"\b[0-9a-f]{24}\b")
+
+
+def drop_deliveries(runtime: "Runtime", workspace: str, run_ids: set[str], events: set[str]) -> None:
+    """Dead letters, what still waits in the outbox, and what a platform has yet to confirm."""
+    db, now = runtime.db, runtime.commits.now
+
+    def is_copy(delivery: Delivery) -> bool:
+        """The copy of an agent's reply names its event, and no run."""
+        is_bridged = delivery.kind == runtime.bridges.sender.kind
+        return delivery.run in run_ids or (is_bridged and delivery.payload.get("event") in events)
+
+    after = ""
+    while rows := db.all(
+        f"SELECT id, delivery FROM bridge_unconfirmed WHERE id > ? ORDER BY id LIMIT {_PAGE}", (after,)
+    ):
+        after = rows[-1][0]
+        copied = [(key,) for key, stored in rows if is_copy(decode_delivery(stored))]
+        db.execute_many("DELETE FROM bridge_unconfirmed WHERE id = ?", copied)
+    for number, stored in _rows(db, "delivery FROM dead_letters WHERE workspace = ? AND", workspace):
+        if is_copy(decode_delivery(stored)):
+            db.execute("DELETE FROM dead_letters WHERE number = ?", (number,))
+    for number, endpoint, stored in _rows(db, "endpoint, delivery FROM deliveries WHERE"):
+        if is_copy(delivery := decode_delivery(stored)):
+            Pending(db).finish(Entry(number, endpoint, delivery, [], now), now)
+            runtime.timers.expect(now)
+
+
+def blank_answers(db: Database, run_ids: set[str]) -> None:
+    """The rows stay, so a request that is sent again is refused, and not done a second time."""
+    after: Row = ("", b"")
+    while rows := db.all(
+        "SELECT member, key_digest, answer FROM answered_requests WHERE (member, key_digest) > (?, ?)"
+        f" ORDER BY member, key_digest LIMIT {_PAGE}",
+        after,
+    ):
+        after = rows[-1][:2]
+        db.execute_many(
+            "UPDATE answered_requests SET request_digest = ?, answer = ? WHERE member = ? AND key_digest = ?",
+            (
+                (b"", b"", member, key)
+                for member, key, answer in rows
+                if any(found.decode() in run_ids for found in _RUN_ID.findall(answer))
+            ),
+        )
+
+
+def drop_endpoints(runtime: "Runtime", run: LiveRun) -> None:
+    """One whose address came from a value is named by it. It stays while others' calls wait for it."""
+    for record, _, _ in runtime.journal.read(run.chain):
+        if not isinstance(record, EffectRequested) or record.data is None:
+            continue
+        work = run.core.node(run.state.steps[record.step]).work
+        if isinstance(work, Call) and work.action == call_webhook.ACTION.signature.name:
+            pieces = record.data["url"]
+            blanked = [[origin, text if origin in ("author", "secret") else "*"] for origin, text in pieces]
+            if (name := endpoint_name(pieces)) != endpoint_name(blanked):
+                runtime.db.execute(
+                    "DELETE FROM endpoints WHERE workspace = ? AND name = ?"
+                    " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE endpoint = endpoints.number)"
+                    " AND NOT EXISTS (SELECT 1 FROM held_calls WHERE endpoint = endpoints.number)",
+                    (run.row.workspace, name),
+                )
+
+
+def _rows(db: Database, source: str, *parameters: str) -> Iterator[Row]:
+    after = 0
+    while rows := db.all(
+        f"SELECT number, {source} number > ? ORDER BY number LIMIT {_PAGE}", (*parameters, after)
+    ):
+        after = rows[-1][0]
+        yield from rows

@@ -1,0 +1,133 @@
+"""Gathers a run's evidence as the store has it, and seals it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from threadwork.access.access import Access
+from threadwork.core.naming import listed, step_name
+from threadwork.plan.graph import Call
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.runs.journal import NO_DATA
+from threadwork.schemas import export as d
+from threadwork.workflows import run_events
+from threadwork.workspace.issuers import OPERATOR
+from threadwork.workspace.timeline.timeline import Entry
+
+_RECEIPTS = ("AttemptFailed", "StepUncertain", "StepResolved", "StepFinished")
+_ANSWERS = ("answered", "late_answer")
+_PARTIES = ("member", "issued_by", "vouched_by")
+
+
+def export(access: Access, run: LiveRun) -> d.Export:
+    """Inside `read`."""
+    runtime, workspace, origin, version = access.runtime, access.workspace, run.row, run.version
+    names = {step.number: name for name, step in listed(run.core).items()}
+    journal = [*_lines(access, run, names)]
+    decided = {
+        task.step: [*run_events.decisions(workspace, task)]
+        for task in workspace.tasks.of_run(run.id)
+        if task.kind == "approval"
+    }
+    entries = _said(access, run, journal) + [entry for some in decided.values() for entry in some]
+    named = (line.fact["by"].get(key) for line in journal if "by" in line.fact for key in _PARTIES)
+    actors = [each for each in named if each not in (None, OPERATOR)]
+    members = [*map(workspace.members.get, dict.fromkeys([origin.owner, origin.requester, *actors]))]
+    source = runtime.db.value("SELECT source FROM versions WHERE id = ?", (version.id,))
+    made = d.Export(
+        format=d.FORMAT,
+        workspace=d.Signer(name=workspace.name, pubkey=workspace.pubkey),
+        workflow=d.Workflow(name=version.name, version=version.number, digest=version.digest, source=source),
+        run=d.Summary(
+            id=run.id,
+            status=run.state.status,
+            code=run.state.code,
+            title=origin.title,
+            input=run.state.input if origin.salt else None,
+            channel=origin.channel,
+            owner=origin.owner,
+            requester=origin.requester,
+            parent=origin.parent,
+            children=runtime.db.column("SELECT id FROM runs WHERE parent = ? ORDER BY number", (run.id,)),
+            erased=not origin.salt,
+            salt=origin.salt.hex(),
+        ),
+        members=[d.Party(name=m.name, pubkey=m.pubkey, id=m.id, kind=m.kind) for m in members],
+        journal=journal,
+        effects=_effects(run, journal),
+        decisions=[*_decisions(journal, decided)],
+        events=[entry.event for entry in sorted(entries, key=lambda entry: entry.number)],
+        seal=d.Seal(created_at=runtime.clock.now() // 1000, parts={}, records=[]),
+    )
+    made.seal.parts = d.digests_of_parts(msgspec.structs.asdict(made))
+    made.seal.records = [*map(d.digest_of, journal)]
+    made.seal.sig = workspace.key.sign(made.seal.digest(workspace.pubkey))
+    return made
+
+
+def _lines(access: Access, run: LiveRun, names: dict[int, str]) -> Iterator[d.Line]:
+    for number, record in enumerate(access.runtime.journal.evidence(run.chain)):
+        fact: dict[str, Any] = msgspec.json.decode(record.fact)
+        line = d.Line(number=number, fact=fact, head=record.head.hex())
+        if "step" in fact:
+            line.step = names.get(fact["step"]) or step_name(run.core, run.state.steps[fact["step"]])
+        if record.data:
+            line.data = msgspec.json.decode(record.data)
+        elif record.digest != NO_DATA:
+            line.erased = record.digest.hex()
+        yield line
+
+
+def _said(access: Access, run: LiveRun, journal: list[d.Line]) -> list[Entry]:
+    """What it said in other channels is left out for one who may not read them."""
+    db, workspace, times = access.runtime.db, access.workspace, [line.fact["at"] for line in journal]
+    entries = {
+        entry.event.id: entry
+        for entry in run_events.said_between(db, workspace, run.id, min(times), max(times))
+        if entry.channel == run.row.channel or access.can_read(workspace.channels.get(entry.channel))
+    }
+    if notice := db.value("SELECT event FROM erasures WHERE run = ?", (run.number,)):
+        entries[notice] = workspace.timeline.get(notice)
+    return [*entries.values()]
+
+
+def _effects(run: LiveRun, journal: list[d.Line]) -> list[d.Effect]:
+    effects: dict[int, d.Effect] = {}
+    for line in journal:
+        kind, number = line.fact["record"], line.fact.get("step", -1)
+        if kind == "EffectRequested":
+            step = run.state.steps[number]
+            work = run.core.node(step).work
+            assert isinstance(work, Call)
+            effect = d.Effect(
+                id=run.effect_id(number),
+                step=line.step,
+                action=work.action,
+                subject=work.subject,
+                status=step.phase,
+                requests=[],
+                receipts=[],
+            )
+            effects.setdefault(number, effect).requests.append(line.number)
+        elif kind in _RECEIPTS and number in effects:
+            effects[number].receipts.append(line.number)
+    return [*effects.values()]
+
+
+def _decisions(journal: list[d.Line], decided: dict[int, list[Entry]]) -> Iterator[d.Decision]:
+    for line in journal:
+        fact = line.fact
+        if fact["record"] == "StepResolved" or (fact["record"] == "StepNoted" and fact["kind"] in _ANSWERS):
+            member, counts = fact["by"]["member"], fact.get("kind") != "late_answer"
+            entries = decided.get(fact["step"], []) if fact.get("kind") == "answered" else []
+            yield d.Decision(
+                record=line.number,
+                step=line.step,
+                member=member,
+                operator=fact["by"].get("operator", False),
+                counts=counts,
+                events=[entry.event.id for entry in entries if entry.author == member],
+                issued_by=fact["by"].get("issued_by"),
+                vouched_by=fact["by"].get("vouched_by", fact["by"].get("issued_by")),
+            )

@@ -1,0 +1,151 @@
+"""What a bridge does, and what the runtime hands it."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol, TypeVar
+
+import msgspec
+
+from threadwork.features.bridges.platforms.addresses import Conversation, Ref
+from threadwork.features.bridges.platforms.inbound import Inbound
+from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Response, Status
+from threadwork.net.failures import DeliveryError
+from threadwork.schemas.bridges import Finding
+
+T = TypeVar("T")
+
+REJECTED = "rejected"
+THROTTLED = "throttled"
+REVOKED = "revoked"
+QUOTA_SPENT = "quota_spent"
+WINDOW_CLOSED = "window_closed"
+LOOKBACK_MS = 29 * 86_400_000
+"""How far back history is read. It is less than the time for which an event counts once."""
+
+
+class Context(msgspec.Struct, frozen=True):
+    settings: Mapping[str, str]
+    """With the secrets' values, and the defaults."""
+    webhook_url: str | None
+    """None if the server's public address was not given."""
+    api_url: str | None
+    """Takes the place of the platform's own address."""
+    now: Callable[[], int]
+
+
+class Inbox(Protocol):
+    async def receive(self, event: Inbound) -> Response:
+        """Returns once the event and what it caused are on disk: acknowledge then. A repeat does nothing."""
+
+    def connected(self) -> None:
+        """The socket is open, and the platform took the credentials."""
+
+    async def heard(self, conversation: Conversation, at_ms: int) -> None:
+        """With a window: it opened then, by the platform's clock. Call it before `receive`.
+
+        With a history: all that was said until then has been received.
+        """
+
+    def gaps(self) -> dict[Conversation, int]:
+        """With a history: each linked conversation, and since when something may have been missed there."""
+
+    async def moved(self, old: Conversation, new: Conversation) -> None:
+        """The platform has given a conversation another id."""
+
+    async def settled(self, key: str, error: DeliveryError | None) -> None:
+        """With `receipts`: the message with this `Envelope.key` has arrived, or never will."""
+
+
+class WebRequest(msgspec.Struct, frozen=True):
+    method: str
+    headers: Mapping[str, str]
+    """With names in lower case."""
+    query: Mapping[str, str]
+    body: bytes
+
+
+class WebResponse(msgspec.Struct, frozen=True):
+    status: int = 200
+    body: bytes = b""
+    media_type: str = "text/plain"
+
+
+class Bridge(ABC):
+    """One bot on one platform. It keeps nothing that a restart may not lose, and never tries a send again.
+
+    A call to the platform ends by itself, and fails with `DeliveryError`. Secrets are scrubbed from its text.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    async def send(self, message: Outgoing, envelope: Envelope) -> Ref:
+        """The text fits the limit. Nothing in it may ping but a span with `mention`."""
+
+    @abstractmethod
+    async def check(self) -> list[Finding]:
+        """Tries the credentials, and names each scope or option that is missing."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    async def webhook(self, request: WebRequest, inbox: Inbox) -> WebResponse:
+        """Verifies first, or raises `UnauthenticatedError`. Raises `InvalidError` for what it cannot read."""
+        return WebResponse(404)
+
+    async def listen(self, inbox: Inbox) -> None:  # noqa: B027
+        """Runs in one process at a time. It is called again if it raises, and not if it returns."""
+
+    async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
+        raise AssertionError("this bridge declares no edits")
+
+    async def react(self, conversation: Conversation, target: Ref, emoji: str) -> None:
+        raise AssertionError("this bridge declares no reactions")
+
+    async def show_status(self, conversation: Conversation, thread: Ref, status: Status) -> None:
+        raise AssertionError("this bridge declares no status")
+
+
+def revoked(message: str) -> DeliveryError:
+    """The credentials do not hold. The admins are told, and messages wait for new ones."""
+    return DeliveryError(REVOKED, message, reach="answered")
+
+
+def quota_spent(message: str) -> DeliveryError:
+    """A short wait does not mend it. The admins are told, and messages wait for more."""
+    return DeliveryError(QUOTA_SPENT, message, reach="answered")
+
+
+def throttled(seconds: float) -> DeliveryError:
+    message = "the platform asked to slow down"
+    return DeliveryError(THROTTLED, message, reach="answered", retry_after_ms=round(seconds * 1000))
+
+
+async def past_throttling(call: Callable[[], Awaitable[T]]) -> T:
+    """For one of many reads, which would never all pass if each throttling began them anew."""
+    while True:
+        try:
+            return await call()
+        except DeliveryError as error:
+            if error.reason != THROTTLED:
+                raise
+            await asyncio.sleep(error.retry_after_ms / 1000)
+
+
+def unreachable(message: str) -> DeliveryError:
+    """A lost connection, a timeout, or a fault of the platform's. It is tried again."""
+    return DeliveryError("unreachable", message, reach="unknown")
+
+
+def window_closed() -> DeliveryError:
+    """The message goes again, with `outside_window`."""
+    return DeliveryError(
+        WINDOW_CLOSED, "the platform takes only a template", reach="answered", permanent=True
+    )
+
+
+def rejected(message: str) -> DeliveryError:
+    """The platform will never take this. Plainer forms are tried, and then it becomes a dead letter."""
+    return DeliveryError(REJECTED, message, reach="answered", permanent=True)

@@ -1,0 +1,73 @@
+"""What comes in from any platform, as one tagged union."""
+
+import re
+from typing import Any, Literal, Self, TypeAlias
+
+import msgspec
+
+from threadwork.features.bridges.platforms.addresses import Conversation, Ref
+
+_COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+
+
+class _Event(msgspec.Struct, frozen=True, kw_only=True, tag_field="type", tag=str.lower):
+    version: Literal[1] = 1
+    id: str
+    """The same in each delivery of this event, and unique for the bridge."""
+    conversation: Conversation
+    account: str
+    """Empty if the platform does not say who it was."""
+
+
+class Message(_Event, frozen=True, kw_only=True):
+    """One that starts with `/` and a command's name is taken as that command."""
+
+    message: Ref
+    """Events with one message count once."""
+    text: str
+    reply_to: str | None = None
+    """The message that it quotes, or the first of its thread."""
+    mentioned: tuple[str, ...] = ()
+    """The accounts that it pings. In the text, `@` and a linked account becomes `@` and its member."""
+
+
+class Reaction(_Event, frozen=True, kw_only=True):
+    target: str
+    emoji: str
+    """A character, or a `:shortcode:`."""
+
+
+class Command(_Event, frozen=True, kw_only=True):
+    """One that the platform says was meant for this bot, so an unknown name gets an answer."""
+
+    name: str
+    arguments: str = ""
+    message: Ref | None = None
+
+    @classmethod
+    def in_text(cls, text: str, **source: Any) -> Self | None:
+        """A message that is `/NAME ARGUMENTS`."""
+        found = _COMMAND.fullmatch(text.strip())
+        return found and cls(name=found[1], arguments=found[2] or "", **source)
+
+    @classmethod
+    def after_ours(cls, text: str, **source: Any) -> Self:
+        """What follows the one slash command that the bot has on the platform."""
+        name, *rest = text.strip().removeprefix("/").split(maxsplit=1) or ["help"]
+        return cls(name=name, arguments="".join(rest), **source)
+
+
+class Button(_Event, frozen=True, kw_only=True):
+    data: str
+    """That of the `Choice`. It is not trusted."""
+    message: Ref | None = None
+
+
+class Form(_Event, frozen=True, kw_only=True):
+    data: str
+    """That of the `Questions`."""
+    values: dict[str, str]
+    """As typed or chosen, by the question's name."""
+
+
+Inbound: TypeAlias = Message | Reaction | Command | Button | Form

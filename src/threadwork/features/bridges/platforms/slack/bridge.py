@@ -1,0 +1,258 @@
+"""The calls to Slack, and the two ways that its events come in."""
+
+import asyncio
+import re
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import aiohttp
+import msgspec
+from emoji import EMOJI_DATA
+from slack_sdk.web.async_client import AsyncWebClient
+
+from threadwork.errors import StoreError
+from threadwork.features.bridges.platforms import base
+from threadwork.features.bridges.platforms.addresses import Conversation, Ref
+from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox, WebRequest, WebResponse
+from threadwork.features.bridges.platforms.caches import Errands, remember
+from threadwork.features.bridges.platforms.decoding import skipping_unreadable
+from threadwork.features.bridges.platforms.inbound import Inbound
+from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Response, Status
+from threadwork.features.bridges.platforms.slack import history, payloads, socket_mode
+from threadwork.features.bridges.platforms.slack.failures import answer
+from threadwork.features.bridges.platforms.slack.manifest import SCOPES
+from threadwork.features.bridges.platforms.slack.modals import modal
+from threadwork.features.bridges.platforms.slack.rendering import MAX_TEXT, content, shorten, size
+from threadwork.features.bridges.platforms.text import Span, split
+from threadwork.net.failures import DeliveryError
+from threadwork.net.inbound.requests import Request
+from threadwork.net.inbound.schemes import SCHEMES
+from threadwork.schemas.bridges import Finding
+
+_SCHEME = SCHEMES["slack"]
+_TOKEN_PREFIXES = {"bot_token": "xoxb-", "app_token": "xapp-"}
+_TIMEOUT_SECONDS = 20
+_PAGE_SIZE = 200
+_MAX_THREAD_PAGES = 5
+_CATCH_UP_SECONDS = 3600
+_CATCH_UP_AGAIN_SECONDS = 30
+_MAX_STATUS = 50
+_STATUS_LASTS_MS = 120_000
+_MAX_ERROR = 500
+_NO_CONTROLS = str.maketrans("<>", "\u2039\u203a")
+_VOTES = {"+": "+1", "-": "-1"}
+
+
+class Slack(Bridge):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        for name, prefix in _TOKEN_PREFIXES.items():
+            if name in context.settings and not re.fullmatch(rf"{prefix}[!-~]+", context.settings[name]):
+                raise base.revoked(f"{name} is not of the form {prefix}...")
+        self._by_socket = context.settings["mode"] == "socket"
+        self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
+        self._web = AsyncWebClient(
+            context.settings["bot_token"],
+            context.api_url or AsyncWebClient.BASE_URL,
+            session=self._session,
+            retry_handlers=[],
+        )
+        self._direct_channels: dict[str, str] = {}
+        self._shown_until_ms: dict[tuple[Conversation, str], int] = {}
+        self._responses = Errands()
+
+    async def send(self, message: Outgoing, envelope: Envelope) -> Ref:
+        channel = await self._channel(envelope.conversation)
+        thread = envelope.thread.id if envelope.thread else None
+        if envelope.again and (earlier := await self._find(channel, thread, envelope.key)):
+            return earlier
+        request = self._web.chat_postMessage(
+            channel=channel,
+            thread_ts=thread,
+            metadata={"event_type": "threadwork_delivery", "event_payload": {"key": envelope.key}},
+            mrkdwn=False,
+            unfurl_links=False,
+            unfurl_media=False,
+            **content(message),
+        )
+        return Ref((await answer(request))["ts"])
+
+    async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
+        channel = await self._channel(envelope.conversation)
+        await answer(self._web.chat_update(channel=channel, ts=target.id, **content(message)))
+
+    async def react(self, conversation: Conversation, target: Ref, emoji: str) -> None:
+        channel = await self._channel(conversation)
+        for name in _names(emoji):
+            request = self._web.reactions_add(channel=channel, timestamp=target.id, name=name)
+            added = await answer(request, allowing=("already_reacted", "invalid_name"))
+            if added.get("error") != "invalid_name":
+                return
+
+    async def show_status(self, conversation: Conversation, thread: Ref, status: Status) -> None:
+        """The method is deprecated, but `agents.sessions.setStatus` takes no text, and only an agent app."""
+        text = shorten(" ".join(status.text.translate(_NO_CONTROLS).split()), _MAX_STATUS)
+        place, now = (conversation, thread.id), self.context.now()
+        self._shown_until_ms = {key: end for key, end in self._shown_until_ms.items() if end > now}
+        if text:
+            self._shown_until_ms[place] = now + _STATUS_LASTS_MS + _TIMEOUT_SECONDS * 1000
+        elif self._shown_until_ms.pop(place, None) is None:
+            return
+        request = self._web.assistant_threads_setStatus(
+            channel_id=await self._channel(conversation),
+            thread_ts=thread.id,
+            status=text and "is working...",  # Slack puts the app's name before it.
+            loading_messages=[text] if text else None,
+        )
+        await answer(request)
+
+    async def check(self) -> list[Finding]:
+        me = await answer(self._web.auth_test())
+        granted = {scope.strip() for scope in me.headers.get("x-oauth-scopes", "").split(",")}
+        found = [Finding(True, f"the bot token is that of @{me['user']} in {me['team']}")]
+        found += [
+            Finding(False, f"the scope {scope} is missing, to {use}: add it, and reinstall the app")
+            for scope, use in SCOPES.items()
+            if scope not in granted
+        ]
+        if self._by_socket:
+            try:
+                await socket_mode.address(self._web, self.context.settings["app_token"])
+                found.append(Finding(True, "the app-level token may open a socket"))
+            except DeliveryError as error:
+                found.append(Finding(False, str(error)))
+        elif not (self.context.webhook_url or "").startswith("https://"):
+            found.append(Finding(False, "Slack needs an https address: add the bridge with --public-url"))
+        return found
+
+    async def webhook(self, request: WebRequest, inbox: Inbox) -> WebResponse:
+        if self._by_socket or request.method != "POST":
+            return WebResponse(404)
+        signed, secrets = Request(request.headers, request.body), [self.context.settings["signing_secret"]]
+        if _SCHEME.probe(signed, secrets):
+            return WebResponse()
+        _SCHEME.verify(signed, secrets, self.context.now())
+        handshake = _SCHEME.handshake(signed)
+        reply = handshake.json if handshake else await self._take(inbox, _SCHEME.payload(signed))
+        return WebResponse(200, msgspec.json.encode(reply), "application/json") if reply else WebResponse()
+
+    async def listen(self, inbox: Inbox) -> None:
+        me = await answer(self._web.auth_test())  # Or a good socket would pass for a good bot token.
+        reachable = asyncio.Event()
+
+        def connected() -> None:
+            inbox.connected()
+            reachable.set()
+
+        catching_up = asyncio.create_task(self._keep_up(inbox, me["user_id"], reachable))
+        try:
+            if self._by_socket:
+                token = self.context.settings["app_token"]
+                await socket_mode.listen(self._web, token, connected, partial(self._take, inbox))
+            else:
+                connected()
+                await catching_up
+        finally:
+            catching_up.cancel()
+
+    async def close(self) -> None:
+        await self._responses.cancel()
+        await self._session.close()
+
+    async def _keep_up(self, inbox: Inbox, bot: str, reachable: asyncio.Event) -> None:
+        """Beside the events, which have a deadline. Also now and then, as a webhook's outage is not seen."""
+        await reachable.wait()
+        while True:
+            reachable.clear()
+            pause_seconds = _CATCH_UP_SECONDS
+            for conversation, since_ms in inbox.gaps().items():
+                try:
+                    await self._catch_up(inbox, bot, conversation, since_ms)
+                except (DeliveryError, StoreError):
+                    pause_seconds = _CATCH_UP_AGAIN_SECONDS
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause_seconds):
+                    await reachable.wait()
+
+    async def _catch_up(self, inbox: Inbox, bot: str, conversation: Conversation, since_ms: int) -> None:
+        began_ms = self.context.now()
+        try:
+            channel = await self._channel(conversation)
+            for message in await history.missed(self._web, channel, since_ms):
+                with skipping_unreadable("Slack"):
+                    if (event := payloads.from_history(message, channel, bot)) is not None:
+                        await inbox.receive(event)
+        except DeliveryError as error:
+            if not error.permanent:  # Else the bot may not read there, and would have heard nothing.
+                raise
+        await inbox.heard(conversation, began_ms)
+
+    async def _take(self, inbox: Inbox, payload: Any) -> dict[str, Any] | None:
+        """Returns what the acknowledgement carries. That is due in 3 seconds, so it waits for no call."""
+        if (arrival := payloads.read(payload)) is None:
+            return None
+        response = await inbox.receive(arrival.event)
+        if payload.get("type") == "view_submission":
+            blocks = payload["view"]["state"]["values"]
+            errors = {
+                name: shorten(why, _MAX_ERROR) for name, why in response.errors.items() if name in blocks
+            }
+            if errors:
+                return {"response_action": "errors", "errors": errors}
+        if arrival.place is not None:
+            self._responses.start(self._respond(arrival.event, arrival.place, response))
+        return None
+
+    async def _respond(self, event: Inbound, place: payloads.Place, response: Response) -> None:
+        notice = response.notice
+        if response.form is not None:
+            view = modal(response.form, msgspec.json.encode(place).decode())
+            try:
+                await answer(self._web.views_open(trigger_id=event.id, view=view))
+            except DeliveryError:
+                notice = "The form did not open. Press the button again."
+        if parts := split([Span(notice)], MAX_TEXT, size):
+            request = self._web.chat_postEphemeral(
+                channel=place.channel,
+                user=event.account,
+                thread_ts=place.thread,
+                **content(Outgoing(parts[0])),
+            )
+            with suppress(DeliveryError):  # The press has counted, and the card will show it.
+                await answer(request)
+
+    async def _channel(self, conversation: Conversation) -> str:
+        if not conversation.direct:
+            return conversation.id
+        if conversation.id not in self._direct_channels:
+            opened = await answer(self._web.conversations_open(users=conversation.id))
+            remember(self._direct_channels, conversation.id, opened["channel"]["id"])
+        return self._direct_channels[conversation.id]
+
+    async def _find(self, channel: str, thread: str | None, key: str) -> Ref | None:
+        """The post of an attempt whose answer was lost. Slack has no idempotency key, but keeps metadata."""
+        web, cursor = self._web, None
+        read = partial(web.conversations_replies, ts=thread) if thread else web.conversations_history
+        # A thread is read from its start, and a channel from its end.
+        for _ in range(_MAX_THREAD_PAGES if thread else 1):
+            request = read(channel=channel, cursor=cursor, limit=_PAGE_SIZE, include_all_metadata=True)
+            page = await answer(request, allowing=("missing_scope", "thread_not_found"))
+            messages: list[dict[str, Any]] = page.get("messages") or []
+            for message in messages:
+                if message.get("metadata", {}).get("event_payload", {}).get("key") == key:
+                    return Ref(message["ts"])
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                break
+        return None
+
+
+def _names(emoji: str) -> list[str]:
+    """What Slack may call it. It takes no character, and its names are mostly GitHub's aliases."""
+    if (known := EMOJI_DATA.get(emoji)) is None:
+        return [_VOTES.get(emoji) or emoji.strip(":")]
+    names = [name.strip(":").lower() for name in (*known.get("alias", ()), known["en"])]
+    return [*dict.fromkeys([*names, names[-1].replace("_", "-")])]
+
+
+BRIDGE = Slack

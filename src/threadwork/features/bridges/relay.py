@@ -1,0 +1,122 @@
+"""From an event of the timeline to its copies on the platforms, in the commit that stores it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from threadwork.features.bridges.directory import BridgeRecord
+from threadwork.features.bridges.platforms.addresses import Conversation
+from threadwork.features.bridges.platforms.outgoing import Outgoing
+from threadwork.features.bridges.platforms.text import Span
+from threadwork.features.bridges.sender import Parcel
+from threadwork.schemas import events
+from threadwork.workspace.members import Member
+from threadwork.workspace.timeline import emoji
+from threadwork.workspace.timeline.mentions import Pieces, member_pieces
+from threadwork.workspace.timeline.timeline import Entry
+from threadwork.workspace.workspaces import Workspace
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+_KINDS = frozenset((events.MESSAGE, events.DIFF, events.REACTION, events.APPROVAL_REQUESTED))
+_MAX_PINGS = 10
+
+Place = tuple[str, Conversation]
+
+
+class Relay:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._source: Place | None = None
+        runtime.workspaces.on_stored.append(self._stored)
+
+    @contextmanager
+    def arriving_from(self, place: Place) -> Iterator[None]:
+        """What is stored meanwhile does not go back there, and its text is no Markdown."""
+        self._source = place
+        try:
+            yield
+        finally:
+            self._source = None
+
+    def _stored(self, workspace_id: str, entry: Entry, pieces: Pieces | None) -> None:
+        bridges, event = self._runtime.bridges, entry.event
+        if event.kind not in _KINDS or not bridges.directory.has_any(workspace_id):
+            return
+        workspace = self._runtime.workspaces.known(workspace_id)
+        places = [place for place in self._places(workspace, entry) if place != self._source]
+        if not places:
+            return
+        woken = workspace.timeline.woken(entry)
+        text = self._text(workspace, entry, pieces)
+        for bridge_id in dict.fromkeys(bridge_id for bridge_id, _ in places):
+            record = bridges.directory.get(bridge_id)
+            conversations = [where for each, where in places if each == bridge_id]
+            if event.kind == events.REACTION:
+                self._react(record, conversations, entry)
+                continue
+            parcels = [self._parcel(record, where, entry, text, woken) for where in conversations]
+            if entry.run and event.values(events.TASK_TAG):
+                bridges.cards.show(workspace, record, entry, parcels, woken)
+                continue
+            for parcel in parcels:
+                bridges.sender.post(record, parcel, entry.channel, entry.run or None)
+
+    def _places(self, workspace: Workspace, entry: Entry) -> list[Place]:
+        """A workflow's direct message goes to its recipient's accounts. A notice does not, or a broken
+        bridge would be sent the news of itself."""
+        bridges, channel = self._runtime.bridges, workspace.channels.get(entry.channel)
+        if not channel.direct:
+            return [(link.bridge, link.conversation) for link in bridges.directory.links_to(channel.id)]
+        if not entry.run or entry.event.values(events.NOTICE_TAG):
+            return []
+        return [
+            (bridge_id, Conversation(account, direct=True))
+            for member in workspace.timeline.woken(entry)
+            if workspace.channels.can_read(channel, member)
+            for bridge_id, account in bridges.accounts.of_member(member.id).items()
+        ]
+
+    def _text(self, workspace: Workspace, entry: Entry, pieces: Pieces | None) -> list[Span]:
+        from threadwork.features.bridges.platforms.markdown import (
+            parse,  # A store without bridges never loads the parser.
+        )
+
+        content = entry.event.content
+        if entry.run is not None:
+            return [Span(content)] if pieces is None else parse(_with_names(workspace, pieces))
+        speaker = [Span(workspace.members.get(entry.author).name, bold=True)] if entry.author else []
+        if entry.event.kind == events.DIFF:
+            return [*speaker, Span(":\n"), Span(content, block=True)]
+        return [*speaker, Span(": "), *([Span(content)] if self._source else parse([("author", content)]))]
+
+    def _parcel(
+        self, record: BridgeRecord, where: Conversation, entry: Entry, text: list[Span], woken: list[Member]
+    ) -> Parcel:
+        """Only those whom the timeline woke are pinged, on a line of their own."""
+        event, accounts = entry.event, self._runtime.bridges.accounts
+        silent = "false" in event.values(events.NOTIFY_TAG)
+        pings: list[Span] = []
+        for member in () if where.direct or silent else woken[:_MAX_PINGS]:
+            if account := accounts.of_member(member.id).get(record.id):
+                pings += [Span(" " if pings else "\n"), Span(f"@{member.name}", mention=account)]
+        message = Outgoing([*text, *pings], silent=silent)
+        return Parcel(
+            conversation=where, message=message, event=event.id, parent=event.target, root=entry.root
+        )
+
+    def _react(self, record: BridgeRecord, conversations: list[Conversation], entry: Entry) -> None:
+        """A member's reaction would pass for the bot's own, so only a workflow's goes out."""
+        for where in conversations if entry.run and record.platform.capabilities.reactions else ():
+            sign = emoji.normalise(entry.event.content)
+            parcel = Parcel(conversation=where, parent=entry.event.target, emoji=sign)
+            self._runtime.bridges.sender.enqueue(record, parcel, entry.channel, entry.run)
+
+
+def _with_names(workspace: Workspace, pieces: Pieces) -> Pieces:
+    named = [*pieces]
+    for index in member_pieces(pieces):
+        if found := workspace.members.matching(pieces[index][1]):
+            named[index] = ("value", found[0].name)
+    return named

@@ -1,0 +1,248 @@
+"""Messages for a platform, in the outbox. Each part of a long one is a delivery, so none is sent twice."""
+
+import os
+from functools import partial
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from threadwork.errors import NotFoundError
+from threadwork.features.bridges.directory import BridgeRecord
+from threadwork.features.bridges.pacing import Pacing
+from threadwork.features.bridges.platforms.addresses import Conversation, Ref
+from threadwork.features.bridges.platforms.base import REJECTED, WINDOW_CLOSED, Bridge, window_closed
+from threadwork.features.bridges.platforms.fallbacks import fitted, forms
+from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing
+from threadwork.features.bridges.platforms.text import Span, split
+from threadwork.net.failures import DeliveryError, refusal
+from threadwork.runtime.outbox.letters import Attempt, Delivery
+from threadwork.runtime.outbox.outbox import Sender
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+OUTCOME_ROOM = 300
+"""What a card leaves of its limit, for the decision to be added."""
+
+
+class Parcel(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A storage format. It names events, because their messages may not have been sent yet."""
+
+    conversation: Conversation
+    message: Outgoing = Outgoing([])
+    event: str | None = None
+    """What it is a copy of."""
+    parent: str | None = None
+    """The event that it replies to, reacts to or edits."""
+    root: str | None = None
+    quoted: Ref | None = None
+    """A message to reply to that is no event."""
+    replaces: str | None = None
+    """The delivery whose message it edits."""
+    emoji: str = ""
+    outside_window: bool = False
+    """The window was found closed, whatever the ledger says."""
+    may_repeat: bool = False
+    """It may have arrived before, as another delivery."""
+    asks: str | None = None
+    """The member whose reply to it is a command's argument."""
+
+
+class _Sending(msgspec.Struct):
+    """One attempt at a parcel."""
+
+    record: BridgeRecord
+    parcel: Parcel
+    key: str
+    again: bool
+    doubted_ms: int | None
+    """When an attempt began, this one or an earlier, of which something may have arrived."""
+    began_ms: int
+
+
+class BridgeSender(Sender):
+    kind = "bridge"
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._pacing = Pacing(runtime.clock)
+
+    def post(
+        self, record: BridgeRecord, parcel: Parcel, channel: str | None = None, run: str | None = None
+    ) -> tuple[str, list[Span]]:
+        """Inside a job. Returns the delivery and the text of the last part, which has the buttons."""
+        platform, message = record.platform, parcel.message
+        can = platform.capabilities
+        limit = can.max_card_text - OUTCOME_ROOM if message.buttons else can.max_text
+        if self._is_outside_window(record, parcel):
+            limit = min(limit, can.max_template_text)
+        parts = split(message.text, limit, platform.measure) or [[Span("…")]]
+        for part in parts:
+            text = Outgoing(part, message.buttons if part is parts[-1] else [], message.silent)
+            delivery = self.enqueue(record, msgspec.structs.replace(parcel, message=text), channel, run)
+        return delivery, parts[-1]
+
+    def enqueue(self, record: BridgeRecord, parcel: Parcel, channel: str | None, run: str | None) -> str:
+        delivery = Delivery(
+            id=os.urandom(16).hex(),
+            workspace=record.workspace,
+            kind=self.kind,
+            endpoint=f"bridge {record.name}",
+            target=record.id,
+            payload=msgspec.to_builtins(parcel),
+            ordering_key=parcel.conversation.key,
+            channel=channel,
+            run=run,
+        )
+        self._runtime.outbound.outbox.add(delivery)
+        return delivery.id
+
+    async def send(self, delivery: Delivery, attempt: int) -> Ref | DeliveryError | None:
+        """Returns the error of a closed window, which is no failure: the message goes again."""
+        bridges, parcel = self._runtime.bridges, msgspec.convert(delivery.payload, Parcel)
+        try:
+            record = bridges.directory.get(delivery.target)
+        except NotFoundError:
+            raise refusal("removed", "the bridge was removed") from None
+        commits = self._runtime.commits
+        doubted_ms = None if parcel.emoji else await commits.submit(partial(self._begin, record, delivery))
+        again = attempt > 1 or doubted_ms is not None
+        sending = _Sending(record, parcel, delivery.id, again, doubted_ms, self._runtime.clock.now())
+        try:
+            sent = await self._send_in_some_form(sending)
+        except DeliveryError as error:
+            if error.reach != "unknown" and sending.doubted_ms is None:
+                commits.post(partial(bridges.ledger.forget_sending, record.id, delivery.id))
+            if error.reason != WINDOW_CLOSED:
+                raise
+            return error
+        if record.trouble is not None:
+            bridges.connections.report(record, None)
+        return sent
+
+    def delivered(self, delivery: Delivery, result: Any) -> None:
+        parcel = msgspec.convert(delivery.payload, Parcel)
+        if isinstance(result, DeliveryError):
+            self.settle(delivery.target, delivery.id, result, is_late=False)
+        elif result is not None and parcel.asks is not None:
+            self._runtime.bridges.ledger.note_question(
+                delivery.target, parcel.conversation, result.id, parcel.asks, self._runtime.commits.now
+            )
+        elif result is not None and parcel.event is not None:
+            self._runtime.bridges.ledger.pair(
+                delivery.target,
+                parcel.conversation,
+                result,
+                parcel.event,
+                self._runtime.commits.now,
+                delivery.id,
+            )
+        self._runtime.bridges.ledger.forget_sending(delivery.target, delivery.id)
+
+    def refused(self, delivery: Delivery, error: DeliveryError) -> None:
+        self._runtime.bridges.ledger.release(delivery.target, delivery.id)
+
+    def settle(self, bridge_id: str, key: str, error: DeliveryError | None, *, is_late: bool = True) -> None:
+        """Inside a job. Only the first word on a message counts."""
+        runtime = self._runtime
+        delivery = runtime.bridges.ledger.release(bridge_id, key)
+        if delivery is None or error is None:
+            return
+        parcel = msgspec.convert(delivery.payload, Parcel)
+        if error.reason == WINDOW_CLOSED and not parcel.outside_window:
+            # A late report can overtake the answer, and would take its own attempt for an earlier one.
+            may_repeat = not is_late and runtime.bridges.ledger.sending_since_ms(bridge_id, key) is not None
+            again = msgspec.structs.replace(parcel, outside_window=True, may_repeat=may_repeat)
+            self.post(runtime.bridges.directory.get(bridge_id), again, delivery.channel, delivery.run)
+        else:
+            attempt = Attempt(runtime.commits.now, error.reason, str(error))
+            runtime.outbound.dead_letters.add(delivery, error.reason, [attempt])
+
+    def check_replay(self, delivery: Delivery) -> None:
+        self._runtime.bridges.directory.get(delivery.target)
+
+    def _begin(self, record: BridgeRecord, delivery: Delivery) -> int | None:
+        """A job. Returns when an earlier attempt began that may have arrived."""
+        ledger, now = self._runtime.bridges.ledger, self._runtime.commits.now
+        if record.platform.capabilities.receipts:  # First, because the receipt can overtake the answer.
+            ledger.keep(delivery, now)
+        if (doubted_ms := ledger.sending_since_ms(record.id, delivery.id)) is None:
+            ledger.note_sending(record.id, delivery.id, now)
+        return doubted_ms
+
+    async def _send_in_some_form(self, sending: _Sending) -> Ref | None:
+        """Platforms do not say reliably whether they refuse a message for its looks or for another cause."""
+        refusals = []
+        for message in forms(sending.parcel.message, sending.record.platform.command_prefix):
+            try:
+                return await self._send_parts(sending, message)
+            except DeliveryError as error:
+                if error.reason != REJECTED:
+                    raise
+                refusals.append(error)
+        raise refusals[0]
+
+    async def _send_parts(self, sending: _Sending, message: Outgoing) -> Ref | None:
+        record, parcel, sent = sending.record, sending.parcel, None
+        can, measure = record.platform.capabilities, record.platform.measure
+        limit = can.max_card_text if message.buttons else can.max_text
+        if outside := self._is_outside_window(record, parcel):
+            if sum(map(measure, parcel.message.text)) > can.max_template_text:
+                raise window_closed()  # It closed after the text was split.
+            limit = min(limit, can.max_template_text)
+        parts = fitted(message, limit, measure, may_repeat=self._may_repeat(sending))
+        for number, part in enumerate(parts, 1):
+            key = sha256(f"{sending.key}/{number}".encode()).hexdigest()[:32]
+            envelope = Envelope(
+                parcel.conversation,
+                sending.key if part is parts[-1] else key,
+                sending.again,
+                outside_window=outside,
+            )
+            async with (
+                self._pacing.turn(record, parcel.conversation),
+                self._runtime.bridges.connections.using(record) as bridge,
+            ):
+                sent = await self._hand_over(bridge, sending, part, envelope, is_first=number == 1)
+            sending.doubted_ms = sending.doubted_ms or sending.began_ms
+        return sent
+
+    def _may_repeat(self, sending: _Sending) -> bool:
+        """An edit that is made twice shows once."""
+        if sending.doubted_ms is None or sending.parcel.replaces is not None:
+            return sending.parcel.may_repeat
+        kept_ms = sending.record.platform.capabilities.deduplicates_ms
+        return not kept_ms or self._runtime.clock.now() - sending.doubted_ms >= kept_ms
+
+    async def _hand_over(
+        self, bridge: Bridge, sending: _Sending, message: Outgoing, envelope: Envelope, *, is_first: bool
+    ) -> Ref | None:
+        record, parcel, where = sending.record, sending.parcel, envelope.conversation
+        ledger, can = self._runtime.bridges.ledger, record.platform.capabilities
+        parent = parcel.quoted or ledger.message_of(record.id, where, parcel.parent, parcel.replaces)
+        if parcel.emoji:
+            if parent is not None:
+                await bridge.react(where, parent, parcel.emoji)
+            return None
+        if can.replies != "none":
+            root = ledger.message_of(record.id, where, parcel.root)
+            envelope = msgspec.structs.replace(envelope, reply_to=parent or root, thread=root or parent)
+        if parcel.replaces is not None and parent is not None and is_first:
+            await bridge.edit(parent, message, envelope)
+            return None
+        return await bridge.send(message, envelope)
+
+    def _is_outside_window(self, record: BridgeRecord, parcel: Parcel) -> bool:
+        if (window_ms := record.platform.capabilities.window_ms) is None:
+            return False
+        heard_ms = self._runtime.bridges.ledger.last_heard_ms(record.id, parcel.conversation)
+        return parcel.outside_window or self._runtime.clock.now() - heard_ms >= window_ms
+
+
+def is_private_answer(delivery: Delivery) -> bool:
+    """What was said to one person is no copy of an event, and may speak of any channel that they read."""
+    if delivery.kind != BridgeSender.kind:
+        return False
+    parcel = msgspec.convert(delivery.payload, Parcel)
+    return parcel.conversation.direct and parcel.event is None and parcel.parent is None

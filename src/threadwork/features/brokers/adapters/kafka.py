@@ -1,0 +1,87 @@
+"""Kafka, through a consumer group whose offsets are committed by hand."""
+
+import logging
+import ssl
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+
+from threadwork.features.brokers.adapters import kafka_records
+from threadwork.features.brokers.adapters.base import (
+    EFFECT_HEADER,
+    JSON,
+    WAIT_SECONDS,
+    Message,
+    Writer,
+    text_headers,
+)
+from threadwork.features.brokers.adapters.settings import KafkaSettings
+
+# It logs each of its own attempts to reconnect, ten a second.
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+kafka_records.install()
+
+
+class _Reader:
+    def __init__(self, consumer: AIOKafkaConsumer) -> None:
+        self._consumer = consumer
+
+    async def pull(self, limit: int) -> list[Message]:
+        partitions = await self._consumer.getmany(timeout_ms=WAIT_SECONDS * 1000, max_records=limit)
+        if not partitions and (assigned := self._consumer.assignment()):
+            await self._consumer.end_offsets([*assigned])  # A cluster that is gone looks like an empty one.
+        return [_message(record) for records in partitions.values() for record in records]
+
+    async def acknowledge(self, messages: Sequence[Message]) -> None:
+        await self._consumer.commit(dict(message.receipt for message in messages))
+
+
+def _message(record: ConsumerRecord) -> Message:
+    headers = text_headers([*record.headers, ("kafka-key", record.key)])
+    # With the time, because a topic that is made anew counts from 0 again.
+    place = f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
+    following = TopicPartition(record.topic, record.partition), record.offset + 1
+    return Message(headers.get(EFFECT_HEADER) or place, record.value or b"", headers, following)
+
+
+async def reader(settings: KafkaSettings, stack: AsyncExitStack) -> _Reader:
+    consumer = AIOKafkaConsumer(
+        settings.topic,
+        group_id=settings.group,
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        isolation_level="read_committed",
+        session_timeout_ms=settings.redeliver_seconds * 1000,
+        heartbeat_interval_ms=2000,
+        request_timeout_ms=(settings.redeliver_seconds + 10) * 1000,
+        **_access(settings),
+    )
+    stack.push_async_callback(consumer.stop)
+    await consumer.start()
+    return _Reader(consumer)
+
+
+async def writer(settings: KafkaSettings, stack: AsyncExitStack) -> Writer:
+    producer = AIOKafkaProducer(acks="all", **_access(settings))
+    stack.push_async_callback(producer.stop)
+    await producer.start()
+
+    async def publish(effect_id: str, body: bytes) -> None:
+        headers = [(EFFECT_HEADER, effect_id.encode()), ("content-type", JSON.encode())]
+        await producer.send_and_wait(settings.topic, body, headers=headers)
+
+    return publish
+
+
+def _access(settings: KafkaSettings) -> dict[str, Any]:
+    transport = "SSL" if settings.tls else "PLAINTEXT"
+    return {
+        "bootstrap_servers": [*settings.servers],
+        "security_protocol": f"SASL_{transport}" if settings.username else transport,
+        "ssl_context": ssl.create_default_context() if settings.tls else None,
+        "sasl_mechanism": settings.mechanism,
+        "sasl_plain_username": settings.username,
+        "sasl_plain_password": settings.password,
+    }

@@ -1,0 +1,95 @@
+"""NATS JetStream, through a durable pull consumer."""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.errors import NoServersError
+from nats.js import JetStreamContext
+from nats.js.api import AckPolicy, ConsumerConfig
+from nats.js.errors import NotFoundError
+
+from threadwork.features.brokers.adapters.base import (
+    CONNECT_SECONDS,
+    JSON,
+    WAIT_SECONDS,
+    Message,
+    Writer,
+    text_headers,
+)
+from threadwork.features.brokers.adapters.settings import NatsSettings
+
+_MESSAGE_ID = "Nats-Msg-Id"
+
+
+class _Reader:
+    def __init__(self, client: Client, subscription: JetStreamContext.PullSubscription) -> None:
+        self._client, self._subscription = client, subscription
+
+    async def pull(self, limit: int) -> list[Message]:
+        try:
+            return [_message(each) for each in await self._subscription.fetch(limit, timeout=WAIT_SECONDS)]
+        except TimeoutError:
+            await self._subscription.consumer_info()  # One that was deleted is as silent as an empty one.
+            return []
+
+    async def acknowledge(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            await message.receipt.ack()
+        await self._client.flush()
+
+
+def _message(incoming: Msg) -> Message:
+    headers, stored = text_headers((incoming.headers or {}).items()), incoming.metadata
+    # With the time, because a stream that is made anew counts from 1 again.
+    place = f"{stored.stream}/{stored.sequence.stream}/{stored.timestamp.timestamp()}"
+    return Message(headers.get(_MESSAGE_ID.lower()) or place, incoming.data, headers, incoming)
+
+
+async def reader(settings: NatsSettings, stack: AsyncExitStack) -> _Reader:
+    client = await _connect(settings, stack)
+    config = ConsumerConfig(ack_policy=AckPolicy.EXPLICIT, ack_wait=settings.redeliver_seconds)
+    subscription = await client.jetstream().pull_subscribe(
+        settings.subject, settings.group, settings.stream, config
+    )
+    return _Reader(client, subscription)
+
+
+async def writer(settings: NatsSettings, stack: AsyncExitStack) -> Writer:
+    streams = (await _connect(settings, stack)).jetstream()
+
+    async def publish(effect_id: str, body: bytes) -> None:
+        headers = {_MESSAGE_ID: effect_id, "Content-Type": JSON}
+        await streams.publish(settings.subject, body, stream=settings.stream, headers=headers)
+
+    return publish
+
+
+async def _connect(settings: NatsSettings, stack: AsyncExitStack) -> Client:
+    client = Client()
+    causes: list[Exception] = []
+
+    async def note(error: Exception) -> None:
+        causes[:] = [error]
+
+    stack.push_async_callback(client.close)
+    try:
+        await client.connect(
+            settings.url,
+            user=settings.username,
+            password=settings.password,
+            token=settings.token,
+            error_cb=note,
+            allow_reconnect=False,
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+            connect_timeout=CONNECT_SECONDS,
+        )
+    except NoServersError as error:
+        raise next(iter(causes), error) from None
+    try:
+        await client.jetstream().stream_info(settings.stream)
+    except NotFoundError:
+        await client.jetstream().add_stream(name=settings.stream, subjects=[settings.subject])
+    return client

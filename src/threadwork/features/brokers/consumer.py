@@ -1,0 +1,175 @@
+"""Reads one queue for as long as a server runs: pull, commit, and only then acknowledge.
+
+It is connected only while there is somewhere for messages to go, so that it holds none back from others.
+It hands back nothing that it has pulled, because brokers drop a message that is delivered too often.
+Its pauses are in real time, as the broker's are.
+"""
+
+import asyncio
+import random
+import time
+from contextlib import nullcontext, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from threadwork.errors import StoreError
+from threadwork.features.brokers.adapters.base import MAX_BATCH, Message
+from threadwork.features.brokers.adapters.connection import BrokerError, Connection
+from threadwork.features.brokers.adapters.settings import QueueSettings
+from threadwork.features.brokers.states import State
+from threadwork.runtime.commits import log
+from threadwork.workflows.bindings import Binding
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+_LOOK_SECONDS = 0.2
+_LINGER_SECONDS = 10
+"""How long a connection is kept while runs are backed up. Leaving a Kafka group disturbs all its members."""
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 30
+_FAILURES_BEFORE_TELLING = 3
+_QUIET_SECONDS = 3600
+
+
+class Consumer:
+    def __init__(self, runtime: "Runtime", workspace: str, name: str, settings: QueueSettings) -> None:
+        self._runtime, self._workspace, self._name, self._settings = runtime, workspace, name, settings
+        self._shown: tuple[State, str | None] | None = None
+        self._failures = 0
+        self._quiet_until = 0.0
+        self._stopping = False
+        self._taking = asyncio.Lock()
+        self.task = asyncio.create_task(self._run(), name=f"queue {name}")
+
+    async def stop(self) -> None:
+        """A batch that is being committed is acknowledged first, or those without an id would be in doubt."""
+        async with self._taking:
+            self.abort()
+
+    def abort(self) -> None:
+        self._stopping = True  # A client may swallow the cancellation.
+        self.task.cancel()
+
+    async def _run(self) -> None:
+        while not self._stopping:
+            try:
+                if self._room():
+                    await self._read()
+                else:
+                    await asyncio.sleep(_LOOK_SECONDS)
+            except (BrokerError, StoreError) as error:
+                await self._failed(str(error))
+            except Exception:
+                log.exception("the engine failed at reading the queue '%s'", self._name)
+                await self._failed("the engine failed; the server's log says why")
+
+    async def _read(self) -> None:
+        runtime = self._runtime
+        with runtime.reading():
+            connection = Connection(self._settings, runtime.secrets.look_up(self._workspace))
+        try:
+            await connection.open_to_read()
+            room, more_waits = 0, False
+            while not self._stopping and self._listeners():
+                # Counting costs a look at every live run, so it waits until the last count is used up.
+                if not (room := room or await self._wait_for_room()):
+                    return
+                wanted = min(room, MAX_BATCH)
+                # A stop waits for a pull that is likely to bring messages, and not for one that may idle.
+                async with self._taking if more_waits else nullcontext():
+                    messages = await connection.pull(wanted)
+                    if messages and not self._stopping:
+                        async with nullcontext() if more_waits else self._taking:
+                            if not await self._store(messages):
+                                return
+                            await connection.acknowledge(messages)
+                room, more_waits = max(room - len(messages), 0), len(messages) >= max(wanted, 2)
+                self._failures = 0
+                self._show("reading")
+        finally:
+            await connection.close()
+
+    async def _store(self, messages: list[Message]) -> bool:
+        """Keeps them for as long as the store fails."""
+        while not self._stopping:
+            try:
+                return await self._take(messages)
+            except StoreError as error:
+                await self._failed(str(error))
+            # A commit whose answer was lost may have been made.
+            messages = [replace(each, redelivered=True) for each in messages]
+        return False
+
+    async def _take(self, messages: list[Message]) -> bool:
+        """A message that the engine fails at becomes a dead letter, and holds up no other."""
+        runtime, limit = self._runtime, self._settings.max_message_bytes
+        try:
+            return await runtime.commits.submit(
+                partial(runtime.queues.intake.take, self._workspace, self._name, messages, limit)
+            )
+        except StoreError:
+            raise
+        except Exception:
+            if len(messages) > 1:
+                taken = [await self._take([each]) for each in messages]
+                return all(taken)
+            if messages[0].fault:
+                raise
+            log.exception("the engine failed at a message of the queue '%s'", self._name)
+            return await self._take(
+                [replace(messages[0], fault="the engine failed; the server's log says why")]
+            )
+
+    def _listeners(self) -> list[Binding]:
+        """Those that can run. That an owner has lost a right is found, and told, with the next message."""
+        runtime = self._runtime
+        with runtime.reading():
+            bindings = runtime.queues.intake.listeners(self._workspace).get(self._name, [])
+            return [each for each in bindings if not (each.barred and runtime.authority.lack(each))]
+
+    def _room(self) -> int:
+        """For how many more messages. If none, the queue's state says why."""
+        if not (bindings := self._listeners()):
+            self._show("idle")
+            return 0
+        if not self._settings.readable:
+            raise BrokerError("an SNS topic cannot be read; subscribe an SQS queue to it, and listen to that")
+        with self._runtime.reading():
+            room = self._settings.max_pending_runs - self._runtime.queues.intake.pending_runs(bindings)
+        if room <= 0:
+            self._show("backed_up")
+        return max(room, 0)
+
+    async def _wait_for_room(self) -> int:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while not (room := self._room()):
+                    await asyncio.sleep(_LOOK_SECONDS)
+                return room
+        return 0
+
+    async def _failed(self, cause: str) -> None:
+        if self._stopping:
+            return
+        self._failures += 1
+        if self._failures == 1:
+            log.warning("the queue '%s' cannot be read: %s; trying again", self._name, cause)
+        self._show("broken", cause)
+        if self._failures >= _FAILURES_BEFORE_TELLING and time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+            text = (
+                f"The queue '{self._name}' cannot be read: {cause}."
+                " The server keeps trying, and `threadwork queues` shows how it stands."
+            )
+            self._runtime.commits.post(partial(self._runtime.queues.tell, self._workspace, self._name, text))
+        pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(self._failures - 1, 20), _LONGEST_PAUSE_SECONDS)
+        await asyncio.sleep(pause * random.uniform(0.8, 1))
+
+    def _show(self, state: State, cause: str | None = None) -> None:
+        if self._shown != (state, cause):
+            self._shown = state, cause
+            record, kind = self._runtime.queues.states.record, self._settings.kind
+            self._runtime.commits.post(partial(record, self._workspace, self._name, kind, state, cause))

@@ -1,0 +1,157 @@
+"""From a message to a run of each workflow that listens, or else to a dead letter."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from threadwork.errors import InvalidError, NotFoundError
+from threadwork.features.brokers.adapters.base import Message
+from threadwork.features.brokers.bodies import text_of
+from threadwork.net.content import TooLargeError
+from threadwork.runtime.outbox.letters import Attempt, Delivery
+from threadwork.runtime.runs.starts import trigger_data
+from threadwork.schemas.json_values import MAX_BYTES, to_json
+from threadwork.workflows.bindings import Binding
+from threadwork.workflows.triggers.fields import passes_filter, with_payload
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+QUEUE = "queue"
+"""The kind of a message's dead letter."""
+_NO_RUN = "-"
+_INTENDED = ("started", "signalled", "replayed", "filtered", "dropped")
+"""The outcomes that a workflow's file asks for. After any other, the message is kept."""
+
+
+class _Kept(msgspec.Struct, omit_defaults=True):
+    """The payload of a dead letter."""
+
+    binding: int | None
+    id: str | None
+    headers: dict[str, str]
+    body: str = ""
+    body_base64: str = ""
+
+
+class Intake:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        runtime.outbound.dead_letters.replays[QUEUE] = self._replay
+
+    def listeners(self, workspace: str) -> dict[str, list[Binding]]:
+        """By queue."""
+        found: dict[str, list[Binding]] = {}
+        for binding in self._runtime.bindings.listening("queue"):
+            plan = binding.version.plan
+            if binding.version.workspace == workspace and plan.enabled and plan.trigger is not None:
+                found.setdefault(plan.trigger.queue, []).append(binding)
+        return found
+
+    def pending_runs(self, bindings: Sequence[Binding]) -> int:
+        """Those that work, or wait for their turn. One that waits for a person or a timer is no load."""
+        places = ", ".join("?" * len(bindings))
+        count: int = self._runtime.db.value(
+            f"SELECT count(*) FROM runs WHERE ended_at_ms IS NULL AND binding IN ({places})"
+            " AND (status <> 'waiting' OR EXISTS (SELECT 1 FROM backlog WHERE run = runs.number)"
+            " OR EXISTS (SELECT 1 FROM held_calls WHERE run = runs.number))",
+            [binding.id for binding in bindings],
+        )
+        return count
+
+    def take(self, workspace: str, queue: str, messages: Sequence[Message], max_bytes: int) -> bool:
+        """A job. False if no workflow can run any more, so that the messages must stay with the broker."""
+        bindings = self.listeners(workspace).get(queue, [])
+        if all(self._runtime.authority.review(binding) for binding in bindings):
+            return False
+        for message in messages:
+            for binding in bindings:
+                if len(message.body) > max_bytes:
+                    cause = f"it has {len(message.body):,} bytes, and max_message_bytes is {max_bytes:,}"
+                    self._keep(binding, queue, message, "too_large", cause)
+                    continue
+                try:
+                    self._deliver(binding, queue, message, max_bytes)
+                except _RefusedError as refused:
+                    self._keep(binding, queue, message, refused.reason, str(refused))
+        return True
+
+    def _deliver(self, binding: Binding, queue: str, message: Message, max_bytes: int) -> str | None:
+        if message.fault:
+            raise _RefusedError("unreadable", message.fault)
+        try:
+            payload = to_json(msgspec.json.decode(text_of(message, max_bytes)), "the body")
+            headers = to_json(message.headers, "the headers")
+        except TooLargeError as error:
+            raise _RefusedError("too_large", str(error)) from None
+        except RecursionError:
+            raise _RefusedError("unreadable", "the body is nested too deeply") from None
+        except (msgspec.DecodeError, InvalidError) as error:
+            raise _RefusedError("unreadable", str(error)) from None
+        if message.redelivered and message.id is None and self._could_do_harm(binding, payload, headers):
+            cause = (
+                "it came again and has no id, so it may have started a run already, and the workflow has a"
+                " step that is not repeatable. Replay it if it started none, and drop it otherwise"
+            )
+            raise _RefusedError("redelivered", cause)
+        source = message.id and f"{queue}/{message.id}"
+        fired = self._runtime.triggers.deliver(binding, payload, headers, source)
+        if fired.outcome not in _INTENDED:
+            raise _RefusedError(fired.outcome, fired.message or fired.outcome)
+        return fired.run
+
+    def _could_do_harm(self, binding: Binding, payload: Any, headers: dict[str, str]) -> bool:
+        """Whether a second run could repeat a step that is not repeatable, in a canary or a child too."""
+        runtime = self._runtime
+        trigger = with_payload(trigger_data(binding.channel, runtime.commits.now), payload, headers)
+        for share in runtime.bindings.shares(binding):
+            with suppress(InvalidError, NotFoundError):  # It could start no run either.
+                family = runtime.versions.with_children(share.version)
+                nodes = (node for version in family for node in version.plan.nodes)
+                if not all(node.repeatable for node in nodes) and passes_filter(share, trigger):
+                    return True
+        return False
+
+    def _keep(self, binding: Binding, queue: str, message: Message, reason: str, cause: str) -> None:
+        runtime, now = self._runtime, self._runtime.commits.now
+        if message.id is not None:
+            mark = f"dead letter/{queue}/{message.id}"
+            if runtime.triggers.deliveries.taken_by(binding.id, [mark], now):
+                return
+            runtime.triggers.deliveries.take(binding, mark, _NO_RUN, now)
+        kept = _Kept(binding.id, message.id, with_payload({}, None, message.headers)["headers"])
+        try:
+            kept.body = to_json(message.body.decode())
+        except (UnicodeDecodeError, InvalidError):
+            kept.body_base64 = b64encode(message.body).decode()
+        letter = Delivery(
+            id=message.id or "",
+            workspace=binding.version.workspace,
+            kind=QUEUE,
+            endpoint=f"queue:{queue}",
+            target=binding.version.name,
+            payload=msgspec.to_builtins(kept),
+            channel=binding.channel,
+            owner=binding.owner,
+        )
+        runtime.outbound.dead_letters.add(letter, reason, [Attempt(now, reason, cause)])
+
+    def _replay(self, letter: Delivery) -> str | None:
+        """To the binding as it is now, and whatever the message's size."""
+        kept = msgspec.convert(letter.payload, _Kept)
+        binding = self._runtime.bindings.get(kept.binding or 0)
+        if binding is None:
+            raise NotFoundError(f"the workflow '{letter.target}' is no longer active")
+        message = Message(kept.id, kept.body.encode() or b64decode(kept.body_base64), kept.headers)
+        if (run := self._deliver(binding, letter.endpoint.partition(":")[2], message, MAX_BYTES)) is None:
+            raise InvalidError(f"the filter or the concurrency of {binding.label} turns it away")
+        return run
+
+
+class _RefusedError(InvalidError):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason

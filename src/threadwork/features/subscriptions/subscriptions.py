@@ -1,0 +1,185 @@
+"""Subscriptions: the events of runs, sent through the outbox as signed CloudEvents."""
+
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
+from uuid import uuid4
+
+import msgspec
+
+from threadwork.errors import ConflictError, NotFoundError, StoreError
+from threadwork.net.failures import DeliveryError, refusal
+from threadwork.net.retries import rejection
+from threadwork.net.signing import signed_headers, signing_key
+from threadwork.net.transport import Request
+from threadwork.runtime.outbox.letters import Delivery
+from threadwork.runtime.outbox.outbox import Sender
+from threadwork.skills.masking import Mask
+from threadwork.skills.secrets import Secrets
+from threadwork.workspace.timeline import cloud_events
+from threadwork.workspace.timeline.timeline import Entry
+from threadwork.workspace.workspaces import Workspace
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+_GONE = 410
+_LIKE_A_TOKEN = re.compile(r"[^/?&=]{12,}")
+"""A part of a path or a query, which a receiver may quote alone."""
+
+
+class Subscription(msgspec.Struct, frozen=True):
+    id: str
+    owner: str
+    url: str
+    """As it is shown: with `*` for its path and query, where many receivers put their token."""
+    kinds: list[int]
+    workflow: str | None
+    sealed: bytes
+    """The signing key and the whole URL."""
+    enabled: bool
+    created_at_ms: int
+
+
+class Subscriptions(Sender):
+    kind = "subscription"
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime, self._db = runtime, runtime.db
+        self._known: dict[str, tuple[int, dict[str, Subscription]]] = {}
+
+    def all(self, workspace: str) -> dict[str, Subscription]:
+        epoch = self._runtime.commits.epoch
+        known = self._known.get(workspace)
+        if known is None or known[0] != epoch:
+            rows = self._db.all(
+                "SELECT id, owner, url, kinds, workflow, sealed, enabled, created_at_ms FROM subscriptions"
+                " WHERE workspace = ? ORDER BY number",
+                (workspace,),
+            )
+            found = {
+                id: Subscription(
+                    id, owner, url, msgspec.json.decode(kinds), workflow, sealed, bool(enabled), at
+                )
+                for id, owner, url, kinds, workflow, sealed, enabled, at in rows
+            }
+            known = self._known[workspace] = epoch, found
+        return known[1]
+
+    def get(self, workspace: str, id: str) -> Subscription:
+        if (found := self.all(workspace).get(id.strip().lower())) is None:
+            raise NotFoundError(f"there is no subscription {id[:80]!r}")
+        return found
+
+    def add(
+        self, workspace: str, owner: str, url: str, kinds: list[int], workflow: str | None
+    ) -> tuple[Subscription, str]:
+        """Inside a job, as are the other changes. Returns it with its signing key."""
+        id, key = uuid4().hex[:16], signing_key()
+        sealed = self._runtime.secrets.sealer(workspace).seal(f"{key} {url}", f"subscription/{id}")
+        now, parts = self._runtime.commits.now, urlsplit(url)
+        shown = f"{parts.scheme}://{parts.netloc}/*"
+        self._change(
+            "INSERT INTO subscriptions (id, workspace, owner, url, kinds, workflow, sealed, created_at_ms)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            *(id, workspace, owner, shown, msgspec.json.encode(kinds).decode(), workflow, sealed, now),
+        )
+        return self.get(workspace, id), key
+
+    def enable(self, subscription: Subscription) -> None:
+        self._change("UPDATE subscriptions SET enabled = 1 WHERE id = ?", subscription.id)
+
+    def remove(self, subscription: Subscription) -> None:
+        self._change("DELETE FROM subscriptions WHERE id = ?", subscription.id)
+        self._runtime.outbound.outbox.withdraw(self.kind, subscription.id)
+
+    def offer(self, workspace: Workspace, entry: Entry, workflow: str) -> None:
+        """Inside the job that announces a run. A subscription sees what its owner may read."""
+        for each in self.all(workspace.id).values():
+            if (
+                not each.enabled
+                or entry.event.kind not in each.kinds
+                or each.workflow not in (None, workflow)
+            ):
+                continue
+            owner = workspace.members.get(each.owner)
+            if owner.removed or not owner.is_admin:
+                self._disable(self._delivery(workspace, entry, each), f"{owner.name} is no longer an admin")
+            elif workspace.channels.can_read(workspace.channels.get(entry.channel), owner):
+                self._runtime.outbound.outbox.add(self._delivery(workspace, entry, each))
+
+    async def send(self, delivery: Delivery, attempt: int) -> None:
+        runtime = self._runtime
+        subscription = self.all(delivery.workspace).get(delivery.target)
+        if subscription is None or not subscription.enabled:
+            raise refusal("disabled", "the subscription is disabled")
+        if not self._owner_reads(subscription, delivery):
+            raise refusal("channel_closed", "the subscription's owner may not read the event's channel")
+        sealer = runtime.secrets.sealer(delivery.workspace)
+        try:
+            key, url = sealer.unseal(subscription.sealed, f"subscription/{subscription.id}").split(" ", 1)
+        except StoreError as error:
+            raise refusal("invalid_key", str(error)) from None
+        body = msgspec.json.encode(delivery.payload)
+        headers = signed_headers(key, delivery.id, body, runtime.clock.now())
+        headers["content-type"] = "application/cloudevents+json; charset=utf-8"
+        mask = runtime.secrets.mask(delivery.workspace)
+        answer = await runtime.outbound.send(
+            Request(
+                method="POST",
+                url=url,
+                headers=headers,
+                body=body,
+                id=delivery.id,
+                attempt=attempt,
+            )
+        )
+        if not 200 <= answer.status < 300:
+            scrubbed = msgspec.structs.replace(answer, text=_scrubbed(answer.text, key, url, mask))
+            raise rejection(scrubbed, runtime.clock.now())
+
+    def refused(self, delivery: Delivery, error: DeliveryError) -> None:
+        if error.status == _GONE:
+            self._disable(delivery, "its receiver answered 410 Gone")
+
+    def check_replay(self, delivery: Delivery) -> None:
+        if not self.get(delivery.workspace, delivery.target).enabled:
+            raise ConflictError(f"subscription {delivery.target} is disabled; enable it first")
+
+    def _owner_reads(self, subscription: Subscription, delivery: Delivery) -> bool:
+        """An event may wait for a day, and its dead letter for longer."""
+        workspace = self._runtime.workspaces.known(delivery.workspace)
+        owner = workspace.members.get(subscription.owner)
+        return delivery.channel is None or workspace.channels.can_read(
+            workspace.channels.get(delivery.channel), owner
+        )
+
+    def _delivery(self, workspace: Workspace, entry: Entry, subscription: Subscription) -> Delivery:
+        return Delivery(
+            id=f"{subscription.id}-{entry.number}",
+            workspace=workspace.id,
+            kind=self.kind,
+            endpoint=f"{self.kind}:{subscription.id}",
+            target=subscription.id,
+            payload=msgspec.to_builtins(cloud_events.of_entry(workspace, entry)),
+            channel=entry.channel,
+            run=entry.run,
+            owner=subscription.owner,
+        )
+
+    def _disable(self, delivery: Delivery, cause: str) -> None:
+        if self._change("UPDATE subscriptions SET enabled = 0 WHERE id = ? AND enabled = 1", delivery.target):
+            text = f"Subscription {delivery.target} is disabled: {cause}."
+            self._runtime.outbound.dead_letters.tell(delivery, "subscription", text)
+
+    def _change(self, sql: str, *parameters: object) -> int:
+        self._runtime.commits.invalidate()
+        return self._db.execute(sql, parameters)
+
+
+def _scrubbed(text: str, key: str, url: str, mask: Mask) -> str:
+    secrets, parts = Secrets(str, mask), urlsplit(url)
+    tokens = _LIKE_A_TOKEN.findall(f"{parts.path}?{parts.query}")
+    for value in (key, url, parts.query, *tokens, *map(unquote, tokens)):
+        secrets.get(value)
+    return str(secrets.scrub(text))

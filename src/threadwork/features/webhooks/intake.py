@@ -1,0 +1,153 @@
+"""From a request to its answer: read within limits, verified, deduplicated, committed with its run."""
+
+from collections.abc import AsyncIterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from threadwork.errors import (
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    RateLimitedError,
+    StoreError,
+    ThreadworkError,
+)
+from threadwork.features.webhooks.hooks import Hook
+from threadwork.net.content import TooLargeError
+from threadwork.net.inbound.requests import Answer, Request
+from threadwork.schemas.json_values import to_json
+from threadwork.workflows.triggers.pressure import Pressure
+from threadwork.workflows.triggers.triggers import Fired
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+MAX_HELD_BYTES = 256 * 1024 * 1024
+"""Of all bodies that are being read, or wait for their commit."""
+MAX_UNCOMMITTED = 5_000
+"""Half of what the commit loop holds, so that people can still act during a flood."""
+RETRY_AFTER_SECONDS = 5
+
+
+class Intake:
+    def __init__(self, runtime: "Runtime", max_backlog: int) -> None:
+        self._runtime, self._hooks = runtime, runtime.hook_addresses
+        self._pressure = Pressure(runtime.db, max_backlog)
+        self._held_bytes = self._uncommitted = 0
+
+    def active(self, hook_id: str) -> Hook:
+        self._runtime.commits.look_for_foreign_commits()
+        hook = self._hooks.get(hook_id)
+        if hook is None:
+            raise NotFoundError("there is no such hook")
+        if hook.active is None:
+            raise _inactive()
+        return hook
+
+    async def receive(
+        self,
+        hook_id: str,
+        headers: Mapping[str, str],
+        query: bytes,
+        chunks: AsyncIterable[bytes],
+        sender: str,
+    ) -> Answer:
+        """Raises a `ThreadworkError` to refuse, and the hook's owner can then see why."""
+        hook, parts, size = None, [], 0
+        try:
+            limit = (hook := self.active(hook_id)).max_body_bytes
+            _require_within(limit, int(headers.get("content-length", 0)))
+            async for chunk in chunks:
+                size += len(chunk)
+                self._held_bytes += len(chunk)
+                _require_within(limit, size)
+                self._require_room(0)
+                parts.append(chunk)
+            request = Request(headers, b"".join(parts), query, limit)
+            parts.clear()
+            # Read again: a sender who is slow on purpose must not outlast a rotation.
+            return await self._answer(self.active(hook_id), request)
+        except ThreadworkError as error:
+            if not isinstance(error, StoreError) and (hook or self._hooks.get(hook_id)):
+                self._hooks.refusals.record(hook_id, error, sender)
+            raise
+        finally:
+            self._held_bytes -= size
+
+    async def _answer(self, hook: Hook, request: Request) -> Answer:
+        scheme, secrets = hook.scheme, self._hooks.secrets(hook)
+        if answer := scheme.probe(request, secrets):
+            return answer
+        scheme.verify(request, secrets, self._runtime.clock.now())
+        if answer := scheme.handshake(request):
+            return answer
+        ids = scheme.delivery_ids(request)
+        if run := self._taken_by(hook, ids):
+            self._runtime.observer.repeated("trigger")
+            return scheme.receipt(request, {"run_id": run})
+        growth = max(len(request.decompressed) - len(request.body), 0)
+        self._require_room(growth)
+        payload = to_json(scheme.payload(request), "payload")
+        if self._uncommitted >= MAX_UNCOMMITTED:
+            raise _busy("too many deliveries are waiting to be stored")
+        if not self._pressure.admits(hook.workflow):
+            raise _busy("the workflow's backlog of runs is full")
+        self._uncommitted += 1
+        self._held_bytes += growth
+        try:
+            job = partial(self._deliver, hook, payload, _without(secrets, request.headers), ids)
+            return scheme.receipt(request, _told(await self._runtime.commits.submit(job, seldom_fails=True)))
+        finally:
+            self._uncommitted -= 1
+            self._held_bytes -= growth
+
+    def _require_room(self, more_bytes: int) -> None:
+        if self._held_bytes + more_bytes > MAX_HELD_BYTES:
+            raise _busy("the server is reading too many large bodies")
+
+    def _taken_by(self, hook: Hook, ids: Sequence[str]) -> str | None:
+        """Only a short cut, which spares a duplicate the wait and the limits. The job looks again."""
+        assert hook.active is not None
+        return self._runtime.triggers.deliveries.taken_by(hook.active, ids, self._runtime.clock.now())
+
+    def _deliver(self, hook: Hook, payload: Any, headers: Mapping[str, str], ids: Sequence[str]) -> Fired:
+        binding = self._runtime.bindings.find(hook.workflow, hook.binding)
+        if binding is None:
+            raise _inactive()
+        return self._runtime.triggers.deliver(binding, payload, headers, *ids)
+
+
+def _told(fired: Fired) -> dict[str, Any]:
+    """What the owner can mend is refused, so that a sender who retries loses nothing."""
+    if fired.run is not None:
+        return {"run_id": fired.run}
+    if fired.outcome in ("filtered", "dropped"):
+        return {"run_id": None, "reason": fired.outcome}
+    if fired.outcome in ("filter_error", "invalid_input"):
+        raise InvalidError(fired.message)
+    raise ForbiddenError("the workflow may not run just now; `threadwork workflows NAME` tells its owner why")
+
+
+def _without(secrets: Sequence[str], headers: Mapping[str, str]) -> dict[str, str]:
+    """A proxy may repeat the URL, and with it `?secret=`, in a header of any name."""
+    kept = dict(headers)
+    for name, value in headers.items():
+        plain = unquote(value) if "%" in value else value
+        for telltale in ("secret=", *secrets):
+            if telltale in plain:
+                kept.pop(name, None)
+    return kept
+
+
+def _require_within(limit: int, size: int) -> None:
+    if size > limit:
+        raise TooLargeError(f"a body for this hook has at most {limit:,} bytes; its `max_body` sets that")
+
+
+def _busy(cause: str) -> RateLimitedError:
+    return RateLimitedError(cause, RETRY_AFTER_SECONDS)
+
+
+def _inactive() -> NotFoundError:
+    return NotFoundError("this hook's workflow has no active version with a webhook trigger")

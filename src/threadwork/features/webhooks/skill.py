@@ -1,0 +1,108 @@
+"""The built-in skill behind `call_webhook`: fills in the secrets, signs, sends, and reads the answer."""
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from threadwork.actions.call_webhook import METHODS, SKILL
+from threadwork.errors import InvalidError, StoreError
+from threadwork.net.bodies import encoded, fill_body, fill_document, fill_headers
+from threadwork.net.failures import DeliveryError, refusal
+from threadwork.net.retries import rejection
+from threadwork.net.signing import signed_headers
+from threadwork.net.transport import Answer, Request
+from threadwork.net.urls import fill_url
+from threadwork.runtime.outbox.step_calls import MAX_IN_ALL, Departure
+from threadwork.runtime.secrets import SIGNING_KEY
+from threadwork.schemas.json_values import to_json
+from threadwork.skills.base import Context, PermanentError, Skill
+from threadwork.skills.secrets import Secrets
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+
+class WebhookSkill(Skill):
+    name = SKILL
+    capacity = MAX_IN_ALL
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+
+    async def call(self, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
+        runtime, departure = self._runtime, arguments.get("departure")
+        if not isinstance(departure, Departure):
+            raise PermanentError("use the action call_webhook")
+        report = partial(runtime.outbound.step_calls.ended, departure)
+        try:
+            output = await self._call(departure, context)
+        except DeliveryError as error:
+            runtime.commits.post(partial(report, error))
+            raise
+        except asyncio.CancelledError:
+            waited_ms = runtime.clock.now() - departure.began_at_ms
+            timed_out = departure.timeout_ms is not None and waited_ms >= departure.timeout_ms
+            unanswered = DeliveryError("timed_out", "no answer in time", reach="unknown")
+            runtime.commits.post(partial(report, unanswered if timed_out else refusal("cancelled", "")))
+            raise
+        runtime.commits.post(partial(report, None))
+        return output
+
+    async def _call(self, departure: Departure, context: Context) -> dict[str, Any]:
+        secrets = Secrets(context.secret, context.mask)
+        try:
+            answer = await self._runtime.outbound.send(self._request(departure, context, secrets))
+        except (PermanentError, StoreError) as error:
+            raise refusal("secret_missing", str(error)) from None
+        except DeliveryError as error:
+            error.args = (secrets.scrub(str(error)),)
+            raise
+        output = _output(answer, secrets)
+        accept = departure.arguments.get("accept", ())
+        if 200 <= answer.status < 300 or accept == "any" or answer.status in accept:
+            return output
+        raise rejection(
+            msgspec.structs.replace(answer, text=output["body"]), self._runtime.clock.now(), output
+        )
+
+    def _request(self, departure: Departure, context: Context, secrets: Secrets) -> Request:
+        arguments = departure.arguments
+        if (method := str(arguments.get("method", "POST")).upper()) not in METHODS:
+            raise refusal("invalid_method", f"the method {method[:40]!r} is not one of {', '.join(METHODS)}")
+        url = fill_url(arguments["url"], arguments.get("base"), secrets.get)
+        headers, body = fill_headers(arguments.get("headers", {}), secrets.get), ""
+        if "json" in arguments:
+            body, headers["content-type"] = fill_document(
+                arguments["json"], headers.get("content-type"), secrets.get
+            )
+        elif "body" in arguments:
+            body, headers["content-type"] = fill_body(
+                arguments["body"], headers.get("content-type"), secrets.get
+            )
+        sent = encoded(body, headers.get("content-type"))
+        signed = signed_headers(secrets.get(SIGNING_KEY), context.effect_id, sent, self._runtime.clock.now())
+        if context.traceparent is not None:
+            headers.setdefault("traceparent", context.traceparent)
+        return Request(
+            method=method,
+            url=url,
+            headers=signed | headers,
+            body=sent,
+            timeout_seconds=None,
+            id=context.effect_id,
+            attempt=context.attempt,
+            step=departure.step,
+        )
+
+
+def _output(answer: Answer, secrets: Secrets) -> dict[str, Any]:
+    try:
+        parsed = to_json(msgspec.json.decode(answer.text))
+    except (msgspec.DecodeError, RecursionError, InvalidError):
+        parsed = None
+    scrubbed = secrets.scrub(parsed)
+    # JSON can spell a text in endless ways, so a body that held a secret is written anew.
+    body = secrets.scrub(answer.text if scrubbed == parsed else msgspec.json.encode(scrubbed).decode())
+    return {"status": answer.status, "headers": secrets.scrub(answer.headers), "body": body, "json": scrubbed}

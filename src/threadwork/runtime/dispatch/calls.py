@@ -1,0 +1,167 @@
+"""The skill calls that this process is making."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from threadwork.core import inputs
+from threadwork.core.naming import step_name
+from threadwork.core.records import Cause
+from threadwork.core.scope import upstream
+from threadwork.net.failures import DeliveryError
+from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.dispatch.call_records import CallRecords, StoredRecord
+from threadwork.runtime.dispatch.call_rows import Call, Result
+from threadwork.runtime.dispatch.progress import Progress
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.observer import CALL_TASK, traceparent
+from threadwork.runtime.secrets import SecretStore
+from threadwork.skills.base import Context, PermanentError, SkillError
+from threadwork.skills.failures import CallLostError, explain, storable
+from threadwork.skills.secrets import Secrets
+
+_BLANK_CONTEXT = Context(
+    effect_id="", attempt=0, idempotency_key="", run_id="", input={}, upstream={}, secrets=str, report=print
+)
+"""For the skills that never look at theirs."""
+
+
+class Calls:
+    def __init__(
+        self,
+        commits: CommitLoop,
+        secrets: SecretStore,
+        records: CallRecords,
+        progress: Progress,
+        hooks: Hooks,
+    ) -> None:
+        self._commits, self._secrets, self._records, self._progress = commits, secrets, records, progress
+        self._loop = asyncio.get_running_loop()
+        self.skills = hooks.skills
+        self.on_progress: Callable[[str, str, str], None] | None = None
+        """Is given the run's id, the step's name and the text."""
+        self.traced = False
+        self._occupied: defaultdict[str, set[int]] = defaultdict(set)
+        self._tasks: dict[int, asyncio.Task[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def room(self, skill: str) -> int:
+        return self.skills[skill].capacity - len(self._occupied[skill]) if skill in self.skills else 0
+
+    def start_after_commit(self, call: Call) -> None:
+        commits, occupied = self._commits, self._occupied[call.skill]
+        occupied.add(call.lease)
+        commits.on_rollback(partial(occupied.discard, call.lease))
+        secrets = self._secrets.for_call(call.run.row.workspace)
+        call.mask, call.mask_epoch = secrets.mask, commits.epoch
+        commits.after_commit(partial(self._start, call, secrets))
+
+    def vacate(self, call: Call) -> None:
+        self._occupied[call.skill].discard(call.lease)
+
+    def mask_anew(self, call: Call, result: Result) -> None:
+        """Inside a job, where the secrets are known for certain: one may have been set during the call."""
+        mask = self._secrets.mask(call.run.row.workspace)
+        if mask is not call.mask and not isinstance(result, inputs.Lost):
+            result.output = mask.scrub(result.output)
+            if isinstance(result, inputs.Failed):
+                result.message = mask.scrub(result.message)
+
+    def leases(self) -> set[int]:
+        return set(self._tasks)
+
+    def cancel(self, lease: int) -> None:
+        """Asks once: a second cancellation would abandon a thread that still holds its permits."""
+        task = self._tasks.get(lease)
+        if task is not None and not task.cancelling():
+            task.cancel()
+
+    async def wait(self, timeout_seconds: float) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=timeout_seconds)
+
+    def interrupt(self) -> None:
+        """The first time, each call is stopped. The second, those that will not stop are abandoned."""
+        for task in self._tasks.values():
+            task.cancel()
+
+    async def close_skills(self) -> None:
+        skills = self.skills.values()
+        endings = await asyncio.gather(*(skill.close() for skill in skills), return_exceptions=True)
+        for skill, error in zip(skills, endings, strict=True):
+            if error is not None:
+                log.warning("the skill '%s' failed to close: %s", skill.name, type(error).__name__)
+
+    def _start(self, call: Call, secrets: Secrets) -> None:
+        context = self._context(call, secrets) if self.skills[call.skill].reads_context else _BLANK_CONTEXT
+        # A callback, because a task that is cancelled before it has begun runs none of its code.
+        cut_short = partial(self._cut_short, call, secrets)
+        # Not through the loop's task factory: an eager one would end a quick call before it is listed.
+        task = self._tasks[call.lease] = asyncio.Task(
+            self._make(call, context, secrets, cut_short),
+            loop=self._loop,
+            name=CALL_TASK + call.effect_id,
+        )
+        task.add_done_callback(cut_short)
+        call.is_running = True
+
+    async def _make(
+        self, call: Call, context: Context, secrets: Secrets, cut_short: Callable[..., None]
+    ) -> None:
+        """The result is posted from here, a turn of the event loop sooner than a callback could."""
+        result: Result
+        try:
+            output = secrets.scrub(await self.skills[call.skill].call(call.arguments, context))
+            result = inputs.Succeeded(call.step.number, call.attempt, output)
+        except Exception as error:
+            result = _failure(call, secrets, error)
+        self._tasks.pop(call.lease).remove_done_callback(cut_short)
+        call.is_running = False
+        call.on_result(call, result)
+
+    def _context(self, call: Call, secrets: Secrets) -> Context:
+        return Context(
+            effect_id=call.effect_id,
+            attempt=call.attempt,
+            idempotency_key=call.idempotency_key,
+            run_id=call.run.id,
+            input=call.run.state.input,
+            upstream=upstream(call.run.core, call.step),
+            secrets=secrets.get,
+            report=partial(self._report, call, secrets),
+            record=StoredRecord(self._records, call),
+            traceparent=traceparent(call.run, call.step.number) if self.traced else None,
+            mask=secrets.mask,
+        )
+
+    def _report(self, call: Call, secrets: Secrets, text: str) -> None:
+        text = secrets.scrub(text)
+        self._progress.note(call, text)
+        if self.on_progress is not None:
+            self.on_progress(call.run.id, step_name(call.run.core, call.step), text)
+
+    def _cut_short(self, call: Call, secrets: Secrets, task: asyncio.Task[Any]) -> None:
+        del self._tasks[call.lease]
+        error = None if task.cancelled() else task.exception()
+        lost = inputs.Lost(call.step.number, crashed=False)
+        call.is_running = False
+        call.on_result(call, lost if error is None else _failure(call, secrets, error))
+
+
+def _failure(call: Call, secrets: Secrets, error: BaseException) -> inputs.Failed | inputs.Lost:
+    step = call.step.number
+    if isinstance(error, CallLostError):
+        return inputs.Lost(step, error.crashed)
+    if isinstance(error, DeliveryError):
+        cause = Cause("delivery_failed", error.reason, permanent=error.permanent)
+        message, output = storable(secrets.scrub(str(error))), secrets.scrub(error.output)
+        return inputs.Failed(step, call.attempt, cause, message, output, error.reach, error.retry_after_ms)
+    cause = Cause("step_failed", permanent=isinstance(error, PermanentError))
+    failed = inputs.Failed(step, call.attempt, cause, storable(secrets.scrub(explain(error))))
+    if isinstance(error, SkillError):
+        failed.delivery, failed.retry_after_ms = error.delivery, error.retry_after_ms
+    return failed

@@ -1,0 +1,88 @@
+"""One job's way through the core: an input, its records, what they set off, and the next input."""
+
+from collections import deque
+from typing import Any
+
+from threadwork.core import inputs
+from threadwork.core.decide import decide
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.hooks import Hooks, Reaction
+from threadwork.runtime.runs.cache import LiveRun, RunCache
+from threadwork.runtime.timers import Timers
+from threadwork.runtime.workers import Workers
+
+
+class Dispatcher:
+    def __init__(
+        self, commits: CommitLoop, runs: RunCache, workers: Workers, timers: Timers, hooks: Hooks
+    ) -> None:
+        self._commits, self._runs, self._workers, self._timers = commits, runs, workers, timers
+        self._hooks = hooks
+        self._reactions = hooks.reactions
+        self._agenda: deque[tuple[Reaction, LiveRun, Any]] = deque()
+        self._changed: dict[int, LiveRun] = {}
+
+    def apply(self, run: LiveRun, input: inputs.Input) -> None:
+        """Decides at once. What the records set off waits for `flush`."""
+        if run.number not in self._changed:
+            self._touch(run)
+        records = decide(run.core, input, self._commits.now)
+        run.unsaved += records
+        for record in records:
+            for reaction, only_shared in self._reactions.get(type(record), ()):
+                if not only_shared or run.core.program.shares:
+                    self._agenda.append((reaction, run, record))
+
+    def resume(self, run: LiveRun, history: tuple[Any, ...]) -> None:
+        """Begins a retry. Its history has had its consequences, in the run that it is from."""
+        self.apply(run, inputs.Begin(history))
+        copied = set(map(id, history))
+        self._agenda = deque(each for each in self._agenda if id(each[2]) not in copied)
+
+    def catch_up(self, run: LiveRun) -> None:
+        """Does what is overdue, so that no act gets ahead of a timeout that nobody was there to fire."""
+        self._workers.reap()
+        self._touch(run)
+        now = self._commits.now
+        while not run.state.ended and (timer := run.core.next_timer()) and timer[0] <= now:
+            self.apply(run, inputs.Tick())
+            self.react()
+        self.save(run, exact_wake=True)
+
+    def flush(self, *, ends_job: bool = False) -> None:
+        """Follows every consequence, and saves the runs."""
+        follow_ups = self._hooks.follow_ups
+        while self._changed or (ends_job and follow_ups):
+            if not self._changed:
+                follow_ups.popleft()()
+            if self._agenda:
+                self.react()
+            changed, self._changed = self._changed, {}
+            for run in changed.values():
+                self.save(run)
+
+    def save(self, run: LiveRun, *, exact_wake: bool = False) -> None:
+        status, wake_at = run.status, run.wake_at
+        if run.unsaved or exact_wake:
+            self._runs.save(run, exact_wake=exact_wake)
+        if run.wake_at is not None and run.wake_at != wake_at:
+            self._timers.expect(run.wake_at)
+        if run.status != status and run.row.parent is not None:
+            for react in self._hooks.child_status_changed:
+                react(run)
+
+    def react(self) -> None:
+        """Follows the consequences so far, and leaves the saving to `flush`."""
+        while self._agenda:
+            reaction, run, record = self._agenda.popleft()
+            reaction(run, record)
+
+    def _touch(self, run: LiveRun) -> None:
+        if run.number not in self._changed:
+            self._changed[run.number] = run
+            self._commits.on_rollback(lambda: self._drop(run))
+
+    def _drop(self, run: LiveRun) -> None:
+        self._runs.forget(run.number)
+        self._agenda.clear()
+        self._changed.clear()

@@ -1,0 +1,66 @@
+"""Remote work that outlived its step, as when a run is cancelled while no process makes its call."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.dispatch.call_rows import RecordRows
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.runs.cache import LiveRun, RunCache
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.workers import Workers
+from threadwork.skills.base import Skill
+from threadwork.store.database import Database
+
+_FINISH_SECONDS = 5
+_UNATTENDED = """
+    SELECT run, step, skill, memory FROM call_records AS kept
+    WHERE memory IS NOT NULL AND skill IN (SELECT skill FROM worker_skills WHERE worker = ?)
+    AND NOT EXISTS (SELECT 1 FROM claims WHERE claims.run = kept.run AND claims.step = kept.step)
+"""
+
+
+class Orphans:
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        runs: RunCache,
+        workers: Workers,
+        secrets: SecretStore,
+        record_rows: RecordRows,
+        hooks: Hooks,
+    ) -> None:
+        self._db, self._commits, self._runs, self._workers = db, commits, runs, workers
+        self._secrets, self._record_rows, self._hooks = secrets, record_rows, hooks
+        self._tasks: dict[tuple[int, int], asyncio.Task[None]] = {}
+
+    def sweep(self) -> None:
+        if not self._workers.accepting:
+            return
+        with self._runs.reading():
+            for number, step, name, memory in self._db.all(_UNATTENDED, (self._workers.id,)):
+                run = self._runs.get(number)
+                if (number, step) not in self._tasks and not run.state.steps[step].live:
+                    work = self._abandon(run, step, self._hooks.skills[name], msgspec.json.decode(memory))
+                    self._tasks[number, step] = asyncio.create_task(work)
+
+    async def finish(self) -> None:
+        """What is not done in time is left for the next process."""
+        if tasks := [*self._tasks.values()]:
+            await asyncio.wait(tasks, timeout=_FINISH_SECONDS)
+        for task in tasks:
+            task.cancel()
+
+    async def _abandon(self, run: LiveRun, step: int, skill: Skill, memory: Any) -> None:
+        secrets = self._secrets.for_call(run.row.workspace)
+        try:
+            await skill.abandon(memory, secrets.get)
+        except Exception as error:
+            why = secrets.scrub(str(error))
+            log.warning("the skill '%s' could not stop its work for run %s: %s", skill.name, run.id, why)
+        self._commits.post(partial(self._record_rows.forget, run.number, step))
+        del self._tasks[run.number, step]

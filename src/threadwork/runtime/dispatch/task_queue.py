@@ -1,0 +1,154 @@
+"""Effects that wait for a process to take them up, and how this one does."""
+
+from threadwork.actions.base import CallSkill
+from threadwork.core import inputs
+from threadwork.core.state import StepRun
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.dispatch.calls import Calls
+from threadwork.runtime.dispatch.claims import Claims
+from threadwork.runtime.dispatch.dispatcher import Dispatcher
+from threadwork.runtime.dispatch.skill_fit import SkillFit
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.runs.cache import LiveRun, RunCache
+from threadwork.runtime.seams import Tuning
+from threadwork.runtime.workers import Workers
+from threadwork.store.database import Database
+
+ANY_PROCESS = ""
+
+
+class TaskQueue:
+    def __init__(
+        self,
+        db: Database,
+        commits: CommitLoop,
+        runs: RunCache,
+        dispatcher: Dispatcher,
+        workers: Workers,
+        calls: Calls,
+        claims: Claims,
+        skill_fit: SkillFit,
+        hooks: Hooks,
+        tuning: Tuning,
+    ) -> None:
+        self._db, self._commits, self._runs, self._dispatcher, self._workers = (
+            db,
+            commits,
+            runs,
+            dispatcher,
+            workers,
+        )
+        self._calls, self._claims, self._skill_fit, self._hooks = calls, claims, skill_fit, hooks
+        self._tuning = tuning
+        self.allowance = tuning.effects_per_job
+        """How many more effects this job may start."""
+        self._lines: set[str] = set()
+        """The skills of this process for which effects may be in line."""
+        self._sweep_is_posted = False
+
+    def renew_allowance(self) -> None:
+        self.allowance = self._tuning.effects_per_job
+
+    def call_or_add(self, run: LiveRun, step: StepRun, call: CallSkill, *, jump_line: bool) -> None:
+        in_turn = jump_line or call.name not in self._lines
+        serves = self._workers.serves(run)
+        if serves and not self._skill_fit.fits(run.version, call.name):
+            self._store(run, step, call.name, "parked")
+        elif in_turn and serves and self._calls.room(call.name):
+            admit = self._hooks.admission.get(call.name)
+            if (admitted := call if admit is None else admit(run, step, call)) is not None:
+                self._claims.claim(run, step, admitted)
+        else:
+            self.add(run, step, call.name)
+
+    def add(self, run: LiveRun, step: StepRun, skill: str = ANY_PROCESS, *, paused: bool = False) -> None:
+        state = "paused" if paused else "ready" if not skill or self._workers.has(skill) else "parked"
+        self._store(run, step, skill, state)
+
+    def _store(self, run: LiveRun, step: StepRun, skill: str, state: str) -> None:
+        self._db.execute(
+            "INSERT INTO backlog (run, step, skill, state) VALUES (?, ?, ?, ?)",
+            (run.number, step.number, skill, state),
+        )
+        if state != "ready":
+            self._dispatcher.apply(run, inputs.Parked(step.number))
+        elif skill == ANY_PROCESS:
+            self.sweep_soon()
+        elif skill in self._calls.skills and self._workers.serves(run):
+            self._lines.add(skill)
+
+    def remove(self, run: LiveRun, step: int) -> None:
+        self._db.execute("DELETE FROM backlog WHERE run = ? AND step = ?", (run.number, step))
+
+    def unpause(self, workflow: int) -> None:
+        self._db.execute(
+            "UPDATE backlog SET state = 'ready'"
+            " WHERE state = 'paused' AND (SELECT workflow FROM runs WHERE number = run) = ?",
+            (workflow,),
+        )
+        self.sweep_soon()
+
+    def park_unserved(self) -> None:
+        """After a worker has gone: runs that need what only it had are now waiting."""
+        rows = self._db.all(
+            "UPDATE backlog SET state = 'parked' WHERE state = 'ready' AND skill <> ''"
+            " AND skill NOT IN (SELECT skill FROM worker_skills) RETURNING run, step"
+        )
+        for run, step in rows:
+            self._dispatcher.apply(self._runs.get(run), inputs.Parked(step))
+
+    def has_work(self) -> bool:
+        """For this process."""
+        return any(self._next(skill, 1) for skill in self._takeable())
+
+    def follow_other_processes(self) -> None:
+        if self.has_work():
+            self.sweep_soon()
+
+    def sweep_soon(self) -> None:
+        if not self._sweep_is_posted and self._workers.accepting:
+            self._sweep_is_posted = True
+            self._commits.post(self.sweep)
+
+    def sweep(self) -> None:
+        self._sweep_is_posted = False
+        for skill in self._takeable():
+            self._take(skill)
+
+    def fill(self, skill: str) -> None:
+        """After a call has ended, the next in line takes its place."""
+        if skill in self._lines and self._workers.accepting:
+            self._take(skill)
+
+    def _takeable(self) -> list[str]:
+        return [ANY_PROCESS, *self._calls.skills] if self._workers.accepting else []
+
+    def _take(self, skill: str) -> None:
+        room = self._calls.room(skill) if skill else self._tuning.effects_per_job + 1
+        limit = max(0, min(room, self.allowance))
+        rows = self._next(skill, limit + 1)
+        if len(rows) > limit:
+            self._lines.add(skill)
+            if room > limit:
+                self.sweep_soon()
+        elif skill in self._lines:
+            self._lines.remove(skill)
+            self._commits.on_rollback(lambda: self._lines.add(skill))
+        for number, step_number in rows[:limit]:
+            run = self._runs.get(number)
+            self.remove(run, step_number)
+            if (step := run.state.steps[step_number]).phase in ("requested", "parked"):
+                for start in self._hooks.step_dequeued:
+                    start(run, step)
+
+    def _next(self, skill: str, limit: int) -> list[tuple[int, int]]:
+        condition, roots = self._workers.focus_condition()
+        if unfit := self._skill_fit.unfit_versions(skill):
+            # Once parked, they are left for another process.
+            version = "(SELECT version FROM runs WHERE number = run)"
+            condition += f" AND (state = 'ready' OR {version} NOT IN ({', '.join(map(str, unfit))}))"
+        return self._db.all(
+            f"SELECT run, step FROM backlog WHERE skill = ? AND state <> 'paused'{condition}"
+            " ORDER BY number LIMIT ?",
+            (skill, *roots, limit),
+        )

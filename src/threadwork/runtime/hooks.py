@@ -1,0 +1,92 @@
+"""The runtime's extension points: the only way that it calls what is above it.
+
+The wiring fills them. Those of a list are called in its order, and inside a job unless it says otherwise.
+"""
+
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+from threadwork.actions.base import CallSkill
+from threadwork.core.state import StepRun
+from threadwork.runtime.dispatch.call_rows import Call, Result
+from threadwork.runtime.observer import Observer
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.skills.base import Skill
+from threadwork.workspace.timeline.timeline import Entry
+from threadwork.workspace.workspaces import Workspace
+
+Callback = Callable[[], object]
+Reaction = Callable[[LiveRun, Any], None]
+
+
+class TimerSource(Protocol):
+    def next_at(self) -> int | None: ...
+
+    def fire(self) -> None:
+        """Inside a job: does what is due at `commits.now`, or posts jobs that will."""
+
+
+class Hooks:
+    def __init__(self) -> None:
+        # A process's life, in its order. Only the first is inside a job.
+        self.begin_work: list[Callback] = []
+        """This process has become a worker, and has taken over the calls of dead ones."""
+        self.stop_reading: list[Callable[[], Awaitable[object]]] = []
+        self.drain: list[Callable[[float], Awaitable[object]]] = []
+        """All at once, each given the seconds that it may take."""
+        self.abort: list[Callback] = []
+        """Nothing more can be written."""
+        self.closed: list[Callable[[], Awaitable[object]]] = []
+
+        # The commit loop.
+        self.before_batch: list[Callback] = []
+        """Inside each transaction, ahead of its jobs."""
+        self.follow_ups: deque[Callback] = deque()
+        """Filled by a job. Each is done once, in that job, when its runs have settled."""
+        self.end_of_job: list[Callback] = []
+        self.foreign_commit: list[Callback] = []
+        """Outside a job. Another process has committed."""
+        self.clock_set_back: list[Callable[[int, int], object]] = []
+        """Is given the time that was reached and the time now. Only for what does no harm by coming early."""
+        self.worker_evicted: list[Callable[[str, bool], object]] = []
+        """Is given its id, and whether it crashed."""
+        self.timers: list[TimerSource] = []
+
+        # Runs.
+        self.reactions: dict[type, list[tuple[Reaction, bool]]] = {}
+        self.child_status_changed: list[Callable[[LiveRun], object]] = []
+        self.run_announced: list[Callable[[Workspace, Entry, str], object]] = []
+        """Its signed start or end is in the timeline. The text is the workflow's name."""
+        self.run_retried: list[Callable[[LiveRun, LiveRun], object]] = []
+        self.run_erased: list[Callable[[LiveRun], object]] = []
+        self.waits_changed: list[Callback] = []
+        """A wait for a permit or a key has begun, or what it is for has changed hands."""
+
+        # Steps and calls.
+        self.skills: dict[str, Skill] = {}
+        self.step_dequeued: list[Callable[[LiveRun, StepRun], object]] = []
+        self.admission: dict[str, Callable[[LiveRun, StepRun, CallSkill], CallSkill | None]] = {}
+        """By skill. Returns what to claim, or None if it holds the step back and will start it again."""
+        self.call_ended: list[Callable[[str], object]] = []
+        """Is given the skill, which has room for another call."""
+        self.progress: list[Callable[[LiveRun, str], object]] = []
+        self.observer = Observer()
+
+        # Fault points, for drills. The first two fail the batch by raising `StoreError`.
+        self.committing: list[Callback] = []
+        self.committed: list[Callback] = []
+        self.result_settled: list[Callable[[Call, Result], object]] = []
+
+    def on(self, reaction: Reaction, *kinds: type, only_shared: bool = False) -> None:
+        """Reactions come in the order of the records, after the decision that made them is whole.
+
+        So a step may have moved on since its record, and a reaction looks at the step's phase first.
+        `only_shared` spares the runs of a plan that has no permits, keys or cached outputs.
+        """
+        for kind in kinds:
+            self.reactions.setdefault(kind, []).append((reaction, only_shared))
+
+    def add_skill(self, skill: Skill) -> None:
+        """Before `begin_work`. It takes the place of one with the same name."""
+        self.skills[skill.name] = skill

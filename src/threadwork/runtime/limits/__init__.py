@@ -1,0 +1,1 @@
+"""What a step may have to wait for: permits, idempotency keys and rates."""

@@ -1,0 +1,244 @@
+"""Runs in memory: loaded from their journals, kept in a bounded cache, and saved."""
+
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import msgspec
+
+from threadwork.core import fold
+from threadwork.core.records import Record, StepFinished
+from threadwork.core.run import Run
+from threadwork.core.state import StepRun
+from threadwork.core.statuses import RunStatus
+from threadwork.errors import NotFoundError
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.runs import snapshots
+from threadwork.runtime.runs.journal import Chain, Journal
+from threadwork.runtime.runs.versions import Version, Versions
+from threadwork.runtime.seams import Tuning
+from threadwork.store.database import Database
+
+_BASE_BYTES = 3000
+_ENDED_CACHED = 300
+"""An ended run is read soon after its end, or hardly ever. Keeping more only slows Python's collector."""
+
+
+class RunRow(msgspec.Struct, frozen=True, gc=False):
+    """What is fixed when a run is made. The fields are columns of `runs`."""
+
+    id: str
+    workspace: str
+    workflow: int
+    version: int
+    binding: int | None
+    channel: str
+    owner: str
+    requester: str
+    title: str
+    root: str
+    parent: str | None
+    parent_step: int | None
+    depth: int
+    retry_of: str | None
+    slot: str | None
+    salt: bytes
+    created_at_ms: int
+
+
+_COLUMNS = ", ".join(RunRow.__struct_fields__)
+
+
+class LiveRun:
+    """A run's state, and where its row stands."""
+
+    __slots__ = (
+        "chain", "core", "epoch", "id", "number", "row", "size_bytes", "snapshot_length", "state",
+        "status", "unsaved", "version", "wake_at",
+    )  # fmt: skip
+
+    def __init__(self, origin: RunRow, version: Version, chain: Chain, core: Run) -> None:
+        self.row, self.version, self.chain, self.core = origin, version, chain, core
+        self.id, self.number, self.state = origin.id, chain.number, core.state
+        self.status: RunStatus = "queued"
+        self.wake_at: int | None = None
+        self.unsaved: list[Record] = []
+        self.size_bytes = _BASE_BYTES
+        self.snapshot_length = 0
+        self.epoch = -1
+
+    def effect_id(self, step: int) -> str:
+        return f"{self.id}-{step}"
+
+
+class RunCache:
+    def __init__(
+        self, db: Database, commits: CommitLoop, journal: Journal, versions: Versions, tuning: Tuning
+    ) -> None:
+        self._db, self._commits, self._journal, self._versions = db, commits, journal, versions
+        self._tuning = tuning
+        self._cache: OrderedDict[int, LiveRun] = OrderedDict()
+        self._cached_bytes = 0
+        self._ended: deque[int] = deque()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One moment of the store, with the caches made to agree with it. Never `await` inside."""
+        in_job = self._db.in_transaction
+        with self._db.reading():
+            self._commits.look_for_foreign_commits()
+            yield
+        if not in_job:
+            self.trim()
+
+    def create(self, origin: RunRow, version: Version) -> LiveRun:
+        chain = Chain(
+            self._db.append("runs", _COLUMNS, msgspec.structs.astuple(origin)), origin.id, origin.salt
+        )
+        core = Run(version.program, partial(self._journal.load, origin.id))
+        return self._remember(LiveRun(origin, version, chain, core))
+
+    def find(self, run_id: str) -> LiveRun:
+        number = self._db.value("SELECT number FROM runs WHERE id = ?", (run_id,))
+        if number is None:
+            raise NotFoundError(f"there is no run {run_id[:80]!r}")
+        return self.get(number)
+
+    def get(self, number: int) -> LiveRun:
+        """The run as the store has it. Outside a job, call this inside `reading`."""
+        run = self._cache.get(number)
+        if run is None:
+            return self._remember(self.load(number))
+        self._cache.move_to_end(number)
+        if run.epoch != self._commits.epoch:
+            self._cached_bytes += self._catch_up(run)
+        if run.chain.salt != run.row.salt:  # Another process has erased it.
+            self.forget(number)
+            return self._remember(self.load(number))
+        return run
+
+    def at_hand(self, number: int) -> LiveRun | None:
+        """The run as of the last commit that this process knows of, if that takes no query."""
+        run, commits = self._cache.get(number), self._commits
+        return run if run is not None and run.epoch == commits.epoch and commits.is_sure else None
+
+    def load(self, number: int, *, from_snapshot: bool = True) -> LiveRun:
+        """A copy that the cache does not know."""
+        row = self._db.one(f"SELECT {_COLUMNS} FROM runs WHERE number = ?", (number,))
+        if row is None:
+            raise NotFoundError("the run was deleted")
+        origin = RunRow(*row)
+        version = self._versions.get(origin.version)
+        snapshot = (from_snapshot and snapshots.load(self._db, number)) or snapshots.Snapshot()
+        core = Run(version.program, partial(self._journal.load, origin.id), snapshot.state)
+        chain = Chain(number, origin.id, origin.salt, snapshot.length, snapshot.head)
+        run = LiveRun(origin, version, chain, core)
+        run.snapshot_length = snapshot.length
+        run.size_bytes += snapshot.size_bytes
+        self._catch_up(run)
+        return run
+
+    def around(self, run: LiveRun, step: StepRun) -> Iterator[tuple[LiveRun, StepRun]]:
+        """The step, the steps that hold it, and so on through its run's ancestors."""
+        while True:
+            for outer in run.core.lineage(step):
+                yield run, outer
+                if outer.undoes is not None:
+                    break
+            if run.row.parent is None or run.row.parent_step is None:
+                return
+            number, run = run.row.parent_step, self.find(run.row.parent)
+            step = run.state.steps[number]
+
+    def save(self, run: LiveRun, *, exact_wake: bool = False) -> None:
+        chain, state = run.chain, run.state
+        if run.unsaved:
+            size_bytes, blobs = self._journal.append(chain, run.unsaved)
+            run.unsaved = []
+            run.size_bytes += size_bytes
+            self._cached_bytes += size_bytes
+            for record, blob in blobs:
+                fold.keep_by_reference(run.core, record, blob)
+        status, wake_at = state.status, self._wake_at(run, exact_wake)
+        if status != run.status or wake_at != run.wake_at:
+            run.status, run.wake_at = status, wake_at
+            end = (state.code, self._commits.now) if state.ended else ("", None)
+            self._db.write(
+                "UPDATE runs SET status = ?, wake_at_ms = ?, code = ?, ended_at_ms = ? WHERE number = ?",
+                (status, wake_at, *end, run.number),
+            )
+            if state.ended:
+                self._ended.append(run.number)
+        # Each snapshot is a quarter longer than the last, so all of a run's cost a few times its final one.
+        added = chain.length - run.snapshot_length
+        if added >= self._tuning.snapshot_records and added >= run.snapshot_length // 4 and not state.ended:
+            snapshots.save(self._db, chain, state)
+            run.snapshot_length = chain.length
+
+    def mark_running(self, run: LiveRun) -> None:
+        """Whatever its state says, until it is next saved."""
+        self._db.execute("UPDATE runs SET status = 'running' WHERE number = ?", (run.number,))
+        run.status = "running"
+
+    def mark_retried(self, run: LiveRun, by: LiveRun) -> None:
+        self._db.execute("UPDATE runs SET retried_by = ? WHERE number = ?", (by.id, run.number))
+
+    def postpone(self, number: int, due_before_ms: int, until_ms: int) -> None:
+        sql = "UPDATE runs SET wake_at_ms = ? WHERE number = ? AND wake_at_ms < ?"
+        if self._db.execute(sql, (until_ms, number, due_before_ms)):
+            self._commits.invalidate()
+
+    def erase(self, run: LiveRun) -> None:
+        """Its data, but for its blobs."""
+        self._journal.erase(run.chain)
+        self._db.execute(
+            "UPDATE runs SET salt = ?, title = '', slot = NULL WHERE number = ?", (b"", run.number)
+        )
+        snapshots.drop(self._db, run.number)
+        self.forget(run.number)
+
+    def delete(self, number: int) -> None:
+        self._db.execute("DELETE FROM runs WHERE number = ?", (number,))
+        self.forget(number)
+
+    def forget(self, number: int) -> None:
+        if (run := self._cache.pop(number, None)) is not None:
+            self._cached_bytes -= run.size_bytes
+
+    def trim(self) -> None:
+        """Only between jobs: within one, each run must stay one object."""
+        while len(self._ended) > _ENDED_CACHED:
+            self.forget(self._ended.popleft())
+        while self._cached_bytes > self._tuning.cache_bytes and len(self._cache) > self._tuning.always_cached:
+            self.forget(next(iter(self._cache)))
+
+    def _wake_at(self, run: LiveRun, exact: bool) -> int | None:
+        timer = None if run.state.ended else run.core.next_timer()
+        # A busy run's next timeout moves with every step. Waking it early costs less than following that.
+        if not exact and run.wake_at is not None and run.state.status == "running":
+            return min(timer[0], run.wake_at) if timer else run.wake_at
+        return timer[0] if timer else None
+
+    def _remember(self, run: LiveRun) -> LiveRun:
+        run.epoch = self._commits.epoch
+        self._cache[run.number] = run
+        self._cached_bytes += run.size_bytes
+        return run
+
+    def _catch_up(self, run: LiveRun) -> int:
+        """Folds what other processes have added. Returns how much the run has grown."""
+        row = self._db.one("SELECT status, wake_at_ms, salt FROM runs WHERE number = ?", (run.number,))
+        if row is None:
+            self.forget(run.number)
+            raise NotFoundError(f"run {run.id} was deleted")
+        grown_bytes = 0
+        for record, blob, size_bytes in self._journal.read_on(run.chain):
+            fold.apply(run.core, record)
+            if blob and isinstance(record, StepFinished):
+                fold.keep_by_reference(run.core, record, blob)
+            grown_bytes += size_bytes
+        run.status, run.wake_at, run.chain.salt = row
+        run.size_bytes += grown_bytes
+        run.epoch = self._commits.epoch
+        return grown_bytes

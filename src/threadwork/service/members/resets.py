@@ -1,0 +1,70 @@
+"""Recovery for a member who has lost their way in. Whoever resets them gains nothing that was theirs."""
+
+from threadwork.access import credentials
+from threadwork.access.access import Access
+from threadwork.errors import ForbiddenError
+from threadwork.features.bridges.platforms.addresses import Conversation
+from threadwork.features.bridges.platforms.outgoing import Outgoing
+from threadwork.features.bridges.platforms.text import Span
+from threadwork.features.bridges.sender import Parcel
+from threadwork.schemas import events
+from threadwork.service import revisions
+from threadwork.workspace.members import Member
+from threadwork.workspace.timeline.timeline import Speaker
+
+
+def reset(access: Access, member: Member) -> None:
+    """Inside `write`. It leaves the member with no credential."""
+    workspace = access.workspace
+    who = "Whoever holds the data folder" if access.operator else access.member.name
+    news = (
+        f"{who} reset the account of {member.name}, and holds the new way in. All earlier ones have ended."
+        f" {member.name} cannot answer what was waiting, and is out of each closed or direct channel"
+        " until another of its members brings them back."
+    )
+    access.record("member.reset", member.name, id=member.id)
+    _tell_in_chat(access, member, news)
+    credentials.end_all(access, member, "the member was reset")
+    credentials.end_invitations_by(access, member, "its issuer was reset")
+    workspace.members.mark_reset(member, access.now)
+    workspace.tasks.dismiss(member)
+    for channel in workspace.channels.shut_out(member):
+        if not channel.archived and (others := workspace.channels.members(channel)):
+            workspace.timeline.announce(
+                Speaker(member, run=""),
+                channel.id,
+                events.MESSAGE,
+                f"{who} reset the account of {member.name}, who can no longer read this channel."
+                f" Once you know that {member.name} alone has the new way in, add them again: in the web app,"
+                f" or with `threadwork channel join {channel.id} {member.id}`.",
+                access.now,
+                tags=[(events.NOTICE_TAG, "reset")],
+                mentions=[other for other in others if other.kind == "person"],
+            )
+    told = dict.fromkeys([member, *workspace.members.with_role("owner")])
+    access.runtime.announcer.notify(workspace, told, "reset", news)
+
+
+def revision(access: Access, member: Member) -> str:
+    """For an act on a member's ways in: a second reset would end the one that the first gave."""
+    reset_at_ms = access.runtime.db.value("SELECT reset_at_ms FROM members WHERE id = ?", (member.id,))
+    return revisions.stamp("account", member.id, (member.role, reset_at_ms))
+
+
+def require_not_reset(access: Access, run_id: str, step: int) -> None:
+    """For an uncertain step, which a member settles by their role and not through its task."""
+    workspace, member = access.workspace, access.member
+    for task in () if access.operator else workspace.tasks.of_run(run_id):
+        waits = task.step == step and task.state == "open"
+        if waits and workspace.members.was_reset_since(member, task.terms.asked_at_ms):
+            raise ForbiddenError(
+                f"{member.name} was reset while '{task.terms.step}' waited; an admin can resolve it"
+            )
+
+
+def _tell_in_chat(access: Access, member: Member, news: str) -> None:
+    """The one place that they can still read if the reset was not their wish."""
+    bridges = access.runtime.bridges
+    for bridge, account in bridges.accounts.of_member(member.id).items():
+        parcel = Parcel(conversation=Conversation(account, direct=True), message=Outgoing([Span(news)]))
+        bridges.sender.post(bridges.directory.get(bridge), parcel)

@@ -1,0 +1,1 @@
+"""Starting, reading and managing runs, and answering their tasks."""

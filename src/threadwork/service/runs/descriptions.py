@@ -1,0 +1,199 @@
+"""A run's state, as people and programs are shown it."""
+
+from typing import TYPE_CHECKING
+
+from threadwork.core.naming import listed, step_id
+from threadwork.core.outputs import output_of
+from threadwork.core.state import StepRun
+from threadwork.core.statuses import LIVE_PHASES, StepStatus
+from threadwork.plan.graph import INNER_EVENTS, Call, Each, Node, Repeat, State
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.schemas.views import RunView, StepView, Tokens, instant, maybe_instant
+from threadwork.service import revisions
+from threadwork.service.runs.responders import Standing, standing
+from threadwork.workspace.tasks import Task
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+
+def describe_run(runtime: "Runtime", run: LiveRun, *, outputs: bool = True) -> RunView:
+    """Without `outputs`, the steps' are left out, and no blob is read."""
+    origin, state, version = run.row, run.state, run.version
+    workspace = runtime.workspaces.known(origin.workspace)
+    steps = _Steps(runtime, run, outputs)
+    ended_at, retried_by = runtime.db.all(
+        "SELECT ended_at_ms, retried_by FROM runs WHERE number = ?", (run.number,)
+    )[0]
+    views = steps.views()
+    timer = None if state.ended else run.core.next_timer()
+    return RunView(
+        id=run.id,
+        workflow=version.name,
+        version=version.number,
+        digest=version.digest,
+        status=state.status,
+        code=state.code or None,
+        output=state.output if state.ended else None,
+        steps=views,
+        message=state.message or None,
+        title=origin.title,
+        state=None if state.state is None else run.core.node(state.steps[state.state]).id,
+        input=state.input,
+        channel=workspace.channels.get(origin.channel).name,
+        owner=workspace.members.get(origin.owner).name,
+        requester=workspace.members.get(origin.requester).name,
+        parent=origin.parent,
+        retry_of=origin.retry_of,
+        created_at=instant(origin.created_at_ms),
+        ended_at=maybe_instant(ended_at),
+        missing_skills=sorted({skill for skill, how in steps.backlog.values() if how == "parked"}),
+        events=_outside_events(run),
+        wakes_at=timer and instant(timer[0]),
+        erased=not origin.salt,
+        revision=revisions.of_run(runtime, run),
+        retried_by=retried_by,
+        held=None if state.ended else _held(runtime, run, views),
+    )
+
+
+def _held(runtime: "Runtime", run: LiveRun, steps: list[StepView]) -> str | None:
+    state, reasons = run.state, []
+    closing = state.steps[0].closing if state.steps else None
+    outcome = state.outcome or (closing.status if closing else None)
+    if outcome in ("cancelled", "failed") and (
+        doubted := [one.id for one in steps if one.status == "uncertain"]
+    ):
+        verb = "was cancelled" if outcome == "cancelled" else "has failed"
+        reasons.append(f"It {verb}, and ends once the uncertain step '{doubted[0]}' is resolved.")
+    if runtime.versions.is_paused(run.row.workflow):
+        reasons.append("Its workflow is paused, so it starts nothing new until that is unpaused.")
+    return " ".join(reasons) or None
+
+
+def _outside_events(run: LiveRun) -> list[str]:
+    if run.state.state is None or not (step := run.state.steps[run.state.state]).live:
+        return []
+    state = run.core.node(step).work
+    assert isinstance(state, State)
+    return sorted({each.event for each in state.transitions if each.event}.difference(INNER_EVENTS))
+
+
+class _Steps:
+    def __init__(self, runtime: "Runtime", run: LiveRun, outputs: bool) -> None:
+        self._run, self._outputs = run, outputs
+        self._workspace = runtime.workspaces.known(run.row.workspace)
+        rows = runtime.db.all("SELECT step, skill, state FROM backlog WHERE run = ?", (run.number,))
+        self.backlog: dict[int, tuple[str, str]] = {step: (skill, how) for step, skill, how in rows}
+        self._children: dict[int, str] = dict(
+            runtime.db.all("SELECT parent_step, id FROM runs WHERE parent = ? ORDER BY number", (run.id,))
+        )
+        self._tasks = {
+            task.step: task for task in self._workspace.tasks.of_run(run.id) if task.state == "open"
+        }
+        self._key_waits = set(runtime.db.column("SELECT step FROM key_waits WHERE run = ?", (run.number,)))
+        self._progress: dict[int, str | None] = dict(
+            runtime.db.all("SELECT step, progress FROM claims WHERE run = ? AND stopping = 0", (run.number,))
+        )
+        spent = runtime.db.all(
+            "SELECT step, input_tokens, output_tokens FROM call_records WHERE run = ?", (run.number,)
+        )
+        self._tokens = {step: Tokens(*counts) for step, *counts in spent if any(counts)}
+        # A step that is made of steps waits unless one of them is at work.
+        self._at_work = {
+            outer.number
+            for step in run.state.steps
+            if step.live and step.phase != "nested" and LIVE_PHASES[step.phase] in ("running", "pending")
+            for outer in run.core.lineage(step)
+        }
+
+    def views(self) -> list[StepView]:
+        """In the order written, with the undos last."""
+        core = self._run.core
+        places = _places(core.program.nodes)
+        keyed = [
+            (
+                (len(places) if step.undoes is not None else places[step.node], step.number),
+                self._view(name, step),
+            )
+            for name, step in listed(core).items()
+        ]
+        seen = {view.step for _, view in keyed}
+        for at, node in enumerate(core.program.nodes):
+            if not node.hidden and node.id not in seen:
+                seen.add(node.id)
+                status: StepStatus = "skipped" if core.state.ended else "pending"
+                keyed.append(((places[at], 0), _bare(node.id, node, status, node.id)))
+        return [view for _, view in sorted(keyed, key=lambda pair: pair[0])]
+
+    def _view(self, name: str, step: StepRun) -> StepView:
+        core = self._run.core
+        status: StepStatus = LIVE_PHASES.get(step.phase) or step.phase  # type: ignore[assignment]
+        if step.phase == "nested" and step.number not in self._at_work:
+            status = "waiting"
+        view = _bare(name, core.node(step), status, step_id(core, step))
+        view.attempts, view.source, view.child = (
+            step.attempts,
+            step.source or None,
+            self._children.get(step.number),
+        )
+        view.started_at, view.ended_at = maybe_instant(step.started_at), maybe_instant(step.ended_at)
+        if (task := self._tasks.get(step.number)) is not None:
+            asked = standing(self._workspace, task, step)
+            view.responders = [member.name for member in asked.awaited]
+            view.waiting_for = _waiting_for_answers(task, asked)
+        else:
+            view.waiting_for = self._waiting_for(step)
+        view.event = step.event if step.live and step.event else None
+        view.progress, view.tokens = self._progress.get(step.number), self._tokens.get(step.number)
+        if self._outputs:
+            view.output = output_of(core, step)
+        if step.problem is not None:
+            cause = step.problem.cause
+            view.code, view.reason, view.message = cause.code, cause.reason or None, step.problem.message
+        return view
+
+    def _waiting_for(self, step: StepRun) -> str | None:
+        if step.number in self.backlog:
+            skill, how = self.backlog[step.number]
+            if how == "paused":
+                return "its workflow to be unpaused"
+            return f"a process that has the skill '{skill}'" if how == "parked" else "its turn"
+        if step.phase == "queued":
+            permits = f"permits for {', '.join(self._run.core.node(step).resources)}"
+            return f"the key '{step.key}'" if step.number in self._key_waits else permits
+        if step.event:
+            return f"the event '{step.event}'"
+        if step.alarm is not None:
+            when = f"{instant(step.alarm):%Y-%m-%d %H:%M:%S} UTC"
+            return f"its next attempt, at {when}" if step.phase == "backoff" else when
+        if step.phase == "backoff":
+            return "its last attempt to stop"
+        return f"run {self._children[step.number]}" if step.holds == "run" else None
+
+
+def _waiting_for_answers(task: Task, asked: Standing) -> str:
+    if asked.shortfall:
+        wanted = (
+            "a reply" if task.kind == "task" else f"{asked.missing} more approval{'s' * (asked.missing > 1)}"
+        )
+        return f"{wanted}, and {asked.shortfall}"
+    wanted = {"approval": "approval by", "task": "a reply from", "uncertain": "a resolution by"}[task.kind]
+    names = ", ".join(member.name for member in asked.awaited)
+    return f"{wanted} {f'{asked.missing} of ' if asked.missing > 1 else ''}{names}"
+
+
+def _bare(name: str, node: Node, status: StepStatus, bare_id: str) -> StepView:
+    view = StepView(name, status, step=bare_id, name=node.label)
+    if isinstance(node.work, Call):
+        view.action, view.subject = node.work.action, node.work.subject
+    return view
+
+
+def _places(nodes: tuple[Node, ...]) -> list[int]:
+    """Each node's place in a list of steps: a loop's body stands with its loop."""
+    places = list(range(len(nodes)))
+    for at, node in enumerate(nodes):
+        if isinstance(node.work, Each | Repeat):
+            places[node.work.body] = places[at]
+    return places

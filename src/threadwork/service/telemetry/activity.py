@@ -1,0 +1,108 @@
+"""The metrics of what this process has done. Each is counted once its work has committed."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry, Counter, Histogram
+
+from threadwork.core import records as r
+from threadwork.core.naming import step_id
+from threadwork.plan.graph import Call
+from threadwork.runtime.observer import Observer, Receiver
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.service.telemetry.labels import Names
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+
+_WORK_SECONDS = (0.01, 0.05, 0.25, 1, 5, 30, 120, 600, 3600, 86_400)
+_DELIVERY_SECONDS = (0.05, 0.25, 1, 5, 15, 30, 60, 300, 3600)
+_RUN, _STEP = ("workspace", "workflow"), ("workspace", "workflow", "step", "action")
+RECEIVER = ("workspace", "endpoint")
+
+
+class Activity(Observer):
+    def __init__(self, runtime: "Runtime", registry: CollectorRegistry, *, names: bool) -> None:
+        self._runtime = runtime
+        self._workflows, self._steps, self._endpoints = Names(names), Names(names), Names(names)
+        counter = partial(Counter, namespace="threadwork", registry=registry)
+        seconds = partial(Histogram, namespace="threadwork", unit="seconds", registry=registry)
+        receiver = (*RECEIVER, "kind")
+        self._started = counter("runs_started", "Runs started.", _RUN)
+        self._ended = counter("runs_ended", "Runs ended.", (*_RUN, "status"))
+        self._run_seconds = seconds(
+            "run_duration", "From a run's start to its end.", _RUN, buckets=_WORK_SECONDS
+        )
+        self._finished = counter("steps_ended", "Steps that began and ended.", (*_STEP, "status"))
+        self._step_seconds = seconds(
+            "step_duration", "From a step's first attempt to its end.", _STEP, buckets=_WORK_SECONDS
+        )
+        self._attempts = counter("delivery_attempts", "Attempts at deliveries.", (*receiver, "outcome"))
+        self._attempt_seconds = seconds(
+            "delivery_attempt_duration", "Time of one attempt.", receiver, buckets=_DELIVERY_SECONDS
+        )
+        self._deliveries = counter(
+            "deliveries", "Deliveries that arrived or were given up.", (*receiver, "outcome")
+        )
+        self._latency = seconds(
+            "delivery_latency", "From a delivery's cause to its arrival.", receiver, buckets=_DELIVERY_SECONDS
+        )
+        self._duplicates = counter("duplicates", "What came again, and was not done again.", ["of"])
+        for what in ("trigger", "answer", "request", "key"):
+            self._duplicates.labels(what)
+        runtime.hooks.on(self._run_created, r.RunCreated)
+        runtime.hooks.on(self._run_ended, r.RunEnded)
+        runtime.hooks.on(self._step_finished, r.StepFinished)
+        runtime.hooks.observer = self
+
+    def attempted(self, receiver: Receiver, succeeded: bool, wanted_at_ms: int, began_at_ms: int) -> None:
+        labels, now = self._labels(receiver), self._runtime.commits.now
+        self._count(self._attempts.labels(*labels, "succeeded" if succeeded else "failed").inc)
+        self._observe(self._attempt_seconds.labels(*labels), now - began_at_ms)
+        # These exist from the first attempt on, because `rate` cannot see a series come into being.
+        latency = self._latency.labels(*labels)
+        delivered, _ = (self._deliveries.labels(*labels, outcome) for outcome in ("delivered", "dead"))
+        if succeeded:
+            self._count(delivered.inc)
+            self._observe(latency, now - wanted_at_ms)
+
+    def gave_up(self, receiver: Receiver) -> None:
+        self._count(self._deliveries.labels(*self._labels(receiver), "dead").inc)
+
+    def repeated(self, what: str) -> None:
+        self._count(self._duplicates.labels(what).inc)
+
+    def _run_created(self, run: LiveRun, _: r.RunCreated) -> None:
+        self._count(self._started.labels(*self._workflows(*self._place(run))).inc)
+
+    def _run_ended(self, run: LiveRun, record: r.RunEnded) -> None:
+        labels = self._workflows(*self._place(run))
+        self._count(self._ended.labels(*labels, record.status).inc)
+        self._observe(self._run_seconds.labels(*labels), record.at - run.row.created_at_ms)
+
+    def _step_finished(self, run: LiveRun, record: r.StepFinished) -> None:
+        step = run.state.steps[record.step]
+        if record.source == "key":
+            self.repeated("key")
+        if isinstance(work := run.core.node(step).work, Call) and step.started_at is not None:
+            labels = *self._steps(*self._place(run), step_id(run.core, step)), work.action
+            self._count(self._finished.labels(*labels, record.status).inc)
+            self._observe(self._step_seconds.labels(*labels), record.at - step.started_at)
+
+    def _place(self, run: LiveRun) -> tuple[str, str]:
+        return self._runtime.workspaces.known(run.row.workspace).name, run.version.name
+
+    def _labels(self, receiver: Receiver) -> tuple[str, ...]:
+        workspace = self._runtime.workspaces.known(receiver.workspace).name
+        return *self._endpoints(workspace, receiver.endpoint), receiver.kind
+
+    def _observe(self, histogram: Histogram, time_ms: int) -> None:
+        self._count(partial(histogram.observe, max(time_ms, 0) / 1000))
+
+    def _count(self, count: Callable[[], None]) -> None:
+        if self._runtime.db.in_transaction:
+            self._runtime.commits.after_commit(count)
+        else:
+            count()

@@ -1,0 +1,1 @@
+"""Channels and their events: posting, querying and following them."""

@@ -1,0 +1,55 @@
+"""What the pages of administration offer: only what the member would not be refused."""
+
+from contextlib import suppress
+
+from threadwork.access import credentials
+from threadwork.access.access import Access
+from threadwork.errors import ForbiddenError
+from threadwork.service.members import resets, stranding
+from threadwork.workflows import rights
+from threadwork.workspace.channels import Channel
+
+
+def credential_holders(access: Access) -> set[str]:
+    """The ids of those for whom this member may make a token or a link."""
+
+    def read() -> set[str]:
+        found = set()
+        for member in access.workspace.members.all():
+            with suppress(ForbiddenError):
+                credentials.issuer_for(access, credentials.manageable(access, member, "issue credentials"))
+                found.add(member.id)
+        return found
+
+    return access.read(read)
+
+
+def account_revisions(access: Access) -> dict[str, str]:
+    """By the members' ids."""
+    members = access.workspace.members
+    return access.read(lambda: {each.id: resets.revision(access, each) for each in members.all()})
+
+
+def possible_owners(access: Access, workflow: str) -> list[str]:
+    def read() -> list[str]:
+        found = rights.steerable(access, workflow, "change its settings")
+        return [each.name for each in stranding.possible_owners(access, found)]
+
+    return access.read(read)
+
+
+def shared_channels(access: Access) -> list[Channel]:
+    """Those that a binding or a bridge can be given."""
+    visible = access.read(lambda: access.workspace.channels.visible_to(access.member))
+    return [each for each in visible if not (each.direct or each.archived)]
+
+
+def own_accounts(access: Access) -> dict[str, str | None]:
+    """The member's account on each bridge, by the bridge's name."""
+    bridges = access.runtime.bridges
+
+    def read() -> dict[str, str | None]:
+        accounts = bridges.accounts.of_member(access.member.id)
+        return {each.name: accounts.get(each.id) for each in bridges.directory.all(access.workspace.id)}
+
+    return access.read(read)

@@ -1,0 +1,226 @@
+"""Where a run's time went, and what each step was given and met, read from the journal."""
+
+from collections import Counter
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from threadwork.access.access import Access
+from threadwork.actions import signatures
+from threadwork.core import records as r
+from threadwork.core.naming import listed, step_name
+from threadwork.core.outputs import output_of
+from threadwork.core.state import StepRun
+from threadwork.plan.graph import Call
+from threadwork.plan.workflow import Plan
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.schemas.views import RunView, StepView
+from threadwork.service.diagrams.journey import Journey
+from threadwork.service.runs.descriptions import describe_run
+from threadwork.service.web_queries.retry_offers import RetryOffer, retry_offer
+from threadwork.service.web_queries.stories import Name, Story, openable, story
+
+Spent = Literal["queued", "working", "waiting", "nested"]
+
+
+class Stretch(NamedTuple):
+    spent: Spent
+    from_ms: int
+    until_ms: int
+
+
+class Attempt(msgspec.Struct):
+    number: int
+    at_ms: int
+    code: str = ""
+    message: str = ""
+
+
+class Span(msgspec.Struct):
+    step: StepView
+    stretches: list[Stretch] = []
+    attempts: list[Attempt] = []
+    input: Any = None
+    critical: bool = False
+    """It is on the chain of steps, each started by the end of the one before, that led to the last."""
+    children: "list[Span]" = []
+
+    def total_ms(self, spent: Spent | None = None) -> int:
+        return sum(each.until_ms - each.from_ms for each in self.stretches if spent in (None, each.spent))
+
+
+class Trace(msgspec.Struct):
+    run: RunView
+    plan: Plan
+    spans: list[Span]
+    """The outermost."""
+    from_ms: int
+    until_ms: int
+    chosen: Span | None
+    """Only this step has its output."""
+    namesakes: list[StepView]
+    """All the activations of the chosen step."""
+    can_steer: bool
+    labels: dict[str, str]
+    """What to call each activation, by its id."""
+    journey: Journey
+    story: Story
+    retry: RetryOffer | None
+    links: dict[str, str]
+    """The ids of the related runs that the member may open: `parent`, `root`, `retry_of` and `retried_by`."""
+    ending: bool
+    """Its outcome is settled, so it cannot be cancelled."""
+    can_resolve_undo: bool
+    """Of the chosen step."""
+
+
+def trace(access: Access, run: str, chosen: str = "", story_until: int | None = None) -> Trace:
+    """`chosen` names an activation, or a step, which stands for its latest."""
+    runtime = access.runtime
+
+    def read() -> Trace:
+        live = access.run(run)
+        view, named = describe_run(runtime, live, outputs=False), listed(live.core)
+        records = [stored.record for stored in runtime.journal.read(live.chain)]
+        until_ms = max(records[-1].at, 0 if live.state.ended else runtime.clock.now())
+        spans = {step.id: Span(step) for step in view.steps}
+        numbered = {step.number: spans[name] for name, step in named.items()}
+        measure(records, numbered, until_ms)
+        for number in critical_path(live, records):
+            for outer in live.core.lineage(live.state.steps[number]):
+                if outer.number in numbered:
+                    numbered[outer.number].critical = True
+        outermost: list[Span] = []
+        for name, span in spans.items():
+            step = named.get(name)
+            around = [*live.core.lineage(step)][1:] if step and step.undoes is None else []
+            parent = next((numbered[each.number] for each in around if each.number in numbered), None)
+            (outermost if parent is None else parent.children).append(span)
+        found = spans.get(chosen) or next(
+            (s for s in reversed(spans.values()) if s.step.step == chosen), None
+        )
+        if found and found.step.id in named:
+            found.step.output = output_of(live.core, named[found.step.id])
+            found.input = _readable(found.step.action, found.input)
+        namesakes = [step for step in view.steps if found and step.step == found.step.step]
+        origin, state, can_steer, labels = (
+            live.row,
+            live.state,
+            access.can_steer(live),
+            _labels(live, named),
+        )
+        names = {step.number: Name(name, labels[name]) for name, step in named.items()}
+        related = {
+            "parent": origin.parent,
+            "root": origin.parent and origin.root,
+            "retry_of": origin.retry_of,
+            "retried_by": view.retried_by,
+        }
+        activation = named.get(found.step.id) if found else None
+        return Trace(
+            run=view,
+            plan=live.version.plan,
+            spans=outermost,
+            from_ms=origin.created_at_ms,
+            until_ms=until_ms,
+            chosen=found,
+            namesakes=namesakes,
+            can_steer=can_steer,
+            labels=labels,
+            journey=Journey(records),
+            story=story(access, live, records, names, story_until),
+            retry=retry_offer(live, view.retried_by is not None) if can_steer else None,
+            links={relation: openable(access, other) for relation, other in related.items()},
+            ending=state.outcome is not None or bool(state.steps and state.steps[0].closing),
+            can_resolve_undo=(access.member.is_admin or access.member.id == origin.owner)
+            and activation is not None
+            and runtime.keys.is_held_by_failed_undo(live, activation),
+        )
+
+    return access.read(read)
+
+
+def _labels(run: LiveRun, named: dict[str, StepRun]) -> dict[str, str]:
+    """An index in brackets is always a loop's item or round. A step that came again says which time it is."""
+    plain = {name: step_name(run.core, step) for name, step in named.items()}
+    totals, counts, labels = Counter(plain.values()), Counter[str](), {}
+    for name, words in plain.items():
+        counts[words] += 1
+        node = run.core.node(named[name])
+        shown = node.label if node.label and words == node.id else words
+        labels[name] = shown if totals[words] == 1 else f"{shown} ({_ordinal(counts[words])} time)"
+    return labels
+
+
+def _ordinal(number: int) -> str:
+    suffix = "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{suffix}"
+
+
+def _readable(action: str, arguments: Any) -> Any:
+    """A skill's own arguments, and texts in one piece: the journal keeps who wrote each part of one."""
+    if not isinstance(arguments, dict) or (signature := signatures().get(action)) is None:
+        return arguments
+    if arguments.keys() == {"with"}:
+        return arguments["with"]
+    pieced = {name for name, key in signature.keys.items() if key.form in ("pieces", "url", "prefix", "body")}
+    return {
+        name: "".join(str(piece[-1]) for piece in value) if name in pieced and value else value
+        for name, value in arguments.items()
+    }
+
+
+def measure(records: list[r.Record], spans: dict[int, Span], until_ms: int) -> None:
+    for record in records:
+        if (span := spans.get(getattr(record, "step", r.TOP))) is None:
+            continue
+        spent: Spent | None
+        match record:
+            case r.StepOpened() | r.StepQueued():
+                spent = "queued"
+            case r.EffectRequested() | r.BodyBegan():
+                spent = "nested" if isinstance(record, r.BodyBegan) else "queued"
+                number = record.attempt if isinstance(record, r.EffectRequested) else len(span.attempts) + 1
+                span.attempts.append(Attempt(number, record.at))
+                span.input = span.input if record.data is None else record.data
+            case r.EffectBegan():
+                spent = "waiting" if record.waiting else "working"
+            case r.EffectParked() | r.StepUncertain():
+                spent = "waiting"
+            case r.AttemptFailed():
+                spent = "waiting"
+                for attempt in span.attempts[-1:]:
+                    attempt.code, attempt.message = record.cause.code, str(record.data or "")
+            case r.StepFinished():
+                spent = None
+            case _:
+                continue
+        if span.stretches:
+            last = span.stretches.pop()
+            # An undo finishes its step a second time, and a clock may step back.
+            span.stretches.append(last._replace(until_ms=max(last.from_ms, min(last.until_ms, record.at))))
+        if spent is not None:
+            span.stretches.append(Stretch(spent, record.at, max(record.at, until_ms)))
+
+
+def critical_path(run: LiveRun, records: list[r.Record]) -> list[int]:
+    """A step opens in the decision that takes in the last result it waited for: the journal shows which."""
+    calls = {
+        step.number
+        for step in run.state.steps
+        if step.attempts and isinstance(run.core.node(step).work, Call)
+    }
+    follows: dict[int, int | None] = {}
+    finished: set[int] = set()
+    last = None
+    for record in records:
+        if isinstance(record, r.StepOpened):
+            follows[record.step] = last
+        elif isinstance(record, r.StepFinished) and record.step in calls and record.step not in finished:
+            finished.add(record.step)
+            last = last if record.status == "cancelled" and last is not None else record.step
+    path, step = [], max(calls - finished, default=last)
+    while step is not None:
+        path.append(step)
+        step = follows[step]
+    return path

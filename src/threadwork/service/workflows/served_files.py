@@ -1,0 +1,67 @@
+"""What a folder of workflows last published, so that a server can tell which files have changed."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from threadwork.access.access import Access
+
+_DEFAULT_BINDING = (
+    "bindings JOIN workflows ON workflows.id = bindings.workflow AND bindings.name = ''"
+    " AND workspace = ? AND name_key = ?"
+)
+
+
+class ServedFile(NamedTuple):
+    digest: str
+    version: int
+    children: dict[str, int]
+
+
+class ServedFiles:
+    """For the operator. A name is a workflow's `name_key`."""
+
+    def __init__(self, access: Access) -> None:
+        self._runtime, self._db, self._workspace = access.runtime, access.runtime.db, access.workspace.id
+
+    def get(self, name: str) -> ServedFile | None:
+        row = self._db.one(
+            "SELECT digest, version, children FROM served_files WHERE workspace = ? AND name_key = ?",
+            (self._workspace, name),
+        )
+        return None if row is None else ServedFile(row[0], row[1], msgspec.json.decode(row[2]))
+
+    async def put(self, name: str, file: ServedFile) -> None:
+        await self._runtime.commits.submit(
+            lambda: self._db.execute(
+                "INSERT INTO served_files (workspace, name_key, digest, version, children)"
+                " VALUES (?, ?, ?, ?, ?) ON CONFLICT (workspace, name_key) DO UPDATE"
+                " SET digest = excluded.digest, version = excluded.version, children = excluded.children",
+                (
+                    self._workspace,
+                    name,
+                    file.digest,
+                    file.version,
+                    msgspec.json.encode(file.children).decode(),
+                ),
+            )
+        )
+
+    def active_version(self, name: str) -> int | None:
+        number: int | None = self._db.value(
+            f"SELECT number FROM {_DEFAULT_BINDING} JOIN versions ON versions.id = bindings.version",
+            (self._workspace, name),
+        )
+        return number
+
+    def superseded_version(self, name: str, text: str) -> int | None:
+        """The version with this text that was once active, if one with another text has taken its place."""
+        number: int | None = self._db.value(
+            f"SELECT MAX(old.number) FROM {_DEFAULT_BINDING}"
+            " JOIN versions AS active ON active.id = bindings.version"
+            " JOIN binding_revisions ON binding = bindings.id"
+            " JOIN versions AS old ON old.id = binding_revisions.version"
+            " WHERE old.source = ? AND active.source <> old.source",
+            (self._workspace, name, text),
+        )
+        return number

@@ -1,0 +1,1 @@
+"""Starting programs safely, for the kinds of skill that do."""

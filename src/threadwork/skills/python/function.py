@@ -1,0 +1,116 @@
+"""Skills that are Python functions. `check` loads them and calls none, so asyncio is imported late."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, TypeVar, overload
+
+from threadwork.errors import ConfigError
+from threadwork.skills.base import Context, Skill, SkillError, report_through
+from threadwork.skills.failures import to_result
+from threadwork.skills.python.parameters import Parameters, innermost
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_NAME = "__threadwork_skill__"
+_ASYNC_CAPACITY = 10_000
+
+
+@overload
+def skill(name: F, /) -> F: ...
+@overload
+def skill(name: str | None = None) -> Callable[[F], F]: ...
+def skill(name: Any = None) -> Any:
+    """Makes a function a skill, called `name` or else after the function. It can still be called directly."""
+    if callable(name):
+        return _mark(None, name)
+    if name is not None and not (isinstance(name, str) and name.strip()):
+        raise ConfigError(f"a skill's name must be text that is not empty, not {name!r}")
+    return partial(_mark, name)
+
+
+def _mark(name: str | None, function: Callable[..., Any]) -> Callable[..., Any]:
+    # A wrapper carries the name, because one function may serve under several and a method takes none.
+    async def call_async(*arguments: Any, **keywords: Any) -> Any:
+        return await function(*arguments, **keywords)
+
+    def call_plain(*arguments: Any, **keywords: Any) -> Any:
+        return function(*arguments, **keywords)
+
+    marked = wraps(function)(call_async if inspect.iscoroutinefunction(function) else call_plain)
+    setattr(marked, _NAME, name or getattr(innermost(function), "__name__", type(function).__name__))
+    return marked
+
+
+def is_skill(candidate: object) -> bool:
+    # A static look-up, because a module's proxies and mocks answer to any name.
+    holder = candidate.__func__ if inspect.ismethod(candidate) else candidate
+    return isinstance(candidate, Skill) or inspect.getattr_static(holder, _NAME, None) is not None
+
+
+def as_skill(candidate: Any) -> Skill:
+    """Raises `ConfigError` for anything but a decorated function or a `Skill`."""
+    if isinstance(candidate, Skill):
+        return candidate
+    if not is_skill(candidate):
+        shown = getattr(candidate, "__qualname__", None) or repr(candidate)
+        raise ConfigError(f"{shown} is not a skill; a skill is a function decorated with @skill")
+    return FunctionSkill(getattr(candidate, _NAME), candidate)
+
+
+class FunctionSkill(Skill):
+    calls_out = False
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name = name
+        self._function = function
+        self._is_async = inspect.iscoroutinefunction(function)
+        if self._is_async:
+            self.capacity = _ASYNC_CAPACITY
+        if code := getattr(innermost(function), "__code__", None):
+            self.origin = f"{code.co_filename}:{code.co_firstlineno}"
+        self._parameters = Parameters(function, f"{self.origin}: skill '{name}'")
+        self.signature = self._parameters.signature
+        self.reads_context = self._parameters.context_name is not None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FunctionSkill) and other._function == self._function
+
+    def __hash__(self) -> int:
+        return hash(self._function)
+
+    async def call(self, arguments: dict[str, Any], context: Context) -> Any:
+        try:
+            if not self._is_async:
+                return await self._call_in_thread(arguments, context)
+            return to_result(await self._function(**self._keywords(arguments, context)))
+        except SystemExit as error:
+            raise SkillError(f"the skill called exit({error.code!r})") from None
+        except BaseException as error:
+            import asyncio
+
+            task = asyncio.current_task()
+            if not isinstance(error, asyncio.CancelledError) or (task is not None and task.cancelling()):
+                raise
+            raise SkillError("something that the skill waited for was cancelled") from None
+
+    async def _call_in_thread(self, arguments: dict[str, Any], context: Context) -> Any:
+        import asyncio
+
+        from threadwork.skills.threads import call_soon, in_thread
+
+        context = report_through(context, partial(call_soon, asyncio.get_running_loop()))
+
+        def work() -> Any:
+            returned = self._function(**self._keywords(arguments, context))
+            return returned if inspect.isawaitable(returned) else to_result(returned)
+
+        result = await in_thread(work, f"skill {self.name}")
+        # A plain decorator around an async function hides that it is one.
+        return to_result(await result) if inspect.isawaitable(result) else result
+
+    def _keywords(self, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
+        keywords = self._parameters.bind(arguments)
+        if self._parameters.context_name is not None:
+            keywords[self._parameters.context_name] = context
+        return keywords

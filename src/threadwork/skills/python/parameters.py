@@ -1,0 +1,100 @@
+"""A function's parameters: what a workflow must give, and how that becomes keyword arguments."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from types import NoneType, SimpleNamespace
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+from threadwork.errors import ConfigError, InvalidError, did_you_mean
+from threadwork.plan.signatures import Callee
+from threadwork.plan.types import ANY, Field, describe
+from threadwork.skills.base import Context, PermanentError
+from threadwork.skills.python.annotations import Annotation, output_type
+
+
+class Parameters:
+    def __init__(self, function: Callable[..., Any], place: str) -> None:
+        """Raises `ConfigError`, naming `place`, for a parameter that no workflow could fill."""
+        self.context_name: str | None = None
+        self._named: dict[str, Annotation] = {}
+        self._others: Annotation | None = None
+        self._required: list[str] = []
+        self._null_if_absent: list[str] = []
+        self._default_if_null: set[str] = set()
+
+        declared = inspect.signature(function)
+        for name, parameter in declared.parameters.items():
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                raise ConfigError(f"{place}: parameter '{name}' is positional-only, and arguments have names")
+            if parameter.kind is not parameter.VAR_POSITIONAL:
+                try:
+                    self._add(parameter, _resolve(parameter.annotation, function))
+                except (TypeError, NameError, AttributeError, SyntaxError) as error:
+                    raise ConfigError(
+                        f"{place}: cannot use the type of parameter '{name}': {error}"
+                    ) from None
+        try:
+            output = output_type(_resolve(declared.return_annotation, function))
+        except (NameError, AttributeError):
+            # Imported for type checkers only. The call works without it.
+            output = ANY
+        fields = {
+            name: Field(each.field.type, name in self._required, description=each.field.description)
+            for name, each in self._named.items()
+        }
+        self.signature = Callee(None if self._others else fields, output)
+
+    def _add(self, parameter: inspect.Parameter, hint: Any) -> None:
+        name = parameter.name
+        bare = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+        unannotated = parameter.annotation is parameter.empty
+        if bare in (Context, Context | None) or (name == "ctx" and unannotated):
+            self.context_name = name
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            self._others = Annotation(hint)
+        else:
+            self._named[name] = Annotation(hint)
+            optional = NoneType in get_args(bare)
+            if parameter.default is parameter.empty:
+                (self._null_if_absent if optional else self._required).append(name)
+            elif not optional:
+                self._default_if_null.add(name)
+
+    def bind(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Copies of the arguments, of their declared types. Raises `PermanentError`."""
+        keywords = dict.fromkeys(self._null_if_absent) if self._null_if_absent else {}
+        for name, value in arguments.items():
+            annotation = self._named.get(name, self._others)
+            if annotation is None or name == self.context_name:
+                hint = (
+                    did_you_mean(name, self._named) or f" (it takes: {', '.join(self._named) or 'nothing'})"
+                )
+                raise PermanentError(f"the skill has no argument '{name}'{hint}")
+            if value is not None or name not in self._default_if_null:
+                try:
+                    keywords[name] = annotation.convert(value, name)
+                except InvalidError as error:
+                    raise PermanentError(f"argument {error}") from None
+        for name in self._required:
+            if name not in keywords:
+                raise PermanentError(
+                    f"argument {name} is required ({describe(self._named[name].field.type)})"
+                )
+        return keywords
+
+
+def _resolve(annotation: Any, function: Callable[..., Any]) -> Any:
+    """One annotation at a time, so that an error can name its parameter."""
+    if annotation is inspect.Parameter.empty:
+        return Any
+    # `Context` is often imported under TYPE_CHECKING alone.
+    names = {"Context": Context, **getattr(innermost(function), "__globals__", {})}
+    holder = SimpleNamespace(__annotations__={"hint": annotation})
+    return get_type_hints(holder, names, {}, include_extras=True)["hint"]
+
+
+def innermost(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function as it was written, under its decorators and partials."""
+    function = inspect.unwrap(function)
+    return innermost(function.func) if isinstance(function, partial) else function

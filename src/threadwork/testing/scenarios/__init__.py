@@ -1,0 +1,1 @@
+"""Scenario files: reading them, playing them, and reporting."""

@@ -1,0 +1,68 @@
+"""The names that a scenario may use. Any other is an error, so that no case passes by checking nothing."""
+
+import re
+from collections.abc import Collection
+
+from threadwork.actions import call_webhook, publish
+from threadwork.compiler.source.tree import Scalar
+from threadwork.compiler.unit import Unit
+from threadwork.plan.graph import Call, State
+from threadwork.runtime.runs.versions import subjects
+from threadwork.testing.scenarios.declared import DeclaredTypes
+from threadwork.testing.scenarios.scenario import WorkflowFile
+from threadwork.workspace.names import name_key
+
+_ACTIVATION = re.compile(r"\[\d+\]'*")
+_MAX_LISTED = 12
+_SENDING = (call_webhook.ACTION.signature.name, publish.ACTION.signature.name)
+
+
+class Names:
+    def __init__(self, unit: Unit, workflows: list[WorkflowFile], members: list[str], channels: list[str]):
+        nodes = [node for file in workflows for node in file.plan.nodes]
+        self._unit, self._channels = unit, channels
+        self._members = {name_key(name, "@"): name for name in members}
+        self._steps = dict.fromkeys(
+            [node.id for node in nodes if not node.hidden]
+            + [f"{node.id}.undo" for node in nodes if node.undo]
+        )
+        self._webhooks = {
+            node.id for node in nodes if isinstance(node.work, Call) and node.work.action in _SENDING
+        }
+        self._states = dict.fromkeys(node.id for node in nodes if isinstance(node.work, State))
+        self.types = DeclaredTypes(workflows)
+        self.skills = frozenset(name for file in workflows for name in subjects(file.plan, "skill"))
+
+    def member(self, name: Scalar) -> str:
+        """As the scenario's list spells it."""
+        if (found := self._members.get(name_key(name.text, "@"))) is None:
+            self._check(name.text, name.start, self._members.values(), "the scenario has no member")
+        return found or name.text
+
+    def channel(self, name: Scalar) -> str:
+        if all(name_key(name.text, "#") != name_key(known, "#") for known in self._channels):
+            self._check(name.text, name.start, [*self._channels, "general"], "the scenario has no channel")
+        return name.text
+
+    def step(self, name: Scalar) -> str:
+        self._check(_ACTIVATION.sub("", name.text), name.start, self._steps, "the workflow has no step")
+        return name.text
+
+    def webhook(self, name: Scalar) -> str:
+        self._check(name.text, name.start, self._webhooks, "the workflow has no call_webhook step")
+        return name.text
+
+    def state(self, name: Scalar) -> str:
+        self._check(name.text, name.start, self._states, "the workflow has no state")
+        return name.text
+
+    def skill(self, name: Scalar) -> str:
+        self._check(name.text, name.start, self.skills, "the workflow calls no skill")
+        return name.text
+
+    def _check(self, name: str, offset: int, known: Collection[str], complaint: str) -> None:
+        if name not in known:
+            hint = self._unit.speller.hint(name, known)
+            if not hint and 0 < len(known) <= _MAX_LISTED:
+                hint = f" (known: {', '.join(sorted(set(known)))})"
+            self._unit.error("unknown_reference", f"{complaint} '{name}'{hint}", offset)

@@ -1,0 +1,82 @@
+"""A scenario file, once it has been read."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from threadwork.app.config import Resource
+from threadwork.plan.workflow import Plan
+
+ANY_OTHER = "*"
+
+
+class WorkflowFile(msgspec.Struct, frozen=True):
+    path: Path
+    source: str
+    plan: Plan
+
+
+class Scripted(msgspec.Struct, frozen=True):
+    """What one call comes to."""
+
+    output: Any = None
+    """A skill's result, or a request's `Answer`."""
+    error: str | None = None
+    permanent: bool = False
+    takes_ms: int = 0
+
+
+class Check(msgspec.Struct, frozen=True):
+    """One key of `expect`, or one name under it."""
+
+    key: str
+    expected: Any
+    line: int
+    path: tuple[str, ...] = ()
+    """The step or the skill, and then the part of its call."""
+
+
+class Entry(msgspec.Struct, frozen=True):
+    verb: str
+    line: int
+    arguments: dict[str, Any] = {}
+    checks: tuple[Check, ...] = ()
+    """Of `expect`."""
+    result: str | None = None
+    """None where the file leaves it at `ok`."""
+    run: int | None = None
+    """From 1. None is the latest."""
+
+
+class Case(msgspec.Struct, frozen=True):
+    name: str
+    line: int
+    now_ms: int
+    scripts: dict[str, list[Scripted]]
+    """By skill."""
+    http: dict[str, list[Scripted]]
+    """By step."""
+    secrets: dict[str, str]
+    entries: list[Entry]
+    """All that happens: the first start, the entries of `when`, and the last `expect`."""
+
+
+class Cast(msgspec.Struct, frozen=True):
+    """Who and what there is when a case begins."""
+
+    people: list[str]
+    agents: list[str]
+    groups: dict[str, list[str]]
+    channels: list[str]
+
+
+class Scenario(msgspec.Struct, frozen=True):
+    path: Path
+    workflows: list[WorkflowFile]
+    """In an order in which they can be published. The one under test is last."""
+    skills: frozenset[str]
+    """Those that the workflows call."""
+    cast: Cast
+    resources: dict[str, Resource]
+    cases: list[Case]

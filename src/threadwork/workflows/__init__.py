@@ -1,0 +1,1 @@
+"""Published workflows: their bindings, their authority and their triggers."""

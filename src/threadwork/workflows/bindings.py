@@ -1,0 +1,133 @@
+"""Which version of a workflow is active, in which channel, and as whom it acts."""
+
+import os
+from hashlib import sha256
+
+import msgspec
+
+from threadwork.errors import NotFoundError, did_you_mean
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.runs.starts import RunSetup
+from threadwork.runtime.runs.versions import Version, Versions
+from threadwork.store.database import Database
+from threadwork.workspace.members import Member
+from threadwork.workspace.names import name_key
+from threadwork.workspace.workspaces import Workspace
+
+
+class Canary(msgspec.Struct, frozen=True):
+    version: int
+    """Its id."""
+    percent: int
+    after_run: int
+
+
+class Binding(RunSetup, frozen=True):
+    revision: int = 0
+    canary: Canary | None = None
+    barred: bool = False
+
+    @property
+    def label(self) -> str:
+        """As a sentence names it."""
+        return f"'{self.version.name}'" + (f" ({self.name})" if self.name else "")
+
+
+class Bindings:
+    def __init__(self, db: Database, versions: Versions) -> None:
+        self._db, self._versions = db, versions
+
+    def get(self, binding_id: int) -> Binding | None:
+        return next(iter(self._where("bindings.id = ?", binding_id)), None)
+
+    def find(self, workflow: int, name: str = "") -> Binding | None:
+        return next(iter(self._where("workflow = ? AND bindings.name = ?", workflow, name_key(name))), None)
+
+    def of_workflow(self, workflow: int) -> list[Binding]:
+        """The default one comes first."""
+        return self._where("workflow = ? ORDER BY bindings.name", workflow)
+
+    def listening(self, on: str, channel: str | None = None) -> list[Binding]:
+        """Those with this kind of trigger: in one channel, or in the whole store."""
+        if channel is None:
+            return self._where("listens_to = ? ORDER BY bindings.id", on)
+        return self._where("channel = ? AND listens_to = ? ORDER BY bindings.id", channel, on)
+
+    def active(self, workspace: str, workflow: str, name: str = "") -> Binding:
+        workflow_id = self._versions.workflow_id(workspace, workflow)
+        if found := self.find(workflow_id, name):
+            return found
+        names = self._db.column("SELECT name FROM bindings WHERE workflow = ? AND name <> ''", (workflow_id,))
+        if name:
+            raise NotFoundError(f"'{workflow}' has no binding {name[:80]!r}{did_you_mean(name[:80], names)}")
+        if names:
+            raise NotFoundError(f"'{workflow}' has no default binding; name one of: {', '.join(names)}")
+        raise NotFoundError(f"the workflow {workflow!r} has no active version")
+
+    def for_source(self, binding: Binding, source: str | None) -> Binding:
+        """With the version that takes this source event. A larger canary keeps the events of a smaller."""
+        if binding.canary is None:
+            return binding
+        seed = f"{binding.id}/{source}".encode(errors="surrogatepass")
+        lot = os.urandom(8) if source is None else sha256(seed).digest()
+        if int.from_bytes(lot) % 100 >= binding.canary.percent:
+            return binding
+        return msgspec.structs.replace(binding, version=self._versions.get(binding.canary.version))
+
+    def shares(self, binding: Binding) -> list[Binding]:
+        """Once with each version that takes its triggers."""
+        if binding.canary is None:
+            return [binding]
+        return [binding, msgspec.structs.replace(binding, version=self._versions.get(binding.canary.version))]
+
+    def for_start(
+        self, workspace: Workspace, workflow: str, number: int | None, member: Member, name: str = ""
+    ) -> Binding:
+        """Nobody gains the owner's rights for a version that is not active: it runs as the one who asks."""
+        if number is None:
+            return self.for_source(self.active(workspace.id, workflow, name), None)
+        version = self._versions.numbered(self._versions.workflow_id(workspace.id, workflow), number)
+        bound = self.active(workspace.id, workflow, name) if name else self.find(version.workflow)
+        if bound is not None and _serves(bound, version):
+            return msgspec.structs.replace(bound, version=version)
+        if bound is not None and name:
+            return Binding(version, bound.channel, member.id, bound.vars, bound.name)
+        return Binding(version, self._versions.channel_of(version), member.id)
+
+    def for_retry(self, old: LiveRun, number: int | None, member: Member) -> Binding:
+        """A bound run is retried as the workflow's present owner, on its own version or an active one."""
+        origin = old.row
+        version = old.version if number is None else self._versions.numbered(origin.workflow, number)
+        overrides = {
+            name: value for name, value in old.state.vars.items() if old.version.plan.vars.get(name) != value
+        }
+        bound = None if origin.binding is None else self.get(origin.binding)
+        if bound is not None and (version.id == origin.version or _serves(bound, version)):
+            return msgspec.structs.replace(bound, version=version, channel=origin.channel, vars=overrides)
+        return Binding(version, origin.channel, member.id, overrides, bound.name if bound else "")
+
+    def _where(self, condition: str, *parameters: str | int) -> list[Binding]:
+        rows = self._db.all(
+            "SELECT version, channel, owner, vars, bindings.name, bindings.id, revision, barred,"
+            " canary_version, canary_percent, canary_after_run"
+            f" FROM bindings JOIN workflows ON workflows.id = workflow WHERE {condition}",
+            parameters,
+        )
+        return [
+            Binding(
+                self._versions.get(version),
+                channel,
+                owner,
+                msgspec.json.decode(overrides),
+                name,
+                binding_id,
+                revision,
+                None if canary[0] is None else Canary(*canary),
+                bool(barred),
+            )
+            for version, channel, owner, overrides, name, binding_id, revision, barred, *canary in rows
+        ]
+
+
+def _serves(binding: Binding, version: Version) -> bool:
+    return version.id in (binding.version.id, binding.canary and binding.canary.version)

@@ -1,0 +1,66 @@
+"""The delivery ids that each binding has taken, so that a sender's retry starts no second run."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from threadwork.store.database import Database
+from threadwork.workflows.bindings import Binding
+
+KEPT_MS = 30 * 86_400_000
+_EXPIRED_PER_DELIVERY = 10
+
+
+class Deliveries:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def taken_by(self, binding_id: int | None, delivery_ids: Sequence[str], now_ms: int) -> str | None:
+        """The run that took any of them."""
+        for delivery_id in delivery_ids:
+            if run := self._db.value(
+                "SELECT run FROM delivery_ids WHERE binding = ? AND digest = ? AND at_ms >= ?",
+                (binding_id, _digest(delivery_id), now_ms - KEPT_MS),
+            ):
+                return str(run)
+        return None
+
+    def take(self, binding: Binding, delivery_id: str, run: str, now_ms: int) -> None:
+        """Each new id clears a few expired ones away, so the table needs no other care."""
+        self._db.execute(
+            "INSERT INTO delivery_ids (binding, digest, run, at_ms) VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (binding, digest) DO UPDATE SET run = excluded.run, at_ms = excluded.at_ms",
+            (binding.id, _digest(delivery_id), run, now_ms),
+        )
+        # Two statements: as one, with a row value in `IN`, SQLite scans the whole table.
+        expired = self._db.all(
+            "SELECT binding, digest FROM delivery_ids WHERE at_ms < ?"
+            f" ORDER BY at_ms LIMIT {_EXPIRED_PER_DELIVERY}",
+            (now_ms - KEPT_MS,),
+        )
+        self._db.execute_many("DELETE FROM delivery_ids WHERE binding = ? AND digest = ?", expired)
+
+    def shelve(self, binding: Binding, now_ms: int) -> None:
+        """Before a binding is removed."""
+        self._db.execute("DELETE FROM shelved_delivery_ids WHERE at_ms < ?", (now_ms - KEPT_MS,))
+        self._db.execute(
+            "INSERT INTO shelved_delivery_ids (workflow, binding, digest, run, at_ms)"
+            " SELECT workflow, name, digest, run, at_ms FROM delivery_ids JOIN bindings ON id = binding"
+            " WHERE binding = ?",
+            (binding.id,),
+        )
+
+    def unshelve(self, binding_id: int, workflow: int, name: str) -> None:
+        """After one is made."""
+        self._db.execute(
+            "INSERT INTO delivery_ids (binding, digest, run, at_ms)"
+            " SELECT CAST(? AS BIGINT), digest, run, at_ms FROM shelved_delivery_ids"
+            " WHERE workflow = ? AND binding = ?",
+            (binding_id, workflow, name),
+        )
+        self._db.execute(
+            "DELETE FROM shelved_delivery_ids WHERE workflow = ? AND binding = ?", (workflow, name)
+        )
+
+
+def _digest(delivery_id: str) -> str:
+    return sha256(delivery_id.encode(errors="surrogatepass")).hexdigest()

@@ -1,0 +1,165 @@
+"""Fires schedules. An instant is claimed by moving the stored schedule past it, in its run's commit."""
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from threadwork.plan.workflow import Trigger
+from threadwork.runtime.runs.starts import trigger_data
+from threadwork.runtime.timers import POSTPONEMENT_MS
+from threadwork.workflows.bindings import Binding
+from threadwork.workflows.triggers.spans import FiredSpans
+from threadwork.workflows.triggers.timetable import Timetable, timing
+
+if TYPE_CHECKING:
+    from threadwork.app.wiring import Runtime
+
+_BINDINGS_PER_ROUND = 256
+_GRACE_MS = 60_000
+"""A running service that is this late has missed the instant, as when its machine was asleep."""
+
+
+class _Standing(NamedTuple):
+    timetable: Timetable
+    next_ms: int
+    previous_ms: int | None
+    """The last instant that a run took."""
+    rewound_from_ms: int | None
+    """When the timetable took over, if the clock was set back to before that."""
+
+
+class Schedules:
+    """A `TimerSource`, which only a service is given."""
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime, self._db = runtime, runtime.db
+        self._opened_at = runtime.clock.now()
+        self._fired = FiredSpans(runtime.db)
+
+    def follow(self, binding: int, old: Trigger | None, new: Trigger | None) -> None:
+        """After a new revision. An instant that is due and has not fired yet stays due."""
+        now = self._runtime.commits.now
+        if timing(old) == timing(new):
+            return
+        if new is None or timing(new) is None:
+            self._move(binding, None)
+            return
+        anchor_ms, since_ms, next_at = self._db.all(
+            "INSERT INTO schedules (binding, anchor_ms, since_ms) VALUES (?, ?, ?)"
+            " ON CONFLICT (binding) DO UPDATE SET since_ms = excluded.since_ms, rewound = 0"
+            " RETURNING anchor_ms, since_ms, next_at_ms",
+            (binding, now, now),
+        )[0]
+        if next_at is None or next_at > now:
+            self._move_past(binding, Timetable(new, anchor_ms, since_ms), now)
+
+    def rewind(self, now_ms: int) -> None:
+        """After the clock was set back, each schedule goes on with the instants that it has not fired."""
+        self._db.execute("UPDATE schedules SET rewound = 1 WHERE since_ms > ?", (now_ms,))
+        self._db.execute("UPDATE schedules SET wake_at_ms = next_at_ms WHERE wake_at_ms > next_at_ms")
+        for binding in self._db.column(
+            "SELECT binding FROM schedules WHERE next_at_ms > ? OR next_at_ms IS NULL", (now_ms,)
+        ):
+            # A job each, so that one whose time zone is gone fails alone.
+            self._runtime.commits.post(partial(self._rewind_one, binding))
+
+    def upcoming(self, binding: Binding, count: int) -> list[int]:
+        instants: list[int] = []
+        if standing := self._standing(binding):
+            at_ms: int | None = standing.next_ms
+            while at_ms is not None and len(instants) < count:
+                instants.append(at_ms)
+                at_ms = self._fired.next_unfired(binding.id or 0, standing.timetable, at_ms)
+        return instants
+
+    def next_at(self) -> int | None:
+        self._opened_at = min(self._opened_at, self._runtime.clock.now())
+        at_ms: int | None = self._db.value(
+            "SELECT MIN(wake_at_ms) FROM schedules WHERE wake_at_ms IS NOT NULL"
+        )
+        return at_ms
+
+    def fire(self) -> None:
+        commits = self._runtime.commits
+        due = self._db.all(
+            "SELECT binding, next_at_ms FROM schedules WHERE wake_at_ms <= ?"
+            " ORDER BY wake_at_ms, binding LIMIT ?",
+            (commits.now, _BINDINGS_PER_ROUND),
+        )
+        for binding, at_ms in due:
+            commits.post(partial(self._fire_one, binding))
+            commits.post(partial(self._postpone_if_stuck, binding, at_ms))
+
+    def _rewind_one(self, binding_id: int) -> None:
+        binding, now = self._runtime.bindings.get(binding_id), self._runtime.commits.now
+        trigger = None if binding is None else binding.version.plan.trigger
+        row = self._db.one("SELECT anchor_ms, next_at_ms FROM schedules WHERE binding = ?", (binding_id,))
+        if trigger is not None and timing(trigger) is not None and row and (row[1] is None or row[1] > now):
+            self._move_past(binding_id, Timetable(trigger, row[0], 0), now)
+
+    def _fire_one(self, binding_id: int) -> None:
+        runtime, now = self._runtime, self._runtime.commits.now
+        binding = runtime.bindings.get(binding_id)
+        if binding is None or (standing := self._standing(binding)) is None or standing.next_ms > now:
+            return
+        timetable, due_ms, previous_ms, since_ms = standing
+        if since_ms is not None and since_ms <= now:
+            # If it was the earlier time that was wrong, the instants up to here were never due.
+            self._db.execute("UPDATE schedules SET rewound = 0 WHERE binding = ?", (binding_id,))
+            self._move_past(binding_id, timetable, max(since_ms, due_ms - 1))
+            return
+        missed = timetable.trigger.missed
+        at_ms = due_ms if missed == "all" else timetable.latest(due_ms, now)
+        self._move_past(binding_id, timetable, at_ms)
+        if (fired_ms := self._fired.reach(binding_id, at_ms)) is not None and fired_ms >= at_ms:
+            return
+        skipped = missed == "skip" and at_ms < max(self._opened_at, now - _GRACE_MS)
+        if skipped or at_ms != due_ms:
+            message = f"no service fired it at {_spelt(due_ms)}, and it has `missed: {missed}`"
+            runtime.triggers.misses.record(binding, _spelt(due_ms), "missed", message)
+        if skipped:
+            return
+        self._fired.add(binding_id, timetable, at_ms)
+        if previous_ms is not None and previous_ms > at_ms:
+            previous_ms = fired_ms
+        previous_at = "" if previous_ms is None else str(previous_ms // 1000)
+        trigger = trigger_data(binding.channel, at_ms, previous_at=previous_at)
+        fired = runtime.triggers.fire(binding, _spelt(at_ms), trigger)
+        if fired.run is not None:
+            if fired.outcome == "started":
+                runtime.doubts.scheduled(fired.run, at_ms)
+            self._db.execute("UPDATE schedules SET previous_at_ms = ? WHERE binding = ?", (at_ms, binding_id))
+
+    def _postpone_if_stuck(self, binding: int, due_ms: int) -> None:
+        """One whose job fails, as when its time zone was uninstalled, must not ring without end."""
+        self._db.execute(
+            "UPDATE schedules SET wake_at_ms = ? WHERE binding = ? AND next_at_ms = ?",
+            (self._runtime.commits.now + POSTPONEMENT_MS, binding, due_ms),
+        )
+
+    def _standing(self, binding: Binding) -> _Standing | None:
+        trigger = binding.version.plan.trigger
+        row = self._db.one(
+            "SELECT anchor_ms, since_ms, next_at_ms, previous_at_ms, rewound FROM schedules"
+            " WHERE binding = ? AND next_at_ms IS NOT NULL",
+            (binding.id,),
+        )
+        if row is None or trigger is None:
+            return None
+        anchor_ms, since_ms, next_ms, previous_ms, rewound = row
+        timetable = Timetable(trigger, anchor_ms, 0 if rewound else since_ms)
+        return _Standing(timetable, next_ms, previous_ms, since_ms if rewound else None)
+
+    def _move_past(self, binding: int, timetable: Timetable, at_ms: int) -> None:
+        self._move(binding, self._fired.next_unfired(binding, timetable, at_ms))
+
+    def _move(self, binding: int, at_ms: int | None) -> None:
+        self._db.execute(
+            "UPDATE schedules SET next_at_ms = ?, wake_at_ms = ? WHERE binding = ?", (at_ms, at_ms, binding)
+        )
+        if at_ms is not None:
+            self._runtime.timers.expect(at_ms)
+
+
+def _spelt(at_ms: int) -> str:
+    return f"{datetime.fromtimestamp(at_ms // 1000, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,1 @@
+"""The signed events of a workspace's channels."""

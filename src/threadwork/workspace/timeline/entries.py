@@ -1,0 +1,60 @@
+"""An event as the store keeps it, and the order of all workspaces' events."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from threadwork.schemas.events import Event
+from threadwork.store.database import Database, Row
+
+COLUMNS = "number, event, channel, author, run, root, depth"
+_decode_event = msgspec.json.Decoder(Event).decode
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """An event, and what the store knows of it. A tag can be forged, and these cannot."""
+
+    number: int
+    """Grows with each event in the store, and so serves as a cursor."""
+    event: Event
+    channel: str
+    author: str | None
+    """The id of the member who spoke, or who owns the workflow."""
+    run: str | None
+    """The run that spoke. This alone makes an event a workflow's."""
+    root: str | None
+    """For a reply, the id of its thread's first event."""
+    depth: int
+
+
+def entry_of(row: Row) -> Entry:
+    """From a row of `COLUMNS`."""
+    return Entry(row[0], _decode_event(row[1]), *row[2:])
+
+
+class Stored(NamedTuple):
+    workspace: str
+    size_bytes: int
+    entry: Entry
+
+
+def last_number(db: Database) -> int:
+    """Of the newest event in any workspace."""
+    return int(db.value("SELECT max(number) FROM events") or 0)
+
+
+def stored_after(db: Database, number: int, max_count: int, max_bytes: int) -> list[Stored]:
+    """The next events of all workspaces, oldest first. It stops with the one that reaches `max_bytes`."""
+    last, size = number, 0
+    for last, length in db.all(  # noqa: B007
+        "SELECT number, octet_length(event) FROM events WHERE number > ? ORDER BY number LIMIT ?",
+        (number, max_count),
+    ):
+        if (size := size + length) >= max_bytes:
+            break
+    rows = db.all(
+        f"SELECT workspace, octet_length(event), {COLUMNS} FROM events"
+        " WHERE number > ? AND number <= ? ORDER BY number",
+        (number, last),
+    )
+    return [Stored(row[0], row[1], entry_of(row[2:])) for row in rows]

@@ -1,0 +1,364 @@
+"""The signed events of a workspace's channels."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+import msgspec
+
+from threadwork.errors import NotFoundError
+from threadwork.schemas import events
+from threadwork.schemas.events import Event
+from threadwork.schemas.refusals import InvalidEventError, UnknownTargetError
+from threadwork.store.database import Database
+from threadwork.workspace.channels import Channel, Channels
+from threadwork.workspace.keys import SigningKey, signed
+from threadwork.workspace.members import Member, Members
+from threadwork.workspace.names import name_key
+from threadwork.workspace.timeline import admission, search
+from threadwork.workspace.timeline.entries import COLUMNS, Entry, entry_of
+from threadwork.workspace.timeline.mentions import Pieces, first_words, member_pieces, mentioned
+from threadwork.workspace.timeline.wakes import Wakes
+
+__all__ = ["Entry", "Event", "Speaker", "Timeline"]
+
+Tags: TypeAlias = Iterable[Sequence[str]]
+
+_SELECT = f"SELECT {COLUMNS} FROM events WHERE workspace = ?"
+_MAX_PREVIOUS = 50
+
+
+class Speaker(msgspec.Struct, frozen=True, gc=False):
+    """A member who speaks or, with `run`, a workflow that acts as its owner."""
+
+    member: Member
+    run: str | None = None
+    unique: str | None = None
+    """What tells this event from the same words in the same second: an effect id, or else a nonce."""
+    depth: int = 0
+    """How many runs led to this, one through another."""
+
+
+OnWake: TypeAlias = Callable[[str, Entry, Member], None]
+"""Is given the workspace's id, a new entry, and an agent that it wakes."""
+
+
+Listener: TypeAlias = Callable[[str, Entry, Pieces | None], None]
+"""Given the workspace's id, a new entry and, if a template made its text, the pieces of that."""
+
+
+class Timeline:
+    def __init__(
+        self,
+        db: Database,
+        workspace_id: str,
+        key: SigningKey,
+        members: Members,
+        channels: Channels,
+        on_wake: OnWake,
+        listeners: Sequence[Listener],
+    ) -> None:
+        self._db = db
+        self._workspace = workspace_id
+        self._key = key
+        self._members = members
+        self._channels = channels
+        self.wakes = Wakes(db)
+        self._on_wake = on_wake
+        self._listeners = listeners
+        self._descriptions: dict[tuple[str, int], Event] = {}
+
+    def post(
+        self,
+        speaker: Speaker,
+        channel: Channel,
+        text: str,
+        now_ms: int,
+        *,
+        mentions: Iterable[Member] = (),
+        reply_to: str | None = None,
+        notify: bool = True,
+        kind: int = events.MESSAGE,
+        tags: Tags = (),
+        pieces: Pieces | None = None,
+    ) -> Entry:
+        """Posts a message. It wakes `mentions` and nobody else: `compose` finds them in a text."""
+        self._channels.check_writable(channel.id, speaker.member)
+        admission.check_text(text)
+        if not notify:
+            tags = [*tags, (events.NOTIFY_TAG, "false")]
+        return self.announce(
+            speaker,
+            channel.id,
+            kind,
+            text,
+            now_ms,
+            tags=tags,
+            mentions=mentions,
+            reply_to=reply_to,
+            pieces=pieces,
+        )
+
+    def react(self, speaker: Speaker, event_id: str, emoji: str, now_ms: int) -> Entry:
+        target = self.get(event_id)
+        self._channels.check_writable(target.channel, speaker.member)
+        content = admission.checked_emoji(emoji)
+        tags = [("e", target.event.id), ("k", str(target.event.kind))]
+        return self.announce(speaker, target.channel, events.REACTION, content, now_ms, tags=tags)
+
+    def set_topic(self, speaker: Speaker, channel: Channel, topic: str, now_ms: int) -> Entry:
+        """Sets the topic. An empty one clears it."""
+        self._channels.check_writable(channel.id, speaker.member)
+        admission.check_topic(topic)
+        entry = self.announce(speaker, channel.id, events.TOPIC, "", now_ms, tags=[("topic", topic)])
+        self._store_topic(channel.id, topic)
+        return entry
+
+    def announce(
+        self,
+        speaker: Speaker,
+        channel_id: str,
+        kind: int,
+        content: str,
+        now_ms: int,
+        *,
+        tags: Tags = (),
+        mentions: Iterable[Member] = (),
+        reply_to: str | None = None,
+        pieces: Pieces | None = None,
+        is_new: bool = False,
+    ) -> Entry:
+        """Signs and stores an event with no check of rights or size. `is_new` spares looking for it first."""
+        mentions = [*mentions]
+        all_tags = [["h", channel_id], *_attribution(speaker)]
+        all_tags += (["p", pubkey] for pubkey in dict.fromkeys(member.pubkey for member in mentions))
+        root = None
+        if reply_to is not None:
+            parent = self.get_in(channel_id, reply_to)
+            root = parent.root or parent.event.id
+            if parent.root:
+                all_tags.append(["e", root, "", "root"])
+            all_tags.append(["e", parent.event.id, "", "reply"])
+        all_tags += map(list, tags)
+        event = signed(self._key, now_ms, kind, all_tags, content)
+        if not is_new and speaker.unique and (stored := self._find(event.id)) is not None:
+            return stored
+        entry = self._store(event, channel_id, speaker, root, now_ms, pieces)
+        self._wake(entry, mentions)
+        return entry
+
+    def accept(self, member: Member, event: Event, now_ms: int, *, depth: int = 0) -> Entry | None:
+        """Stores an event that the member signed with their own key. None if it is already stored."""
+        admission.check_signed_by(member, event)
+        # Before the date is checked: a client that missed the answer may send it again much later.
+        if self.has(event.id):
+            return None
+        admission.check_recent(event, now_ms)
+        channel_id = self.channel_of(event).id
+        self._channels.check_writable(channel_id, member)
+        self.check_previous(event)
+        parent = self.get_in(channel_id, event.target) if event.target else None
+        root = None
+        if event.kind == events.TOPIC:
+            topic = admission.only_value(event, "topic")
+            admission.check_topic(topic)
+            self._store_topic(channel_id, topic)
+        elif event.kind == events.REACTION:
+            admission.checked_emoji(event.content or "+")
+        else:
+            admission.check_text(event.content)
+            root = (parent.root or parent.event.id) if parent else None
+        entry = self._store(event, channel_id, Speaker(member, depth=depth), root, now_ms)
+        self._wake(entry, self.woken(entry))
+        return entry
+
+    def keep(self, member: Member, channel_id: str, event: Event, now_ms: int) -> None:
+        """Stores, with no check, the signed request for an act that was done."""
+        if not self.has(event.id):
+            self._store(event, channel_id, Speaker(member), None, now_ms)
+
+    def confirm(self, member: Member, channel_id: str, kind: int, request: Event, now_ms: int) -> None:
+        """The workspace's word, in NIP-29's form, that a member joined or left as they asked."""
+        tags = [["h", channel_id], ["p", member.pubkey], [events.UNIQUE_TAG, request.id]]
+        self.keep(member, channel_id, signed(self._key, now_ms, kind, tags, ""), now_ms)
+
+    def describe(self, channel_id: str, kind: int, facts: Tags, now_ms: int) -> Event:
+        """An addressable event about a channel. It is not stored, and is signed again when it changes."""
+        tags = [["d", channel_id], *map(list, facts)]
+        last = self._descriptions.get((channel_id, kind))
+        if last is None or last.tags != tags:
+            # A client keeps the later of two, and dates are whole seconds.
+            at_ms = max(now_ms, (last.created_at + 1) * 1000) if last else now_ms
+            last = self._descriptions[channel_id, kind] = signed(self._key, at_ms, kind, tags, "")
+        return last
+
+    def remove(self, entry: Entry) -> None:
+        """With the topic that it set, if that stands. Never the newest: its number would be used again."""
+        self._db.execute("DELETE FROM events WHERE number = ?", (entry.number,))
+        search.unindex(self._db, self._workspace, self._key.pubkey, entry.number, entry.event)
+        if entry.event.values("topic") == [self._channels.get(entry.channel).topic]:
+            self._store_topic(entry.channel, "")
+
+    def has(self, event_id: str) -> bool:
+        return self._find(event_id) is not None
+
+    def check_previous(self, event: Event) -> None:
+        """NIP-29's guard against an event that was meant for a copy of the channel on another relay."""
+        starts = {start for tag in event.tags if tag[:1] == ["previous"] for start in tag[1:]}
+        if len(starts) > _MAX_PREVIOUS:
+            raise InvalidEventError("invalid_tags", f"'previous' names more than {_MAX_PREVIOUS} events")
+        for start in starts:
+            if len(start) < 8 or self._workspace not in self._db.column(
+                "SELECT workspace FROM events WHERE id >= ? AND id < ?", (start, f"{start}g")
+            ):
+                raise UnknownTargetError(
+                    "unknown_event", f"'previous' names {start[:80]!r}, an unknown event"
+                )
+
+    def search(
+        self, wanted: search.Filter, channel_ids: Collection[str], up_to: int
+    ) -> Iterator[Entry | None]:
+        """The matching entries of these channels, newest first, and None after each bit of work in vain."""
+        for number in search.candidates(self._db, self._workspace, self._key.pubkey, wanted, channel_ids):
+            row = 0 < number <= up_to and self._db.one(f"{_SELECT} AND number = ?", (self._workspace, number))
+            entry = entry_of(row) if row and row[2] in channel_ids else None
+            yield entry if entry and wanted.matches(entry.event, entry.channel) else None
+
+    def get(self, event_id: str) -> Entry:
+        if entry := self._find(name_key(event_id)):
+            return entry
+        raise UnknownTargetError("unknown_event", f"there is no event {event_id[:80]!r}")
+
+    def read(
+        self,
+        channel_ids: Iterable[str],
+        *,
+        after: int = 0,
+        before: int | None = None,
+        limit: int | None = None,
+        kinds: Iterable[int] | None = None,
+        newest: bool = False,
+        root: str | None = None,
+    ) -> list[Entry]:
+        """The entries between two numbers, oldest first. `newest` makes `limit` keep the last ones."""
+        sql = f"{_SELECT} AND number > ?"
+        parameters: list[str | int] = [self._workspace, after]
+        for column, wanted in (("channel", channel_ids), ("kind", kinds)):
+            if wanted is not None:
+                values: list[str | int] = [*wanted]
+                if not values:
+                    return []
+                sql += f" AND {column} IN ({', '.join('?' * len(values))})"
+                parameters += values
+        if root is not None:
+            sql += " AND number IN (SELECT number FROM events WHERE id = ? OR root = ?)"
+            parameters += (root, root)
+        if before is not None:
+            sql += " AND number < ?"
+            parameters.append(before)
+        sql += " ORDER BY number DESC" if newest else " ORDER BY number"
+        if limit is not None:
+            sql += " LIMIT ?"
+            parameters.append(max(limit, 0))
+        rows = self._db.all(sql, parameters)
+        return [entry_of(row) for row in (reversed(rows) if newest else rows)]
+
+    def compose(self, channel: Channel, pieces: Pieces) -> tuple[str, list[Member]]:
+        """The text of these pieces, and the members of the channel that it wakes."""
+        texts = [text for _, text in pieces]
+        if not any(origin == "author" and "@" in text for origin, text in pieces):
+            return "".join(texts), []
+        candidates = []
+        for index in member_pieces(pieces):
+            if found := self._members.matching(texts[index]):
+                texts[index] = found[0].name
+                candidates += found
+        for word in first_words(pieces):
+            candidates += self._members.where("first_word = ?", word)
+        return "".join(texts), mentioned(pieces, self._readers(channel, candidates))
+
+    def woken(self, entry: Entry) -> list[Member]:
+        """The live members that the entry mentions."""
+        event = entry.event
+        if event.kind == events.REACTION:
+            return []
+        pubkeys = dict.fromkeys(filter(None, event.mentioned_pubkeys))
+        tagged = [member for pubkey in pubkeys for member in self._members.where("pubkey = ?", pubkey)]
+        if event.pubkey == self._key.pubkey:
+            return tagged
+        # A member's client chose these tags: it may tag an outsider, or know nothing of `@Name`.
+        channel = self._channels.get(entry.channel)
+        named = self.compose(channel, [("author", event.content)])[1] if event.kind == events.MESSAGE else []
+        return list(dict.fromkeys(self._readers(channel, tagged) + named))
+
+    def _wake(self, entry: Entry, members: list[Member]) -> None:
+        self.wakes.note(members, entry.depth)
+        for member in dict.fromkeys(members):
+            if member.kind == "agent":
+                self._on_wake(self._workspace, entry, member)
+
+    def _readers(self, channel: Channel, members: list[Member]) -> list[Member]:
+        return [member for member in members if channel.open or self._channels.can_read(channel, member)]
+
+    def _find(self, event_id: str) -> Entry | None:
+        row = self._db.one(f"{_SELECT} AND id = ?", (self._workspace, event_id))
+        return entry_of(row) if row else None
+
+    def get_in(self, channel_id: str, event_id: str) -> Entry:
+        entry = self._find(name_key(event_id))
+        if entry is None or entry.channel != channel_id:
+            raise UnknownTargetError("unknown_event", f"there is no event {event_id[:80]!r} in this channel")
+        return entry
+
+    def channel_of(self, event: Event, visible: Callable[[Channel], bool] = lambda _: True) -> Channel:
+        """Where a member's event is meant to go. What is not `visible` is not there."""
+        if event.kind == events.REACTION:
+            if not event.target:
+                raise InvalidEventError("invalid_tags", "a reaction needs an 'e' tag")
+            if not event.values("h"):
+                target = self._find(name_key(event.target))
+                if target and visible(channel := self._channels.get(target.channel)):
+                    return channel
+                raise UnknownTargetError("unknown_event", f"there is no event {event.target[:80]!r}")
+        channel_id = admission.only_value(event, "h")
+        with suppress(NotFoundError):
+            if visible(channel := self._channels.get(channel_id)):
+                return channel
+        raise UnknownTargetError("unknown_channel", f"there is no channel {channel_id[:80]!r}")
+
+    def _store(
+        self,
+        event: Event,
+        channel_id: str,
+        speaker: Speaker,
+        root: str | None,
+        now_ms: int,
+        pieces: Pieces | None = None,
+    ) -> Entry:
+        known = (channel_id, speaker.member.id, speaker.run, root, speaker.depth)
+        text = msgspec.json.encode(event).decode()
+        number = self._db.append(
+            "events",
+            "workspace, id, kind, stored_at_ms, created_at, event, channel, author, run, root, depth",
+            (self._workspace, event.id, event.kind, now_ms, event.created_at, text, *known),
+        )
+        search.index(self._db, self._workspace, self._key.pubkey, number, event)
+        entry = Entry(number, event, *known)
+        for listener in self._listeners:
+            listener(self._workspace, entry, pieces)
+        return entry
+
+    def _store_topic(self, channel_id: str, topic: str) -> None:
+        self._db.execute(
+            "UPDATE channels SET topic = ? WHERE workspace = ? AND id = ?",
+            (topic, self._workspace, channel_id),
+        )
+
+
+def _attribution(speaker: Speaker) -> list[list[str]]:
+    unique = [events.UNIQUE_TAG, speaker.unique or os.urandom(12).hex()]
+    if speaker.run is None:
+        return [["p", speaker.member.pubkey, "", "author"], unique]
+    owner = ["p", speaker.member.pubkey, "", "owner"]
+    return [owner, [events.WORKFLOW_TAG, "true"], [events.RUN_TAG, speaker.run], unique]

@@ -1,0 +1,117 @@
+"""What was said while no event could reach the server is read from the platform's history."""
+
+from features.bridges.discord.fake import FAKE as DISCORD
+from features.bridges.fakes import until
+from features.bridges.rig import sees
+from features.bridges.test_contract import ECHO
+
+from threadwork.app.operator.restores import mark_restored, resume
+from threadwork.features.bridges.platforms.fallbacks import REPEAT_MARK
+from threadwork.features.bridges.platforms.outgoing import Outgoing
+from threadwork.features.bridges.platforms.text import Span
+from threadwork.features.bridges.sender import Parcel
+from threadwork.schemas import events
+
+
+async def heard(rig, last):
+    async def said():
+        found = (await rig.ana.channels.timeline("general", kinds=[events.MESSAGE], limit=200)).items
+        texts = [each.content for each in found]
+        return last in texts and texts
+
+    return await until(said)
+
+
+def end_session(fake):
+    """Nothing is dispatched until the next one."""
+    fake.gateway.session, fake.gateway.intents = None, 0
+
+
+async def test_discord_is_caught_up_in_order_with_its_threads_and_reactions(rig):
+    fake = await rig.connect("discord")
+    root = await fake.say(fake.bo, "before")
+    await fake.react(fake.bo, root, "👀")
+    await heard(rig, "before")
+    end_session(fake)
+    many = [*map(str, range(101))]
+    for text in many:
+        last = await fake.say(fake.bo, text)
+    await fake.say(fake.bo, "in a thread", channel=fake.start_thread(root))
+    await fake.say(fake.bo, "archived", channel=fake.start_thread(last))
+    fake.channels[last]["thread_metadata"]["archived"] = True
+    await fake.say(fake.bo, "private", channel=fake.start_thread("6000", private=True))
+    await fake.react(fake.ana, root, "👍")
+    await fake.hang_up()
+    await until(lambda: fake.gateway.session)
+    await fake.say(fake.bo, "after")
+
+    assert await heard(rig, "after") == ["before", *many, "in a thread", "archived", "after"]
+
+    async def reactions():
+        found = (await rig.ana.channels.timeline("general", kinds=[events.REACTION])).items
+        return len(found) > 1 and [each.content for each in found]
+
+    assert await until(reactions) == ["👀", "👍"]
+
+
+async def test_what_discord_held_before_the_link_starts_nothing(rig):
+    fake = await rig.connect("discord")
+    await fake.say(fake.bo, "first")
+    await heard(rig, "first")
+    await rig.ana.workflows.publish(ECHO)
+    await rig.ana.bridges.unlink(fake.name, DISCORD.group)
+    end_session(fake)
+    await fake.say(fake.bo, "old")
+    rig.clock.skip(1000)
+    await rig.ana.bridges.link(fake.name, DISCORD.group, "general")
+    await fake.say(fake.bo, "new")
+    await fake.hang_up()
+    await sees(fake, fake.bo, "Heard new")
+    assert await rig.said() == ["first", "new", "Heard new"]
+
+
+async def test_discord_opens_a_direct_message_later_if_it_was_asked_too_fast(rig):
+    fake = await rig.connect("discord")
+    fake.hasty_openings = 1
+    await rig.ana.bridges.link(fake.name, f"@{fake.bo}", "general")
+    await rig.ana.channels.post("general", "hello")
+    await rig.rest()
+    assert {each.conversation for each in fake.posted} == {fake.group, f"@{fake.bo}"}
+    assert not fake.hasty_openings
+
+
+async def test_slack_is_caught_up_with_its_threads(rig, monkeypatch):
+    async def given_up(event):
+        pass
+
+    fake = await rig.connect("slack")
+    rig.clock.skip(2000)
+    root = await fake.say(fake.bo, "before")
+    monkeypatch.setattr(fake, "happen", given_up)
+    await fake.say(fake.bo, "missed")
+    await fake.say(fake.bo, "in a thread", reply_to=root)
+    await fake.hang_up()
+    assert await heard(rig, "in a thread") == ["before", "missed", "in a thread"]
+
+
+async def test_a_restored_store_reads_no_history_and_marks_the_posts_that_wait(rig):
+    fake = await rig.connect("discord")
+    await fake.say(fake.bo, "before")
+    await heard(rig, "before")
+    end_session(fake)
+    await fake.say(fake.bo, "the original acted on this")
+    rig.clock.skip(1000)
+    await mark_restored(rig.runtime)
+    (record,) = rig.runtime.bridges.directory.all()
+    (link,) = rig.runtime.bridges.directory.links_of(record.id)
+
+    def start_with_a_post_that_waits():
+        parcel = Parcel(conversation=link.conversation, message=Outgoing([Span("waited")]))
+        rig.runtime.bridges.sender.post(record, parcel)
+        resume(rig.runtime, is_service=True)
+
+    await rig.runtime.commits.submit(start_with_a_post_that_waits)
+    await fake.say(fake.bo, "after")
+    await fake.hang_up()
+    assert await heard(rig, "after") == ["before", "after"]
+    assert (await sees(fake, fake.bo, "waited")).text == f"{REPEAT_MARK}waited"
