@@ -1,4 +1,4 @@
-"""Runs the benchmarks, and ends with one table of their targets. docs/benchmarks.md has the methods."""
+"""Runs the benchmarks, and ends with one table of their targets. Methods: docs/reference/benchmarks.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Checks the rules of docs/architecture.md that import-linter cannot state. `make lint` runs it."""
+"""For `make lint`: the rules of docs/explanation/architecture.md that import-linter cannot state."""
 
 import ast
 import re

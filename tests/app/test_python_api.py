@@ -9,7 +9,7 @@ import pytest
 import threadwork
 from threadwork import Context, Engine, PermanentError, ThreadworkError, skill
 
-MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/python.md"
 
 GATED = """
 name: gated

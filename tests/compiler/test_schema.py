@@ -16,7 +16,7 @@ EXAMPLES = {
     f"{page}-{number}": source
     for page in ("steps", "graph", "plan")
     for number, source in enumerate(
-        re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text())
+        re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / f"docs/reference/{page}.md").read_text())
     )
 } | {"code-review": (ROOT / "examples/code-review/workflow.yaml").read_text()}
 

@@ -26,7 +26,9 @@ def test_a_whole_workflow_passes_check(where):
 
 
 def test_the_workflows_are_found():
-    assert {"README.md", "docs/graph.md", "docs/plan.md"} <= {where.split(":")[0] for where in WORKFLOWS}
+    assert {"README.md", "docs/reference/graph.md", "docs/reference/plan.md"} <= {
+        where.split(":")[0] for where in WORKFLOWS
+    }
 
 
 def test_every_toml_block_is_toml():

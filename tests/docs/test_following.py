@@ -15,7 +15,7 @@ PATIENCE_SECONDS = 30
 
 async def test_the_tutorial(tmp_path):
     with Project(tmp_path) as project:
-        for block in blocks(DOCS / "tutorial.md", "sh", "python", "yaml"):
+        for block in blocks(DOCS / "tutorial/first-workflow.md", "sh", "python", "yaml"):
             if block.info != "sh":
                 with (project.folder / re.match(r"# (\S+)\n", block.content)[1]).open("a") as file:
                     file.write(block.content)
@@ -42,7 +42,7 @@ async def test_the_tutorial(tmp_path):
 
 
 async def test_the_action_of_the_guide_works_by_being_there(tmp_path, monkeypatch, request):
-    (block,) = blocks(DOCS / "extending.md", "python")
+    (block,) = blocks(DOCS / "how-to/extending.md", "python")
     (tmp_path / "count_words.py").write_text(block.content)
     monkeypatch.setattr(actions, "__path__", [*actions.__path__, str(tmp_path)])
     actions.actions.cache_clear()

@@ -13,9 +13,9 @@ def rows(page, heading):
 
 
 def test_the_configuration_page_names_every_setting_and_no_other():
-    listed = dict(rows("configuration.md", "Tables"))
+    listed = dict(rows("reference/configuration.md", "Tables"))
     for table in ("[skills.NAME]", "[queues.NAME]"):
-        kinds = dict(rows("configuration.md", f"`{table}`"))
+        kinds = dict(rows("reference/configuration.md", f"`{table}`"))
         common = kinds.pop("all", set())
         listed |= {f"{table} {kind}": keys | common for kind, keys in kinds.items()}
     assert listed == {

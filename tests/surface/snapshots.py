@@ -21,7 +21,7 @@ from threadwork.client import Client
 from threadwork.schemas.families import INTERFACES
 
 HERE = Path(__file__).parent
-MANUAL = HERE.parents[1] / "docs" / "compatibility.md"
+MANUAL = HERE.parents[1] / "docs/reference/compatibility.md"
 
 
 def python():

@@ -6,7 +6,8 @@ from surface.snapshots import SURFACES, current, public_names, recorded
 REFRESH = "\n    PYTHONPATH=tests .venv/bin/python -m surface.snapshots\n"
 PROMISE = f"""\
 The public API has lost or changed something. People's programs, scripts and files rely on it, and
-docs/compatibility.md promises that whatever was released keeps working. Keep the old form beside the new one.
+docs/reference/compatibility.md promises that whatever was released keeps working.
+Keep the old form beside the new one.
 If no release had it, or every earlier use still works (a new optional parameter), run:{REFRESH}
 """
 ADDITION = f"The public API has grown. Once released, this must keep working. If you mean it, run:{REFRESH}\n"

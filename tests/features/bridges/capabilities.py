@@ -1,11 +1,11 @@
-"""The table of docs/bridges.md, from what the platforms declare. Run this file to write it there."""
+"""The table of docs/how-to/bridges.md, from what the platforms declare. Run this file to write it there."""
 
 import re
 from pathlib import Path
 
 from threadwork.features.bridges.platforms import platforms
 
-PAGE = Path(__file__).parents[3] / "docs" / "bridges.md"
+PAGE = Path(__file__).parents[3] / "docs/how-to/bridges.md"
 _TABLE = re.compile(r"^\| platform \|.*?\n\n", re.DOTALL | re.MULTILINE)
 _FLAGS = ("edits", "buttons", "forms", "reactions", "status", "private_answers", "group_cards")
 

@@ -1,5 +1,5 @@
 # For `promtool test rules`. Each minute has 1,000 deliveries.
-rule_files: [../../docs/alerts.yml]
+rule_files: [../../../docs/alerts.yml]
 evaluation_interval: 1m
 tests:
   - name: 99.6% in time

@@ -22,7 +22,7 @@ from threadwork.service.telemetry.settings import Telemetry
 from threadwork.testing.world import World
 
 HERE = Path(__file__).parent
-RULES = HERE.parents[1] / "docs" / "alerts.yml"
+RULES = HERE.parents[2] / "docs" / "alerts.yml"
 
 
 class Answering(Transport):
@@ -181,7 +181,7 @@ async def test_the_rules_are_sound_and_read_metrics_that_exist(start_server, tmp
     assert {
         name.removesuffix("_bucket") for name in re.findall(r"threadwork_\w+", RULES.read_text())
     } <= served
-    manual = RULES.with_name("observability.md").read_text()
+    manual = (RULES.parent / "reference/observability.md").read_text()
     assert [name for name in served if not name.endswith("_created") and f"`{name}`" not in manual] == []
     promtool("check", "rules", RULES)
     promtool("test", "rules", HERE / "alerts.promtool.yml")
