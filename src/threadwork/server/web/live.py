@@ -14,7 +14,7 @@ from litestar.types import Receive, Send
 from threadwork.errors import ThreadworkError
 from threadwork.server.streams.connections import GoneError, deliver, until_one_ends
 from threadwork.server.streams.sse import MEDIA_TYPE
-from threadwork.server.web.pages import query_of
+from threadwork.server.web.rendering import query_of
 from threadwork.server.web.visitors import Visit, Visitor
 from threadwork.service.web_queries.navigation import surroundings
 

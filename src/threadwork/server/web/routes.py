@@ -6,23 +6,22 @@ from litestar.params import FromPath
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from threadwork.errors import NotFoundError
-from threadwork.server.web import (
+from threadwork.server.web import assets, live
+from threadwork.server.web.pages import (
     admin,
-    assets,
     bridges,
     channels,
     deliveries,
     departures,
     editor,
     inbox,
-    live,
     memberships,
     runs,
     sign_in,
     workflow_settings,
     workflows,
 )
-from threadwork.server.web.pages import Html, answer_with_page
+from threadwork.server.web.rendering import Html, answer_with_page
 from threadwork.server.web.submissions import recording_answers
 from threadwork.server.web.visitors import signed_in
 

@@ -6,7 +6,7 @@ from litestar.params import FromPath
 from threadwork.access import sessions
 from threadwork.errors import InvalidError
 from threadwork.schemas.views import instant
-from threadwork.server.web.pages import Html, back, page, query_of, reveal
+from threadwork.server.web.rendering import Html, back, page, query_of, reveal
 from threadwork.server.web.visitors import Visit, public_url
 from threadwork.service.web_queries import offers
 from threadwork.workspace.members import ROLES

@@ -5,7 +5,7 @@ from litestar.params import FromPath
 
 from threadwork.errors import InvalidError
 from threadwork.schemas.views import Failure
-from threadwork.server.web.pages import Html, back, page, query_of
+from threadwork.server.web.rendering import Html, back, page, query_of
 from threadwork.server.web.visitors import Visit
 from threadwork.service.web_queries import task_cards
 

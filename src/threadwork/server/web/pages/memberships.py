@@ -5,7 +5,7 @@ from litestar.params import FromPath
 
 from threadwork.errors import InvalidError
 from threadwork.server.web.format import url
-from threadwork.server.web.pages import Html, back, page, see
+from threadwork.server.web.rendering import Html, back, page, see
 from threadwork.server.web.visitors import Visit
 from threadwork.service import revisions
 

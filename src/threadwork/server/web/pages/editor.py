@@ -7,7 +7,7 @@ from threadwork.errors import StaleError
 from threadwork.server.web import diagrams
 from threadwork.server.web.format import url
 from threadwork.server.web.forms import REVISION
-from threadwork.server.web.pages import Html, page, query_of, see
+from threadwork.server.web.rendering import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.service import preconditions
 from threadwork.service.web_queries.drafts import can_steer, compile_draft

@@ -9,7 +9,7 @@ from threadwork.errors import InvalidError, NotFoundError
 from threadwork.schemas.workflow_views import HookView, WorkflowView
 from threadwork.server.web.format import counted, url
 from threadwork.server.web.forms import FieldError
-from threadwork.server.web.pages import Html, back, page, report, see
+from threadwork.server.web.rendering import Html, back, page, report, see
 from threadwork.server.web.visitors import Visit
 from threadwork.service.web_queries import offers
 from threadwork.workspace.names import name_key

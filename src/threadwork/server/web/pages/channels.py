@@ -9,7 +9,7 @@ from threadwork.access.access import Access
 from threadwork.errors import StaleError
 from threadwork.schemas import events
 from threadwork.server.web.format import channel_url, url
-from threadwork.server.web.pages import Html, back, page, query_of, see
+from threadwork.server.web.rendering import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.service.web_queries import read_marks
 from threadwork.service.web_queries.conversations import Conversation, conversation, has_reacted

@@ -11,7 +11,7 @@ from threadwork.errors import InvalidError
 from threadwork.schemas.views import MAX_PAGE, Resolution
 from threadwork.server.web import diagrams
 from threadwork.server.web.format import url
-from threadwork.server.web.pages import Html, back, page, query_of, see
+from threadwork.server.web.rendering import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.service.runs.search import Wanted
 from threadwork.service.web_queries import run_rows, task_cards

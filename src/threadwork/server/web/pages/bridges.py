@@ -6,7 +6,7 @@ from litestar.params import FromPath
 from threadwork.errors import InvalidError
 from threadwork.features.bridges.platforms import platforms
 from threadwork.server.web.forms import FieldError
-from threadwork.server.web.pages import Html, back, page, report, reveal
+from threadwork.server.web.rendering import Html, back, page, report, reveal
 from threadwork.server.web.visitors import Visit
 from threadwork.service.web_queries import offers
 

@@ -6,7 +6,7 @@ from litestar.params import FromPath
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.schemas import events
 from threadwork.server.web.format import url
-from threadwork.server.web.pages import Html, back, page, query_of, reveal, see
+from threadwork.server.web.rendering import Html, back, page, query_of, reveal, see
 from threadwork.server.web.visitors import Visit
 from threadwork.workspace.timeline import cloud_events
 

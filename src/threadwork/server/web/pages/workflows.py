@@ -10,9 +10,9 @@ from litestar.params import FromPath
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.server.web import diagrams
 from threadwork.server.web.format import url
-from threadwork.server.web.pages import Html, back, page, query_of, see
+from threadwork.server.web.pages.workflow_settings import hooks_of
+from threadwork.server.web.rendering import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit, public_url
-from threadwork.server.web.workflow_settings import hooks_of
 from threadwork.service.runs.search import Wanted
 from threadwork.service.web_queries import drafts, run_rows
 from threadwork.service.web_queries.choices import start_fields

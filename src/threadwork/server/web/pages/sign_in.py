@@ -10,7 +10,7 @@ from threadwork.access import sessions
 from threadwork.errors import UnauthenticatedError
 from threadwork.server.service import service_of
 from threadwork.server.web.forms import KEY, Form
-from threadwork.server.web.pages import Html, bare_page, see
+from threadwork.server.web.rendering import Html, bare_page, see
 from threadwork.server.web.visitors import COOKIE, Visit, refuse_other_sites, session_cookie, signed_in
 
 

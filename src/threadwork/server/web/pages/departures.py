@@ -4,7 +4,7 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.server.web.format import url
-from threadwork.server.web.pages import Html, page, query_of, see
+from threadwork.server.web.rendering import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit
 
 _HEIR = "heir."
