@@ -51,6 +51,8 @@ class Hooks:
         """Is given the time that was reached and the time now. Only for what does no harm by coming early."""
         self.worker_evicted: list[Callable[[str, bool], object]] = []
         """Is given its id, and whether it crashed."""
+        self.restored: list[Callback] = []
+        """A process is about to begin work on a restored store, in which no service has run yet."""
         self.timers: list[TimerSource] = []
 
         # Runs.
@@ -60,6 +62,9 @@ class Hooks:
         """Its signed start or end is in the timeline. The text is the workflow's name."""
         self.run_retried: list[Callable[[LiveRun, LiveRun], object]] = []
         self.run_erased: list[Callable[[LiveRun], object]] = []
+        """Its journal is still whole."""
+        self.family_erased: list[Callable[[str, set[str], set[str]], object]] = []
+        """After those, for copies found by a scan. Is given the ids of the workspace, runs and events."""
         self.waits_changed: list[Callback] = []
         """A wait for a permit or a key has begun, or what it is for has changed hands."""
 

@@ -75,6 +75,8 @@ def resume(runtime: "Runtime", *, is_service: bool) -> None:
     restored = _describe(runtime)
     if restore.resumed_at_ms is None:
         runtime.bridges.restored()
+        for react in runtime.hooks.restored:
+            react()
     if restore.resumed_at_ms is None or restored.unfinished_runs:
         runtime.commits.after_commit(lambda: log.warning("%s", restored.text))
     if is_service and restores.resume(runtime.commits.now):

@@ -55,7 +55,7 @@ def _back(runtime: "Runtime", name: str, settings: Agent, origin: str) -> None:
     version = runtime.versions.add(workspace.id, plan, source, {}, owner.id, channel.id)
     runtime.db.execute(
         "INSERT INTO backed_agents (member, version, origin) VALUES (?, ?, ?)"
-        " ON CONFLICT (member) DO UPDATE SET version = excluded.version, origin = excluded.row",
+        " ON CONFLICT (member) DO UPDATE SET version = excluded.version, origin = excluded.origin",
         (agent.id, version.id, origin),
     )
     after = 0

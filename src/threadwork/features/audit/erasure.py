@@ -35,6 +35,8 @@ class Erasure:
             if (member := self._runtime.runs.load(number)).row.salt:
                 removed |= self._erase_one(member, said.get(run_id, []), by, operator)
         copies.drop_deliveries(self._runtime, self._workspace.id, set(run_ids), removed)
+        for erase in self._runtime.hooks.family_erased:
+            erase(self._workspace.id, set(run_ids), removed)
         copies.blank_answers(self._db, set(run_ids))
         self._runtime.commits.invalidate()
         return run_ids, len(removed)
