@@ -9,8 +9,8 @@ from surfing import Surfer, link_for
 
 from threadwork import skill
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError, UnauthenticatedError
-from threadwork.features.audit.verifier import verify
 from threadwork.skills.python.function import as_skill
+from threadwork.workspace.export_verifier import verify
 
 
 async def asked(server, client, **keys):

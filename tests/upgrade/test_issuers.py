@@ -10,7 +10,7 @@ from serving import served
 from upgrade.test_upgrade import released  # noqa: F401
 
 from threadwork.errors import ForbiddenError
-from threadwork.features.audit.verifier import verify
+from threadwork.workspace.export_verifier import verify
 
 GATE = "name: gate\nsteps: [{id: gate, action: request_approval, from: [bo, cy], quorum: 2, message: Pay}]"
 FILL = f"""

@@ -16,9 +16,9 @@ from upgrade.test_upgrade import database, released  # noqa: F401
 
 from threadwork.app.host import Host, Options
 from threadwork.compiler.diagnostics import CheckError
-from threadwork.features.audit.verifier import verify
 from threadwork.net.transport import Answer
 from threadwork.store.locations import parse_location
+from threadwork.workspace.export_verifier import verify
 
 OUTSIDE = "https://api.test"
 

@@ -1,6 +1,7 @@
 """Does a member's request once, however often it is sent."""
 
 import hmac
+import re
 from collections.abc import Callable
 from hashlib import sha256
 from typing import Any, TypeVar
@@ -11,12 +12,15 @@ from threadwork.access.access import Access
 from threadwork.access.grounds import grounds_of, require_grounds
 from threadwork.errors import ConflictError
 from threadwork.net.sealing import decrypt, encrypt
+from threadwork.store.database import Database, Row
 
 T = TypeVar("T")
 
 KEPT_MS = 24 * 60 * 60 * 1000
 _FORGOTTEN_PER_REQUEST = 8
 """More than the one that a request adds, so the table shrinks without a job of its own."""
+_PAGE = 200
+_RUN_ID = re.compile(rb"\b[0-9a-f]{24}\b")
 
 
 class Once:
@@ -87,3 +91,22 @@ class Once:
                 "this request was done, and only the token that sent it may read the secret in its answer"
             )
         return answer
+
+
+def blank_answers(db: Database, run_ids: set[str]) -> None:
+    """The rows stay, so a request that is sent again is refused, and not done a second time."""
+    after: Row = ("", b"")
+    while rows := db.all(
+        "SELECT member, key_digest, answer FROM answered_requests WHERE (member, key_digest) > (?, ?)"
+        f" ORDER BY member, key_digest LIMIT {_PAGE}",
+        after,
+    ):
+        after = rows[-1][:2]
+        db.execute_many(
+            "UPDATE answered_requests SET request_digest = ?, answer = ? WHERE member = ? AND key_digest = ?",
+            (
+                (b"", b"", member, key)
+                for member, key, answer in rows
+                if any(found.decode() in run_ids for found in _RUN_ID.findall(answer))
+            ),
+        )

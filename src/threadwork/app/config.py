@@ -18,6 +18,7 @@ from threadwork.skills.base import SettingError, Settings, Skill
 from threadwork.skills.loader import KINDS, distinct, load_module, settings_of
 from threadwork.skills.remote.settings import ExecutorSettings, Fleet
 from threadwork.store.blob_location import BlobLocation
+from threadwork.workflows.agent_settings import Agent
 
 FILE_NAME = "threadwork.toml"
 
@@ -117,19 +118,6 @@ class Server(msgspec.Struct, frozen=True):
             return _parse_rate(getattr(self, key))
         except SettingError as error:
             raise SettingError(key, str(error)) from None
-
-
-class Agent(msgspec.Struct, frozen=True):
-    """A member that a skill backs. The limits are written as a step's."""
-
-    skill: str
-    arguments: dict[str, Any] | None = None
-    """As a step's `with`. By default, those parts of the brief that the skill takes."""
-    timeout: str | int | None = None
-    retries: int | dict[str, Any] | None = None
-    resources: list[str] | dict[str, int] | None = None
-    workspace: str | None = None
-    """By default, the first."""
 
 
 class Config(msgspec.Struct, frozen=True):

@@ -30,6 +30,7 @@ APPROVE = 46030
 REJECT = 46031
 
 RUN_KINDS = frozenset((RUN_STARTED, RUN_SUCCEEDED, RUN_FAILED, RUN_CANCELLED))
+SPOKEN_KINDS = (MESSAGE, DIFF, APPROVAL_REQUESTED)
 
 WORKFLOW_TAG = "buzz:workflow"
 NOTIFY_TAG = "buzz:workflow-notify"
@@ -38,6 +39,9 @@ UNIQUE_TAG = "threadwork:unique"
 TASK_TAG = "threadwork:task"
 NOTICE_TAG = "threadwork:notice"
 FIELDS_TAG = "threadwork:fields"
+HEAD_TAG = "threadwork:head"
+ERASED = "erased"
+"""The topic of the notice of an erasure."""
 
 
 class Event(msgspec.Struct, frozen=True, gc=False):

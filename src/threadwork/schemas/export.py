@@ -1,5 +1,6 @@
 """The format of an export, and what its seal covers."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any, Final, Literal
 
@@ -9,6 +10,8 @@ from threadwork.schemas import events
 from threadwork.schemas.events import Event
 
 FORMAT: Final = "threadwork-audit/1"
+NO_DATA = bytes(32)
+"""The digest of a record that has no data."""
 _SEAL_KIND = 46090
 """The seal is signed as a Nostr event of a kind that no timeline has, so neither can pass for the other."""
 
@@ -117,3 +120,8 @@ def digest_of(value: Any) -> str:
 
 def digests_of_parts(document: dict[str, Any]) -> dict[str, str]:
     return {name: digest_of(part) for name, part in document.items() if name not in ("journal", "seal")}
+
+
+def link(head: bytes, facts: bytes, digests: Iterable[bytes]) -> bytes:
+    """The next head of a journal's chain."""
+    return sha256(b"".join([head, facts, *digests])).digest()

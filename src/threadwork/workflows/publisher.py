@@ -11,13 +11,13 @@ from threadwork.compiler.children import NO_CHILD, callee_of
 from threadwork.compiler.compilation import Compilation, compile_workflow
 from threadwork.compiler.diagnostics import Diagnostic
 from threadwork.errors import ForbiddenError, InvalidError
-from threadwork.features.agents.agents import SIGIL
 from threadwork.plan.signatures import Callee, Catalog
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.runs.versions import Version, subjects
 from threadwork.schemas.workflow_views import HookAddress, Published
 from threadwork.service.members.admin_log import record_binding
 from threadwork.workflows import rights
+from threadwork.workflows.agent_settings import AGENT_PREFIX
 from threadwork.workflows.bindings import Binding
 from threadwork.workspace.members import ROLES
 from threadwork.workspace.names import checked_name, name_key
@@ -56,8 +56,8 @@ def store(
     """Inside `write`."""
     runtime, plan = access.runtime, compiled.plan
     assert plan is not None
-    if plan.name.startswith(SIGIL):
-        raise InvalidError(f"a name that starts with '{SIGIL}' is kept for an agent's own workflow")
+    if plan.name.startswith(AGENT_PREFIX):
+        raise InvalidError(f"a name that starts with '{AGENT_PREFIX}' is kept for an agent's own workflow")
     workflow = runtime.versions.named(access.workspace.id, plan.name)
     same = workflow and runtime.versions.with_meaning(workflow.id, plan, pins)
     bound = workflow and runtime.bindings.find(workflow.id, binding)

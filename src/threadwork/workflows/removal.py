@@ -56,9 +56,13 @@ class Removal:
         runtime, family = self._runtime, self.family(number)
         for member, run_id in family:
             runtime.runs.delete(member)
-            if runtime.blobs.may_hold(run_id):
-                self._db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run_id,))
+            self.discard_blobs(run_id)
         return len(family)
+
+    def discard_blobs(self, run_id: str) -> None:
+        """Marks them for `delete_blobs`."""
+        if self._runtime.blobs.may_hold(run_id):
+            self._db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run_id,))
 
     def delete_blobs(self) -> None:
         """After a commit, never inside one. What cannot be deleted now is left for the next call."""

@@ -119,6 +119,9 @@ class Tasks:
         ):
             self._db.execute("UPDATE task_members SET pending = 0 WHERE task = ?", (number,))
 
+    def erase(self, run_id: str) -> None:
+        self._db.execute("DELETE FROM tasks WHERE run = ?", (run_id,))
+
     def record(self, task: Task, answer: Answer) -> None:
         """Of a member's late answers, the first is kept."""
         self._db.execute(

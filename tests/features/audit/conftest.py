@@ -6,10 +6,10 @@ from driving import Driver, Script
 from serving import server, start_server
 
 from threadwork import PermanentError, skill
-from threadwork.features.audit.verifier import verify
 from threadwork.net.transport import Answer, Transport
 from threadwork.runtime.seams import Seams
 from threadwork.testing.world import World
+from threadwork.workspace.export_verifier import verify
 
 __all__ = ["server", "start_server"]
 

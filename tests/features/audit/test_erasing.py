@@ -10,13 +10,13 @@ from threadwork import skill
 from threadwork.app.config import Agent, Config
 from threadwork.app.host import Host
 from threadwork.errors import ConflictError, ForbiddenError, InvalidError, StoreError
-from threadwork.features.audit.verifier import verify
 from threadwork.features.bridges.pacing import Pacing
 from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.inbound import Command
 from threadwork.runtime.seams import Tuning
 from threadwork.store.blob_lock import keeping_blobs
 from threadwork.testing.world import World
+from threadwork.workspace.export_verifier import verify
 
 PLANTED = "zebra-4711"
 WHO = "{{ input.who }}"

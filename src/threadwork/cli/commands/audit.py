@@ -56,7 +56,7 @@ def verify(
 ) -> None:
     """Check that an export is as its workspace signed it. It needs no store and no network."""
     from threadwork.cli.format import count
-    from threadwork.features.audit import verifier
+    from threadwork.workspace import export_verifier
     from threadwork.workspace.keys import checked_pubkey
 
     try:
@@ -64,9 +64,9 @@ def verify(
     except InvalidError as error:
         raise UsageError(f"--key: {error}") from None
     try:
-        found = verifier.verify(read_file(file), pubkey)
-    except verifier.UnverifiedError as error:
-        raise verifier.UnverifiedError(f"{file} does not verify: {error}") from None
+        found = export_verifier.verify(read_file(file), pubkey)
+    except export_verifier.UnverifiedError as error:
+        raise export_verifier.UnverifiedError(f"{file} does not verify: {error}") from None
     what = f"run {found.run} of '{found.workflow}', version {found.version}, {found.status}"
     output.answer(common, found, ("Verified ", "green"), f"{count(found.records, 'record')} of {what}.")
     if common.json:

@@ -11,8 +11,8 @@ from threadwork.actions import signatures
 from threadwork.app.config import Agent, Config
 from threadwork.compiler.compilation import compile_workflow
 from threadwork.errors import ConfigError, ConflictError, InvalidError, NotFoundError, did_you_mean
-from threadwork.features.agents.agents import SIGIL
 from threadwork.plan.signatures import Catalog
+from threadwork.workflows.agent_settings import AGENT_PREFIX
 from threadwork.workspace.members import GENERAL, Member
 from threadwork.workspace.workspaces import Workspace
 
@@ -50,7 +50,7 @@ def _back(runtime: "Runtime", name: str, settings: Agent, origin: str) -> None:
     if compiled.plan is None:
         raise InvalidError(next(each.message for each in compiled.diagnostics if each.severity == "error"))
     agent = _member(workspace, name, runtime.commits.now)
-    plan = msgspec.structs.replace(compiled.plan, name=SIGIL + agent.name)
+    plan = msgspec.structs.replace(compiled.plan, name=AGENT_PREFIX + agent.name)
     owner, channel = workspace.members.first_owner(), workspace.channels.find(GENERAL)
     version = runtime.versions.add(workspace.id, plan, source, {}, owner.id, channel.id)
     runtime.db.execute(

@@ -15,12 +15,13 @@ import msgspec
 from threadwork.core import inputs
 from threadwork.core import records as r
 from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError
-from threadwork.features.agents.briefs import SPOKEN_KINDS, brief
+from threadwork.features.agents.briefs import brief
 from threadwork.features.agents.results import output_for, reply_for
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.starts import Start
 from threadwork.runtime.runs.versions import Version
 from threadwork.schemas import events
+from threadwork.workflows.agent_settings import AGENT_PREFIX
 from threadwork.workflows.bindings import Binding
 from threadwork.workflows.triggers import fields
 from threadwork.workflows.triggers.triggers import MAX_CHAIN
@@ -32,8 +33,6 @@ from threadwork.workspace.workspaces import Workspace
 if TYPE_CHECKING:
     from threadwork.app.wiring import Runtime
 
-SIGIL = "@"
-"""An agent's workflow is named `@NAME`, a name that no file may take."""
 MAX_RELAYED_CALLS = 64
 """In one thread. Depth alone would let five agents who all mention each other make 20,000 calls."""
 
@@ -78,7 +77,7 @@ class Agents:
         self._later(partial(self._wake, self._runtime.workspaces.known(workspace_id), entry, agent))
 
     def _wake(self, workspace: Workspace, entry: Entry, agent: Member) -> None:
-        if entry.event.kind not in SPOKEN_KINDS or (version := self.version_of(agent)) is None:
+        if entry.event.kind not in events.SPOKEN_KINDS or (version := self.version_of(agent)) is None:
             return
         if entry.run is not None:
             # Only on a run's event do tags say what they seem to.
@@ -149,7 +148,7 @@ class Agents:
                 self._runtime.dispatcher.apply(self._runtime.runs.get(number), request)
 
     def _ended(self, run: LiveRun, record: r.RunEnded) -> None:
-        if run.version.name.startswith(SIGIL):
+        if run.version.name.startswith(AGENT_PREFIX):
             self._later(partial(self._answer, run, record))
 
     def _answer(self, run: LiveRun, end: r.RunEnded) -> None:

@@ -9,7 +9,6 @@ from threadwork.workspace.tasks import Task
 from threadwork.workspace.timeline.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
 
-SPOKEN_KINDS = (events.MESSAGE, events.DIFF, events.APPROVAL_REQUESTED)
 MAX_THREAD_MESSAGES = 50
 MAX_THREAD_CHARACTERS = 100_000
 
@@ -35,7 +34,7 @@ def _thread(workspace: Workspace, entry: Entry) -> list[Said]:
         [entry.channel],
         root=entry.root,
         before=entry.number,
-        kinds=SPOKEN_KINDS,
+        kinds=events.SPOKEN_KINDS,
         limit=MAX_THREAD_MESSAGES,
         newest=True,
     )

@@ -1,6 +1,5 @@
 """The places that may hold a run's values without naming the run in a column."""
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from threadwork.app.wiring import Runtime
 
 _PAGE = 200
-_RUN_ID = re.compile(rb"\b[0-9a-f]{24}\b")
 
 
 def drop_deliveries(runtime: "Runtime", workspace: str, run_ids: set[str], events: set[str]) -> None:
@@ -43,25 +41,6 @@ def drop_deliveries(runtime: "Runtime", workspace: str, run_ids: set[str], event
         if is_copy(delivery := decode_delivery(stored)):
             Pending(db).finish(Entry(number, endpoint, delivery, [], now), now)
             runtime.timers.expect(now)
-
-
-def blank_answers(db: Database, run_ids: set[str]) -> None:
-    """The rows stay, so a request that is sent again is refused, and not done a second time."""
-    after: Row = ("", b"")
-    while rows := db.all(
-        "SELECT member, key_digest, answer FROM answered_requests WHERE (member, key_digest) > (?, ?)"
-        f" ORDER BY member, key_digest LIMIT {_PAGE}",
-        after,
-    ):
-        after = rows[-1][:2]
-        db.execute_many(
-            "UPDATE answered_requests SET request_digest = ?, answer = ? WHERE member = ? AND key_digest = ?",
-            (
-                (b"", b"", member, key)
-                for member, key, answer in rows
-                if any(found.decode() in run_ids for found in _RUN_ID.findall(answer))
-            ),
-        )
 
 
 def drop_endpoints(runtime: "Runtime", run: LiveRun) -> None:

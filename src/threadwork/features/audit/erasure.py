@@ -3,12 +3,14 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from threadwork.access.idempotency import blank_answers
 from threadwork.errors import ConflictError, InvalidError, StoreError
 from threadwork.features.audit import copies
+from threadwork.features.audit.run_events import decisions, replies_as_agent
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.schemas import events
+from threadwork.schemas.events import ERASED, HEAD_TAG
 from threadwork.workflows.removal import Removal
-from threadwork.workflows.run_events import ERASED, HEAD_TAG, decisions, replies_as_agent
 from threadwork.workspace.keys import is_signed_by
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Entry, Speaker
@@ -37,7 +39,7 @@ class Erasure:
         copies.drop_deliveries(self._runtime, self._workspace.id, set(run_ids), removed)
         for erase in self._runtime.hooks.family_erased:
             erase(self._workspace.id, set(run_ids), removed)
-        copies.blank_answers(self._db, set(run_ids))
+        blank_answers(self._db, set(run_ids))
         self._runtime.commits.invalidate()
         return run_ids, len(removed)
 
@@ -82,10 +84,9 @@ class Erasure:
         copies.drop_endpoints(runtime, run)
         for erase in runtime.hooks.run_erased:
             erase(run)
-        for table in ("tasks", "bridge_cards", "dialogs"):
-            db.execute(f"DELETE FROM {table} WHERE run = ?", (run.id,))
-        if runtime.blobs.may_hold(run.id):
-            db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run.id,))
+        db.execute("DELETE FROM bridge_cards WHERE run = ?", (run.id,))
+        workspace.tasks.erase(run.id)
+        self._removal.discard_blobs(run.id)
         runtime.runs.erase(run)
         return {entry.event.id for entry in gone}
 

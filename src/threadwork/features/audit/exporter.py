@@ -7,11 +7,10 @@ import msgspec
 
 from threadwork.access.access import Access
 from threadwork.core.naming import listed, step_name
+from threadwork.features.audit import run_events
 from threadwork.plan.graph import Call
 from threadwork.runtime.runs.cache import LiveRun
-from threadwork.runtime.runs.journal import NO_DATA
 from threadwork.schemas import export as d
-from threadwork.workflows import run_events
 from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.timeline.timeline import Entry
 
@@ -74,7 +73,7 @@ def _lines(access: Access, run: LiveRun, names: dict[int, str]) -> Iterator[d.Li
             line.step = names.get(fact["step"]) or step_name(run.core, run.state.steps[fact["step"]])
         if record.data:
             line.data = msgspec.json.decode(record.data)
-        elif record.digest != NO_DATA:
+        elif record.digest != d.NO_DATA:
             line.erased = record.digest.hex()
         yield line
 

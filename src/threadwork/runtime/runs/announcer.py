@@ -87,7 +87,7 @@ class Announcer:
 
     def _ended(self, run: LiveRun, record: r.RunEnded) -> None:
         self._dispatcher.save(run)
-        tags = [("threadwork:head", run.chain.head.hex(), str(run.chain.length))]
+        tags = [(events.HEAD_TAG, run.chain.head.hex(), str(run.chain.length))]
         if record.code:
             tags.append(("threadwork:code", record.code[:_MAX_CHARACTERS], ""))
         news = f"{record.status}: {record.data}" if record.data else record.status

@@ -9,7 +9,7 @@ Large data is a blob, and stands as `@` and that digest in hex. Erased data stan
 and its run has no salt any more, so that not even a short value can be guessed.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -18,13 +18,13 @@ import msgspec
 from threadwork.core.records import EdgeArrived, Record, RunClosing, RunCreated, StepFinished
 from threadwork.errors import StoreError
 from threadwork.runtime.seams import Tuning
+from threadwork.schemas.export import NO_DATA, link
 from threadwork.store.blobs import Blobs
 from threadwork.store.database import Database
 
 _RECORD_BYTES = 80
 """About what a record takes, without its data."""
 
-NO_DATA = bytes(32)
 _BLANKS: dict[type, bytes] = {
     RunCreated: b'{"input":{},"trigger":{},"vars":{}}',
     RunClosing: b'{"output":null,"message":""}',
@@ -173,10 +173,6 @@ class Journal:
         if line:
             record.data = msgspec.json.decode(line)
         return Stored(record, "", size_bytes)
-
-
-def link(head: bytes, facts: bytes, digests: Iterable[bytes]) -> bytes:
-    return sha256(b"".join([head, facts, *digests])).digest()
 
 
 def _digest(chain: Chain, line: bytes) -> bytes:

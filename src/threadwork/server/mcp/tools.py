@@ -9,7 +9,6 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from threadwork.features.agents.briefs import SPOKEN_KINDS
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import Type
 from threadwork.schemas import events
@@ -60,7 +59,7 @@ class ReadMessages(Tool):
     async def call(self, desk: Desk) -> Any:
         page = await desk.session.channels.timeline(
             self.channel,
-            kinds=SPOKEN_KINDS,
+            kinds=events.SPOKEN_KINDS,
             limit=self.limit,
             cursor=self.cursor,
             newest=True,

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from threadwork.runtime.runs.cache import LiveRun
 from threadwork.service.chat.arguments import Invocation
 from threadwork.service.chat.callers import Caller
 
@@ -38,6 +39,7 @@ class Dialogs:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime, self._db = runtime, runtime.db
         runtime.hooks.timers.append(self)
+        runtime.hooks.run_erased.append(self.erase)
 
     def open(self, dialog: Dialog) -> None:
         expires_at_ms = self._runtime.commits.now + PATIENCE_MS
@@ -64,6 +66,9 @@ class Dialogs:
             (caller.member, caller.place, self._runtime.commits.now),
         )
         return _decode(state) if state else None
+
+    def erase(self, run: LiveRun) -> None:
+        self._db.execute("DELETE FROM dialogs WHERE run = ?", (run.id,))
 
     def next_at(self) -> int | None:
         at_ms: int | None = self._db.value("SELECT MIN(expires_at_ms) FROM dialogs")

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING
 
 from threadwork.access.access import Access
 from threadwork.errors import InvalidError, RateLimitedError, StoreError
-from threadwork.schemas.events import NOTICE_TAG
-from threadwork.workflows.run_events import ERASED
+from threadwork.schemas.events import ERASED, NOTICE_TAG
 from threadwork.workspace.timeline.entries import Entry, Stored, last_number, stored_after
 
 if TYPE_CHECKING:

@@ -12,10 +12,9 @@ from typing import Any
 import msgspec
 
 from threadwork.errors import InvalidError
-from threadwork.runtime.runs.journal import NO_DATA, link
 from threadwork.schemas import events
-from threadwork.schemas.export import FORMAT, Export, Seal, digest_of, digests_of_parts
-from threadwork.workflows.run_events import ERASED, HEAD_TAG
+from threadwork.schemas.events import ERASED, HEAD_TAG
+from threadwork.schemas.export import FORMAT, NO_DATA, Export, Seal, digest_of, digests_of_parts, link
 from threadwork.workspace.keys import checked_pubkey, is_signed_by, verifies
 
 

@@ -10,10 +10,6 @@ from threadwork.workspace.timeline.search import Filter
 from threadwork.workspace.timeline.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
 
-HEAD_TAG = "threadwork:head"
-ERASED = "erased"
-"""The topic of the notice of an erasure."""
-
 _DECISIONS = {events.APPROVAL_GRANTED, events.APPROVAL_DENIED, events.APPROVE, events.REJECT}
 _ANY_NUMBER = 2**62
 
