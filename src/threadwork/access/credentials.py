@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError, InvalidError
+from threadwork.workspace.chat_platforms import EndedAccount
 from threadwork.workspace.issuers import Issuer
 from threadwork.workspace.members import Member
 from threadwork.workspace.sign_ins import LINK_PATH
@@ -67,15 +68,14 @@ def take_up(access: Access, *, sparing: str = "") -> None:
     A person's other invitations end, or whoever made one could keep it for later.
     `sparing` is an issuer whose tokens stay.
     """
-    workspace, member, bridges = access.workspace, access.member, access.runtime.bridges
+    workspace, member = access.workspace, access.member
     if workspace.members.mark_used(member) and member.kind == "person":
         _record(
             access,
             "the member came in another way",
             tokens=workspace.tokens.revoke_invitations_of(member, unless_by=sparing),
             links=workspace.sign_ins.end_invitations_of(member),
-            accounts=bridges.accounts.unlink_invitations_of(member.id),
-            guests=bridges.directory.end_guests_of(member.id, unless_the_operators=True),
+            accounts=access.storage.workspaces.chat.end_invitations_of(workspace.id, member.id),
         )
 
 
@@ -89,13 +89,12 @@ def end_invitations_by(access: Access, issuer: Member, cause: str) -> None:
         cause,
         tokens=workspace.tokens.revoke_invitations_by(issuer),
         links=workspace.sign_ins.end_invitations_by(issuer),
-        accounts=access.runtime.bridges.accounts.unlink_invitations_by(issuer.id),
-        guests=access.runtime.bridges.directory.end_guests_by(issuer.id),
+        accounts=access.storage.workspaces.chat.end_invitations_by(workspace.id, issuer.id),
     )
 
 
 def end_all(access: Access, member: Member, cause: str) -> None:
-    workspace, bridges = access.workspace, access.runtime.bridges
+    workspace = access.workspace
     workspace.sign_ins.end_all(member)
     workspace.members.end_key(member)
     _record(
@@ -103,8 +102,7 @@ def end_all(access: Access, member: Member, cause: str) -> None:
         cause,
         tokens=workspace.tokens.revoke_all(member),
         links=[],
-        accounts=bridges.accounts.unlink_all(member.id),
-        guests=bridges.directory.end_guests_of(member.id, unless_the_operators=False),
+        accounts=access.storage.workspaces.chat.end_all(workspace.id, member.id),
     )
 
 
@@ -122,24 +120,12 @@ def _what_is_at_stake(access: Access, holder: Member) -> str | None:
 
 
 def _record(
-    access: Access,
-    cause: str,
-    *,
-    tokens: list[Token],
-    links: list[str],
-    accounts: list[tuple[str, str]],
-    guests: list[tuple[str, str]],
+    access: Access, cause: str, *, tokens: list[Token], links: list[str], accounts: list[EndedAccount]
 ) -> None:
-    members, bridges = access.workspace.members, access.runtime.bridges.directory
+    members = access.workspace.members
     for token in tokens:
         access.record("token.revoked", members.get(token.member).name, token=token.id, cause=cause)
     for member in links:
         access.record("link.ended", members.get(member).name, cause=cause)
-    for bridge, member in accounts:
-        access.record(
-            "account.unlinked", members.get(member).name, bridge=bridges.get(bridge).name, cause=cause
-        )
-    for bridge, member in guests:
-        access.record(
-            "bridge.guests_ended", bridges.get(bridge).name, guests=members.get(member).name, cause=cause
-        )
+    for action, subject, details in accounts:
+        access.record(action, subject, **details, cause=cause)

@@ -17,7 +17,6 @@ from threadwork.net.transport import Transport
 from threadwork.runtime.clock import Clock, SystemClock
 from threadwork.runtime.limits.permits import Limit
 from threadwork.runtime.seams import Seams
-from threadwork.service.chat.chat import Chat
 from threadwork.service.session import Session
 from threadwork.service.telemetry.logs import log_runs
 from threadwork.service.timeline.feed import Feed
@@ -70,7 +69,7 @@ class Host:
     def __init__(self, runtime: Runtime, options: Options) -> None:
         self.runtime, self.options = runtime, options
         self.feed = Feed(runtime)
-        self.chat = Chat(runtime)
+        self.chat = runtime.workspaces.chat
         self._tracing: Tracing | None = None
         self.is_new = False
         """This process made the store's first workspace."""
@@ -172,7 +171,8 @@ class Host:
             runtime.lifecycle.begin_polling()
             if options.role == "service":
                 runtime.queues.begin_reading()
-                self.chat.begin_listening()
+                for begin in runtime.hooks.begin_reading:
+                    begin()
 
     async def _begin_telemetry(self) -> None:
         settings = self.options.config.telemetry

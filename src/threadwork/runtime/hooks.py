@@ -32,6 +32,8 @@ class Hooks:
         # A process's life, in its order. Only the first is inside a job.
         self.begin_work: list[Callback] = []
         """This process has become a worker, and has taken over the calls of dead ones."""
+        self.begin_reading: list[Callback] = []
+        """This process is a server, and takes in what comes from outside."""
         self.stop_reading: list[Callable[[], Awaitable[object]]] = []
         self.drain: list[Callable[[float], Awaitable[object]]] = []
         """All at once, each given the seconds that it may take."""

@@ -1,11 +1,28 @@
 """Bridges, and their conversations and accounts."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Protocol
 
 import msgspec
 
 from threadwork.schemas.operations import delete, get, post, put
+
+WEBHOOKS = "/hooks/bridges"
+
+
+class WebRequest(msgspec.Struct, frozen=True):
+    method: str
+    headers: Mapping[str, str]
+    """With names in lower case."""
+    query: Mapping[str, str]
+    body: bytes
+
+
+class WebResponse(msgspec.Struct, frozen=True):
+    status: int = 200
+    body: bytes = b""
+    media_type: str = "text/plain"
 
 
 class Finding(msgspec.Struct, frozen=True):

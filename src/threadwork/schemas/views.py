@@ -1,6 +1,7 @@
 """The views that several families share: what `--json` prints and the HTTP API returns."""
 
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 from urllib.parse import quote
 
@@ -179,3 +180,8 @@ def maybe_instant(at_ms: int | None) -> datetime | None:
 def path_segment(name: str) -> str:
     """In an address, `.` and `..` are steps however they are escaped. A look-up drops the added space."""
     return quote(f"{name} " if name in (".", "..") else name, safe="", errors="replace")
+
+
+def stamp(kind: str, name: str, facts: object) -> str:
+    """A `revision`. `facts` is None for a thing that is not there."""
+    return f"{kind}/{quote(name, safe='')}/{sha256(msgspec.json.encode(facts)).hexdigest()[:16]}"

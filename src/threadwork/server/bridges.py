@@ -7,8 +7,7 @@ from litestar.datastructures import State
 from litestar.params import FromPath
 
 from threadwork.errors import InvalidError
-from threadwork.features.bridges.directory import WEBHOOKS
-from threadwork.features.bridges.platforms.base import WebRequest
+from threadwork.schemas.bridges import WEBHOOKS, WebRequest
 from threadwork.server.service import service_of
 
 MAX_BODY_BYTES = 4 << 20

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from threadwork.access.access import Access, cursor_number, page_size
 from threadwork.core.naming import step_name
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, StoreError, ThreadworkError
-from threadwork.features.bridges.sender import is_private_answer
 from threadwork.runtime.outbox.letters import STEP, Letter
 from threadwork.schemas.delivery import AttemptView, LetterOutcome, LetterView
 from threadwork.schemas.views import Page, instant
@@ -45,7 +44,7 @@ class DeadLetters:
         found = self._access.read(lambda: readable_letter(self._access, letter))
         if found.state != "failed":
             raise NotFoundError(f"dead letter {letter} was taken up by run {found.carrier}")
-        withheld = not self._access.operator and is_private_answer(found.delivery)
+        withheld = not self._access.operator and found.delivery.is_private_answer
         return self._access.read(lambda: self._view(found, None if withheld else found.delivery.payload))
 
     async def replay(

@@ -9,6 +9,7 @@ from threadwork.store.database import Database
 from threadwork.workspace import key_files
 from threadwork.workspace.admin_log import AdminLog, Change
 from threadwork.workspace.channels import Channels
+from threadwork.workspace.chat_platforms import ChatPlatforms
 from threadwork.workspace.groups import Groups
 from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.keys import SigningKey
@@ -67,6 +68,7 @@ class Workspaces:
         """Called inside the transaction that stores an event."""
         self.on_wake: OnWake = lambda *_: None
         """Set it before a workspace is opened."""
+        self.chat = ChatPlatforms()
 
     def create(self, name: str, owner_name: str, now_ms: int) -> Workspace:
         """A new workspace, with its key file, its owner and the channel `general`."""

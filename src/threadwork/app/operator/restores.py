@@ -74,7 +74,6 @@ def resume(runtime: "Runtime", *, is_service: bool) -> None:
         return
     restored = _describe(runtime)
     if restore.resumed_at_ms is None:
-        runtime.bridges.restored()
         for react in runtime.hooks.restored:
             react()
     if restore.resumed_at_ms is None or restored.unfinished_runs:

@@ -7,7 +7,7 @@ from threadwork.actions import call_webhook
 from threadwork.core.records import EffectRequested
 from threadwork.net.urls import endpoint_name
 from threadwork.plan.graph import Call
-from threadwork.runtime.outbox.letters import Delivery, decode_delivery
+from threadwork.runtime.outbox.letters import decode_delivery
 from threadwork.runtime.outbox.pending import Entry, Pending
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.store.database import Database, Row
@@ -19,26 +19,14 @@ _PAGE = 200
 
 
 def drop_deliveries(runtime: "Runtime", workspace: str, run_ids: set[str], events: set[str]) -> None:
-    """Dead letters, what still waits in the outbox, and what a platform has yet to confirm."""
+    """Dead letters, and what still waits in the outbox."""
     db, now = runtime.db, runtime.commits.now
 
-    def is_copy(delivery: Delivery) -> bool:
-        """The copy of an agent's reply names its event, and no run."""
-        is_bridged = delivery.kind == runtime.bridges.sender.kind
-        return delivery.run in run_ids or (is_bridged and delivery.payload.get("event") in events)
-
-    after = ""
-    while rows := db.all(
-        f"SELECT id, delivery FROM bridge_unconfirmed WHERE id > ? ORDER BY id LIMIT {_PAGE}", (after,)
-    ):
-        after = rows[-1][0]
-        copied = [(key,) for key, stored in rows if is_copy(decode_delivery(stored))]
-        db.execute_many("DELETE FROM bridge_unconfirmed WHERE id = ?", copied)
     for number, stored in _rows(db, "delivery FROM dead_letters WHERE workspace = ? AND", workspace):
-        if is_copy(decode_delivery(stored)):
+        if decode_delivery(stored).is_copy_of(run_ids, events):
             db.execute("DELETE FROM dead_letters WHERE number = ?", (number,))
     for number, endpoint, stored in _rows(db, "endpoint, delivery FROM deliveries WHERE"):
-        if is_copy(delivery := decode_delivery(stored)):
+        if (delivery := decode_delivery(stored)).is_copy_of(run_ids, events):
             Pending(db).finish(Entry(number, endpoint, delivery, [], now), now)
             runtime.timers.expect(now)
 

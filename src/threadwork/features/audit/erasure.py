@@ -80,11 +80,9 @@ class Erasure:
         gone += replies_as_agent(db, workspace, run)
         for entry in gone:
             workspace.timeline.remove(entry)
-            db.execute("DELETE FROM bridge_messages WHERE event = ?", (entry.event.id,))
         copies.drop_endpoints(runtime, run)
         for erase in runtime.hooks.run_erased:
             erase(run)
-        db.execute("DELETE FROM bridge_cards WHERE run = ?", (run.id,))
         workspace.tasks.erase(run.id)
         self._removal.discard_blobs(run.id)
         runtime.runs.erase(run)

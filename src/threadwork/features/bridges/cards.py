@@ -61,6 +61,9 @@ class Cards:
                 record, entry, task_id, replace(request, conversation=where, message=unpinged), buttons
             )
 
+    def erase(self, run: LiveRun) -> None:
+        self._db.execute("DELETE FROM bridge_cards WHERE run = ?", (run.id,))
+
     def _post(
         self, record: BridgeRecord, entry: Entry, task: str, parcel: Parcel, buttons: list[Choice]
     ) -> None:

@@ -9,10 +9,9 @@ from threadwork.errors import NotFoundError, did_you_mean
 from threadwork.features.bridges.platforms import find_platform
 from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.platform import Platform, Setting
+from threadwork.schemas.bridges import WEBHOOKS
 from threadwork.store.database import Database
 from threadwork.workspace.issuers import OPERATOR
-
-WEBHOOKS = "/hooks/bridges"
 
 
 class BridgeRecord(msgspec.Struct, frozen=True):

@@ -9,6 +9,7 @@ from threadwork.store.database import Database
 KEPT_MS = 30 * 86_400_000
 PAIRED_MS = 90 * 86_400_000
 _EXPIRED_PER_NEW = 10
+_PAGE = 200
 
 
 class Ledger:
@@ -82,6 +83,14 @@ class Ledger:
         sql = "DELETE FROM bridge_unconfirmed WHERE id = ? AND bridge = ? RETURNING delivery"
         kept = self._db.value(sql, (delivery_id, bridge_id))
         return None if kept is None else decode_delivery(kept)
+
+    def erase(self, _workspace: str, runs: set[str], events: set[str]) -> None:
+        self._db.execute_many("DELETE FROM bridge_messages WHERE event = ?", [(each,) for each in events])
+        after, select = "", "SELECT id, delivery FROM bridge_unconfirmed WHERE id > ? ORDER BY id LIMIT ?"
+        while rows := self._db.all(select, (after, _PAGE)):
+            after = rows[-1][0]
+            copied = [(key,) for key, stored in rows if decode_delivery(stored).is_copy_of(runs, events)]
+            self._db.execute_many("DELETE FROM bridge_unconfirmed WHERE id = ?", copied)
 
     def pair(
         self,

@@ -238,11 +238,3 @@ class BridgeSender(Sender):
             return False
         heard_ms = self._runtime.bridges.ledger.last_heard_ms(record.id, parcel.conversation)
         return parcel.outside_window or self._runtime.clock.now() - heard_ms >= window_ms
-
-
-def is_private_answer(delivery: Delivery) -> bool:
-    """What was said to one person is no copy of an event, and may speak of any channel that they read."""
-    if delivery.kind != BridgeSender.kind:
-        return False
-    parcel = msgspec.convert(delivery.payload, Parcel)
-    return parcel.conversation.direct and parcel.event is None and parcel.parent is None

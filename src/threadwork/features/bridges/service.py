@@ -23,7 +23,6 @@ from threadwork.features.bridges.platforms.platform import Platform
 from threadwork.net.failures import DeliveryError
 from threadwork.schemas.bridges import BridgeCode, BridgeSetup, BridgeView, Finding, LinkView
 from threadwork.schemas.views import instant
-from threadwork.service import revisions
 from threadwork.skills.base import PermanentError
 from threadwork.workflows.rights import own_channel
 from threadwork.workspace.members import Member
@@ -237,7 +236,7 @@ class Bridges:
             record.trouble,
             links,
             names,
-            revisions.of_bridge(self._access.runtime, record),
+            self._bridges.port.revision(record.workspace, record.name),
         )
 
 

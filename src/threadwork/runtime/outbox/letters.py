@@ -34,6 +34,24 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     owner: str | None = None
     """The member who is told of a dead letter. By default, the admins."""
 
+    def is_copy_of(self, runs: set[str], events: set[str]) -> bool:
+        """The copy of an agent's reply names its event, and no run."""
+        event = self.payload.get("event") if self.kind == "bridge" else None
+        return self.run in runs or event in events
+
+    @property
+    def is_private_answer(self) -> bool:
+        """What was said to one person is no copy of an event, and may speak of any channel that they read.
+
+        It is read from the stored form, so that it holds in a product without the sender too.
+        """
+        payload = self.payload
+        return (
+            self.kind == "bridge"
+            and bool(payload["conversation"].get("direct"))
+            and not (payload.get("event") or payload.get("parent"))
+        )
+
 
 class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
     at_ms: int

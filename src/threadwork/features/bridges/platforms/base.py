@@ -11,7 +11,7 @@ from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.inbound import Inbound
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Response, Status
 from threadwork.net.failures import DeliveryError
-from threadwork.schemas.bridges import Finding
+from threadwork.schemas.bridges import Finding, WebRequest, WebResponse
 
 T = TypeVar("T")
 
@@ -55,20 +55,6 @@ class Inbox(Protocol):
 
     async def settled(self, key: str, error: DeliveryError | None) -> None:
         """With `receipts`: the message with this `Envelope.key` has arrived, or never will."""
-
-
-class WebRequest(msgspec.Struct, frozen=True):
-    method: str
-    headers: Mapping[str, str]
-    """With names in lower case."""
-    query: Mapping[str, str]
-    body: bytes
-
-
-class WebResponse(msgspec.Struct, frozen=True):
-    status: int = 200
-    body: bytes = b""
-    media_type: str = "text/plain"
 
 
 class Bridge(ABC):

@@ -4,7 +4,6 @@ from litestar import get, post
 from litestar.params import FromPath
 
 from threadwork.errors import InvalidError
-from threadwork.features.bridges.platforms import platforms
 from threadwork.server.web.forms import FieldError
 from threadwork.server.web.rendering import Html, back, page, report, reveal
 from threadwork.server.web.visitors import Visit
@@ -13,16 +12,16 @@ from threadwork.service.web_queries import offers
 
 @get("/admin/bridges")
 async def all_bridges(request: Visit) -> Html:
-    visitor = request.user
+    visitor, chat = request.user, request.user.storage.workspaces.chat
     return page(
         request,
         "bridges",
         bridges=await visitor.session.bridges.all() if visitor.member.is_admin else [],
         members=await visitor.session.members.all(),
-        own=offers.own_accounts(visitor),
+        own=visitor.read(lambda: chat.accounts_of(visitor.workspace.id, visitor.member.id)),
         holders=offers.credential_holders(visitor),
         channels=offers.shared_channels(visitor),
-        platforms=platforms(),
+        platforms=chat.titles(),
     )
 
 

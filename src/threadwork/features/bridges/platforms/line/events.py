@@ -9,9 +9,9 @@ from linebot.v3 import SignatureValidator, webhooks
 
 from threadwork.errors import InvalidError, UnauthenticatedError
 from threadwork.features.bridges.platforms.addresses import Conversation, Ref
-from threadwork.features.bridges.platforms.base import WebRequest
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.inbound import Button, Command, Inbound, Message
+from threadwork.schemas.bridges import WebRequest
 
 
 def read(request: WebRequest, channel_secret: str) -> list[Inbound]:

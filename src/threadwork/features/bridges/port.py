@@ -1,0 +1,88 @@
+"""Answers what the rest of the product asks of outside chat platforms."""
+
+from collections.abc import Callable
+
+from threadwork.features.bridges.accounts import Accounts
+from threadwork.features.bridges.connections import Connections
+from threadwork.features.bridges.directory import BridgeRecord, Directory
+from threadwork.features.bridges.platforms import platforms
+from threadwork.features.bridges.platforms.addresses import Conversation
+from threadwork.features.bridges.platforms.base import Inbox
+from threadwork.features.bridges.platforms.outgoing import Outgoing
+from threadwork.features.bridges.platforms.text import Span
+from threadwork.features.bridges.sender import BridgeSender, Parcel
+from threadwork.net.failures import DeliveryError
+from threadwork.schemas.bridges import WebRequest, WebResponse
+from threadwork.schemas.views import stamp
+from threadwork.workspace.chat_platforms import ChatPlatforms, EndedAccount
+from threadwork.workspace.workspaces import Workspaces
+
+
+class BridgedPlatforms(ChatPlatforms):
+    def __init__(
+        self,
+        workspaces: Workspaces,
+        directory: Directory,
+        accounts: Accounts,
+        connections: Connections,
+        sender: BridgeSender,
+        inbox: Callable[[BridgeRecord], Inbox],
+    ) -> None:
+        self._workspaces, self.directory, self.accounts = workspaces, directory, accounts
+        self.connections, self.sender, self.inbox = connections, sender, inbox
+
+    def titles(self) -> dict[str, str]:
+        return {name: platform.title for name, platform in platforms().items()}
+
+    def accounts_of(self, workspace: str, member: str) -> dict[str, str | None]:
+        accounts = self.accounts.of_member(member)
+        return {each.name: accounts.get(each.id) for each in self.directory.all(workspace)}
+
+    def revision(self, workspace: str, bridge: str) -> str:
+        record = self.directory.find(workspace, bridge)
+        links = sorted(
+            (each.conversation.key, each.channel, each.guests or "")
+            for each in self.directory.links_of(record.id)
+        )
+        accounts = sorted(self.accounts.of_bridge(record.id).items())
+        return stamp("bridge", record.name, (record.id, links, accounts))
+
+    async def webhook(self, bridge_id: str, request: WebRequest) -> WebResponse:
+        record = self.directory.get(bridge_id)
+        try:
+            self.connections.context(record)  # A stranger's request is no cause to tell the admins.
+            async with self.connections.using(record) as bridge:
+                return await bridge.webhook(request, self.inbox(record))
+        except DeliveryError:
+            return WebResponse(503, b"the bridge is not working")
+
+    def tell(self, member: str, text: str) -> None:
+        for bridge, account in self.accounts.of_member(member).items():
+            parcel = Parcel(conversation=Conversation(account, direct=True), message=Outgoing([Span(text)]))
+            self.sender.post(self.directory.get(bridge), parcel)
+
+    def end_all(self, workspace: str, member: str) -> list[EndedAccount]:
+        guests = self.directory.end_guests_of(member, unless_the_operators=False)
+        return self._ended(workspace, self.accounts.unlink_all(member), guests)
+
+    def end_invitations_of(self, workspace: str, member: str) -> list[EndedAccount]:
+        guests = self.directory.end_guests_of(member, unless_the_operators=True)
+        return self._ended(workspace, self.accounts.unlink_invitations_of(member), guests)
+
+    def end_invitations_by(self, workspace: str, issuer: str) -> list[EndedAccount]:
+        guests = self.directory.end_guests_by(issuer)
+        return self._ended(workspace, self.accounts.unlink_invitations_by(issuer), guests)
+
+    def _ended(
+        self, workspace: str, accounts: list[tuple[str, str]], guests: list[tuple[str, str]]
+    ) -> list[EndedAccount]:
+        members, bridges = self._workspaces.known(workspace).members, self.directory
+        return [
+            EndedAccount("account.unlinked", members.get(member).name, {"bridge": bridges.get(bridge).name})
+            for bridge, member in accounts
+        ] + [
+            EndedAccount(
+                "bridge.guests_ended", bridges.get(bridge).name, {"guests": members.get(member).name}
+            )
+            for bridge, member in guests
+        ]
