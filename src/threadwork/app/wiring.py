@@ -29,7 +29,7 @@ from threadwork.runtime.dispatch.callbacks import Callbacks
 from threadwork.runtime.dispatch.calls import Calls
 from threadwork.runtime.dispatch.claims import Claims
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
-from threadwork.runtime.dispatch.effects import Effects
+from threadwork.runtime.dispatch.effects import Cancellations, Effects
 from threadwork.runtime.dispatch.idleness import Idleness
 from threadwork.runtime.dispatch.orphans import Orphans
 from threadwork.runtime.dispatch.progress import Progress
@@ -146,15 +146,13 @@ class Runtime:
         self.versions = versions = Versions(db, commits)
         self.runs = runs = RunCache(db, commits, journal, versions, tuning)
         self.reading = runs.reading
-        self.storage = Storage(db, commits, workspaces, versions, runs, journal)
+        self.storage = storage = Storage(db, commits, workspaces, versions, runs, journal)
         self.dispatcher = dispatcher = Dispatcher(commits, runs, workers, timers, hooks)
         self.run_timers = RunTimers(db, commits, runs, dispatcher, tuning)
         self.announcer = announcer = Announcer(commits, changes, workspaces, dispatcher, hooks)
         self.kept_outputs = kept = KeptOutputs(db)
-        self.starts = starts = Starts(
-            db, commits, runs, dispatcher, workers, workspaces, versions, kept, seams.entropy
-        )
-        self.retries = retries = Retries(db, runs, versions, dispatcher, journal, starts, kept, hooks)
+        self.starts = starts = Starts(storage, dispatcher, workers, kept, seams.entropy)
+        self.retries = retries = Retries(storage, dispatcher, starts, kept, hooks)
         self.doubts = doubts = Doubts(db, commits, runs, dispatcher)
 
         self.permits = permits = Permits(db, commits, runs, dispatcher, timers, hooks)
@@ -168,25 +166,12 @@ class Runtime:
         records = CallRecords(commits, claim_rows, self.record_rows, budgets, self.callbacks)
         progress = Progress(commits, changes, secrets, claim_rows, hooks)
         self.calls = calls = Calls(commits, secrets, records, progress, hooks)
-        self.claims = claims = Claims(
-            commits, runs, dispatcher, workers, calls, records, keys, permits, hooks
-        )
-        self.children = children = Children(db, runs, dispatcher, versions, starts, claims)
+        self.claims = claims = Claims(storage, dispatcher, workers, calls, records, keys, hooks)
+        self.children = children = Children(storage, dispatcher, starts, claims)
         self.skill_fit = fit = SkillFit(db, versions, runs, hooks.skills)
-        self.task_queue = task_queue = TaskQueue(
-            db, commits, runs, dispatcher, workers, calls, claims, fit, hooks, tuning
-        )
+        self.task_queue = task_queue = TaskQueue(storage, dispatcher, workers, calls, claims, fit, hooks)
         self.effects = effects = Effects(
-            commits,
-            dispatcher,
-            workspaces,
-            announcer,
-            versions,
-            task_queue,
-            claims,
-            children,
-            retries,
-            doubts,
+            storage, dispatcher, announcer, task_queue, children, retries, doubts
         )
         self.answers = Answers(commits, runs, dispatcher, effects, secrets, hooks)
 
@@ -202,10 +187,8 @@ class Runtime:
         )  # fmt: skip
 
         self.idleness = Idleness(db, commits, clock, workers, task_queue, permits)
-        orphans = Orphans(db, commits, runs, workers, secrets, self.record_rows, hooks)
-        self.lifecycle = Lifecycle(
-            db, commits, changes, self.clock_watch, workers, timers, calls, orphans, hooks, tuning
-        )
+        orphans = Orphans(storage, workers, secrets, self.record_rows, hooks)
+        self.lifecycle = Lifecycle(storage, self.clock_watch, workers, timers, calls, orphans, hooks)
 
     def _register_kernel(self) -> None:
         hooks = self.hooks
@@ -216,6 +199,7 @@ class Runtime:
             self.announcer,
             self.doubts,
             self.effects,
+            Cancellations(self.workspaces, self.task_queue, self.claims, self.children),
             self.deadlocks,
             self.permits,
             self.keys,
@@ -256,6 +240,7 @@ class Runtime:
         ]
         hooks.waits_changed.append(self.deadlocks.suspect)
         hooks.step_dequeued.append(partial(self.effects.start, from_queue=True))
+        hooks.step_stopped.append(self.permits.release)
         hooks.call_ended.append(self.task_queue.fill)
 
     def _make_upper_parts(self) -> None:

@@ -1,4 +1,4 @@
-"""What people call an activation: `build`, `gate[2]` inside a loop, `charge.undo`."""
+"""What people call a step run: `build`, `gate[2]` inside a loop, `charge.undo`."""
 
 from threadwork.core.run import Run
 from threadwork.core.state import StepRun
@@ -31,7 +31,7 @@ def step_place(run: Run, step: StepRun) -> str:
 
 
 def listed(run: Run) -> dict[str, StepRun]:
-    """The activations of the steps that the author wrote, and of their undos, each under its own name."""
+    """The step runs of the steps that the author wrote, and of their undos, each under its own name."""
     namesakes: dict[str, list[StepRun]] = {}
     for step in run.state.steps:
         if step.undoes is not None or not run.node(step).hidden:

@@ -41,7 +41,7 @@ def assemble(run: Run, step: StepRun) -> dict[str, Any]:
 
 
 def members(run: Run, group: StepRun) -> Iterator[tuple[str, StepRun | None]]:
-    """A group's steps by id, with the activation of each that has one."""
+    """A group's steps by id, with the step run of each that has one."""
     work = run.node(group).work
     assert isinstance(work, Group)
     assert group.frame is not None

@@ -1,6 +1,6 @@
 """The facts that a journal holds.
 
-`step` is an activation's number within its run, and `at` is in milliseconds. Whatever people or skills
+`step` is a step run's number within its run, and `at` is in milliseconds. Whatever people or skills
 supplied is in `data` and nowhere else, so that it can be stored by reference, or erased.
 """
 
@@ -205,7 +205,7 @@ class StepClosing(Fact):
     status: RunOutcome
     cause: Cause | None = None
     end: int | None = None
-    """The activation that ended a network."""
+    """The step run that ended a network."""
     data: Any = None
 
 

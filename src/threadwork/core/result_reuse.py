@@ -23,7 +23,7 @@ _Point = tuple[int, bool]
 def keepable(
     run: Run, plan: Plan, from_step: str | None, *, same_vars: bool, approvals: Collection[str]
 ) -> set[int]:
-    """The numbers of the old run's activations, for a retry on this plan. `approvals` are actions."""
+    """The numbers of the old run's step runs, for a retry on this plan. `approvals` are actions."""
     nodes, links = plan.nodes, list(_links(plan))
     written, shown = [node.id for node in nodes if not node.hidden], listed(run)
     chosen = None if from_step is None or from_step in written else shown.get(from_step)

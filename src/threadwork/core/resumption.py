@@ -28,7 +28,7 @@ _COPIED = (
 
 class Resumption(NamedTuple):
     step: int
-    """The first activation that is not copied: a visit to a state, or a group on the way out of one."""
+    """The first step run that is not copied: a visit to a state, or a group on the way out of one."""
     visit: StepRun
     positions: dict[int, int]
     """Of the old plan's nodes in the new."""

@@ -41,7 +41,7 @@ class Frame(msgspec.Struct, omit_defaults=True, gc=False):
     children: list[int] = []
     live: set[int] = set()
     latest: dict[int, int] = {}
-    """The latest activation of each node."""
+    """The latest step run of each node."""
     visits: dict[int, int] = {}
     arrivals: dict[int, Arrival] = {}
     joins: dict[int, Join] = {}
@@ -108,7 +108,7 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     steps: list[StepRun] = []
     """The first is the main graph."""
     names: dict[str, int] = {}
-    """The latest finished activation of each step."""
+    """The latest finished step run of each step."""
     top: int | None = None
     """The latest of the main graph, the undos and the `finally` group. They run one at a time."""
     working: int = 0

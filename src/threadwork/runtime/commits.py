@@ -28,7 +28,7 @@ from threadwork.store.database import BUSY_TIMEOUT_MS, CommitInDoubtError, Datab
 
 T = TypeVar("T")
 
-MAX_BACKLOG = 10_000
+MAX_QUEUED_JOBS = 10_000
 """Past this, `submit` waits. The engine's own jobs are bounded by the calls under way."""
 _RESOLVE_SECONDS = 0.25
 
@@ -66,7 +66,7 @@ class CommitLoop:
         self._retrying = 0
         self._in_doubt: list[_Job] = []
         self.closed = False
-        self._tuning = seams.tuning
+        self.tuning = seams.tuning
         self._after_commit: list[Callable[[], object]] = []
         self._on_rollback: list[Callable[[], object]] = []
         self._foreign_commits = db.foreign_commits()
@@ -88,7 +88,7 @@ class CommitLoop:
 
     async def submit(self, work: Callable[[], T], *, seldom_fails: bool = False) -> T:
         """Runs `work` in a transaction, and returns what it returns once that is on disk."""
-        while len(self._jobs) >= MAX_BACKLOG:
+        while len(self._jobs) >= MAX_QUEUED_JOBS:
             self._room.clear()
             await self._room.wait()
         if self.closed:
@@ -226,7 +226,7 @@ class CommitLoop:
         for prepare in self._points.before_batch:
             prepare()
         outcomes = []
-        deadline = time.monotonic() + self._tuning.batch_seconds
+        deadline = time.monotonic() + self.tuning.batch_seconds
         while self._jobs and (not taken or time.monotonic() < deadline):
             job = self._jobs.popleft()
             if job.answer is None or not job.answer.cancelled():
@@ -284,7 +284,7 @@ class CommitLoop:
                 callback()
             except StoreError:
                 again = partial(self._follow_up, [callback])
-                self._loop.call_later(self._tuning.retry_seconds, self._unless_closed, again)
+                self._loop.call_later(self.tuning.retry_seconds, self._unless_closed, again)
 
     def _fail(self, jobs: list[_Job], error: Exception) -> None:
         self.failures += isinstance(error, StoreError)
@@ -297,7 +297,7 @@ class CommitLoop:
         if isinstance(error, StoreError):
             log.warning("%s; trying again", error)
             self._retrying += 1
-            self._loop.call_later(self._tuning.retry_seconds, self._retry, own)
+            self._loop.call_later(self.tuning.retry_seconds, self._retry, own)
         else:
             log.error("the engine failed at its own work", exc_info=error)
         self.changes.fail(error)

@@ -77,6 +77,8 @@ class Hooks:
         """By skill. Returns what to claim, or None if it holds the step back and will start it again."""
         self.call_ended: list[Callable[[str], object]] = []
         """Is given the skill, which has room for another call."""
+        self.step_stopped: list[Callable[[LiveRun, int], object]] = []
+        """The call or child of a step that was abandoned has ended. The core is told next."""
         self.progress: list[Callable[[LiveRun, str], object]] = []
         self.observer = Observer()
 

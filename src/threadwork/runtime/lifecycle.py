@@ -4,16 +4,14 @@ import asyncio
 from contextlib import suppress
 
 from threadwork.errors import StoreError
-from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock_watch import ClockWatch
-from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.commits import log
 from threadwork.runtime.dispatch.calls import Calls
 from threadwork.runtime.dispatch.orphans import Orphans
 from threadwork.runtime.hooks import Hooks
-from threadwork.runtime.seams import Tuning
+from threadwork.runtime.storage import Storage
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
-from threadwork.store.database import Database
 
 _POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.1, 0.05
 """How soon another process's commit is noticed. Waking up to look is most of what an idle process does."""
@@ -23,20 +21,21 @@ _PATROL_SECONDS = 0.5
 class Lifecycle:
     def __init__(
         self,
-        db: Database,
-        commits: CommitLoop,
-        changes: Changes,
+        storage: Storage,
         clock_watch: ClockWatch,
         workers: Workers,
         timers: Timers,
         calls: Calls,
         orphans: Orphans,
         hooks: Hooks,
-        tuning: Tuning,
     ) -> None:
-        self._db, self._commits, self._changes, self._clock_watch = db, commits, changes, clock_watch
+        self._db, self._commits, self._clock_watch, self._hooks = (
+            storage.db,
+            storage.commits,
+            clock_watch,
+            hooks,
+        )
         self._workers, self._timers, self._calls, self._orphans = workers, timers, calls, orphans
-        self._hooks, self._tuning = hooks, tuning
         self._poller: asyncio.Task[None] | None = None
 
     def begin_work(self) -> None:
@@ -51,7 +50,7 @@ class Lifecycle:
         self._poller = asyncio.create_task(self._poll())
 
     async def close(self, drain_seconds: float) -> None:
-        """Calls under way get this long to end. The rest are stopped, and left for the next worker."""
+        """Running calls get this long to end. The rest are stopped, and left for the next worker."""
         try:
             for stop in self._hooks.stop_reading:
                 await stop()
@@ -76,7 +75,7 @@ class Lifecycle:
         for abort in self._hooks.abort:
             abort()
         self._workers.unlock()
-        self._changes.fail(StoreError("the engine is closed"))
+        self._commits.changes.fail(StoreError("the engine is closed"))
         self._db.close()
 
     async def wait_closed(self) -> None:
@@ -92,7 +91,7 @@ class Lifecycle:
         await asyncio.gather(*(drain(drain_seconds) for drain in self._hooks.drain))
         for _ in range(2):
             self._calls.interrupt()
-            await self._calls.wait(self._tuning.stop_seconds)
+            await self._calls.wait(self._commits.tuning.stop_seconds)
         await self._orphans.finish()
         await self._commits.submit(self._workers.retire)
 

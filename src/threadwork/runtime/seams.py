@@ -27,7 +27,7 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     inline_bytes: int = 256 * 1024
     """A record's data that is larger becomes a blob."""
     effects_per_job: int = 500
-    """The rest go to the backlog, so that a huge fan-out does not hold the write lock."""
+    """The rest go to the task queue, so that a huge fan-out does not hold the write lock."""
     wakes_per_round: int = 256
     calls_per_endpoint: int = MAX_AT_ONCE
     reserved_calls: int = 128

@@ -128,7 +128,7 @@ class Workers:
         """Another may have taken this process for frozen, and would not take over what it claims next."""
         epoch = self._commits.epoch
         if self._db.spans_machines and self.renewal_is_due:
-            self.renew()  # As a job, it could wait behind a backlog for longer than the lease lasts.
+            self.renew()  # As a job, it could wait behind other jobs for longer than the lease lasts.
         elif self.accepting and epoch != self._registered_in_epoch:
             self._registered_in_epoch = epoch
             if not self._db.one("SELECT 1 FROM workers WHERE id = ?", (self.id,)):

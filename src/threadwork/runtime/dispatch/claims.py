@@ -7,15 +7,14 @@ from threadwork.actions.base import CallSkill
 from threadwork.core import inputs
 from threadwork.core.state import StepRun
 from threadwork.errors import NotFoundError
-from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.dispatch.call_records import CallRecords
 from threadwork.runtime.dispatch.call_rows import Call, Result
 from threadwork.runtime.dispatch.calls import Calls
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.limits.idempotency_keys import IdempotencyKeys
-from threadwork.runtime.limits.permits import Permits
-from threadwork.runtime.runs.cache import LiveRun, RunCache
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.storage import Storage
 from threadwork.runtime.workers import Workers
 
 _RESULTS_PER_JOB = 32
@@ -24,19 +23,17 @@ _RESULTS_PER_JOB = 32
 class Claims:
     def __init__(
         self,
-        commits: CommitLoop,
-        runs: RunCache,
+        storage: Storage,
         dispatcher: Dispatcher,
         workers: Workers,
         calls: Calls,
         records: CallRecords,
         keys: IdempotencyKeys,
-        permits: Permits,
         hooks: Hooks,
     ) -> None:
-        self._commits, self._runs, self._dispatcher, self._workers = commits, runs, dispatcher, workers
-        self._calls, self._records, self._keys, self._permits = calls, records, keys, permits
-        self._hooks = hooks
+        self._commits, self._runs, self._dispatcher = storage.commits, storage.runs, dispatcher
+        self._workers, self._calls, self._records = workers, calls, records
+        self._keys, self._hooks = keys, hooks
         self._rows = records.claims
         self._leases = count(1)
         self._wanted: set[int] = set()
@@ -144,7 +141,8 @@ class Claims:
         return row is not None
 
     def stopped(self, run: LiveRun, step: int) -> None:
-        self._permits.release(run, step)
+        for react in self._hooks.step_stopped:
+            react(run, step)
         self._dispatcher.apply(run, inputs.Stopped(step))
 
     def follow_other_processes(self) -> None:

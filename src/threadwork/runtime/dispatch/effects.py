@@ -10,7 +10,6 @@ from threadwork.core.naming import step_name
 from threadwork.core.state import StepRun
 from threadwork.errors import StoreError, ThreadworkError
 from threadwork.plan.graph import Call
-from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.dispatch.claims import Claims
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.dispatch.task_queue import TaskQueue
@@ -20,7 +19,7 @@ from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.children import Children
 from threadwork.runtime.runs.doubts import Doubts
 from threadwork.runtime.runs.retries import Retries
-from threadwork.runtime.runs.versions import Versions
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.refusals import RefusedError
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.timeline.timeline import Speaker
@@ -31,7 +30,7 @@ class StepEffect:
     """The `Effect` that an action sees."""
 
     __slots__ = (
-        "_activation", "_announcer", "_dispatcher", "_run", "_workspaces", "action", "arguments", "now",
+        "_announcer", "_dispatcher", "_run", "_step_run", "_workspaces", "action", "arguments", "now",
         "run_id", "step", "subject",
     )  # fmt: skip
 
@@ -46,7 +45,7 @@ class StepEffect:
     ) -> None:
         call = run.core.node(step).work
         assert isinstance(call, Call)
-        self._run, self._activation = run, step
+        self._run, self._step_run = run, step
         self._dispatcher, self._workspaces, self._announcer = dispatcher, workspaces, announcer
         self.action: Action = actions()[call.action]
         self.run_id, self.step, self.now, self.subject = run.id, step.number, now, call.subject
@@ -54,16 +53,16 @@ class StepEffect:
 
     @property
     def attempt_id(self) -> str:
-        return f"{self._run.effect_id(self.step)}-{self._activation.attempts}"
+        return f"{self._run.effect_id(self.step)}-{self._step_run.attempts}"
 
     @property
     def step_name(self) -> str:
-        return step_name(self._run.core, self._activation)
+        return step_name(self._run.core, self._step_run)
 
     @property
     def started_at(self) -> int:
-        assert self._activation.started_at is not None
-        return self._activation.started_at
+        assert self._step_run.started_at is not None
+        return self._step_run.started_at
 
     @property
     def requester(self) -> str:
@@ -91,37 +90,27 @@ class StepEffect:
 class Effects:
     def __init__(
         self,
-        commits: CommitLoop,
+        storage: Storage,
         dispatcher: Dispatcher,
-        workspaces: Workspaces,
         announcer: Announcer,
-        versions: Versions,
         task_queue: TaskQueue,
-        claims: Claims,
         children: Children,
         retries: Retries,
         doubts: Doubts,
     ) -> None:
-        self._commits, self._dispatcher, self._workspaces, self._announcer = (
-            commits,
-            dispatcher,
-            workspaces,
-            announcer,
+        self._commits, self._workspaces, self._versions = (
+            storage.commits,
+            storage.workspaces,
+            storage.versions,
         )
-        self._versions, self._task_queue, self._claims, self._children = (
-            versions,
-            task_queue,
-            claims,
-            children,
-        )
-        self._retries, self._doubts = retries, doubts
+        self._dispatcher, self._announcer, self._task_queue = dispatcher, announcer, task_queue
+        self._children, self._retries, self._doubts = children, retries, doubts
         self._sure_epoch = -1
         """An epoch in which no step is in doubt."""
 
     def register(self, hooks: Hooks) -> None:
         hooks.on(self._requested, r.EffectRequested)
         hooks.on(self._alarm_rang, r.AlarmRang)
-        hooks.on(self._abandoned, r.EffectAbandoned)
 
     def effect(self, run: LiveRun, step: StepRun) -> StepEffect:
         return StepEffect(run, step, self._commits.now, self._dispatcher, self._workspaces, self._announcer)
@@ -157,14 +146,14 @@ class Effects:
             )
 
     def conclude(self, run: LiveRun, step: StepRun, outcome: Outcome) -> None:
-        feed = self._dispatcher.apply
+        apply = self._dispatcher.apply
         if isinstance(outcome, Done):
-            feed(run, inputs.Succeeded(step.number, step.attempts, outcome.output))
+            apply(run, inputs.Succeeded(step.number, step.attempts, outcome.output))
         elif isinstance(outcome, Failure):
             cause = r.Cause(outcome.code, outcome.reason, outcome.port, outcome.permanent)
-            feed(run, inputs.Failed(step.number, step.attempts, cause, outcome.message, outcome.output))
+            apply(run, inputs.Failed(step.number, step.attempts, cause, outcome.message, outcome.output))
         elif isinstance(outcome, Wait):
-            feed(run, inputs.Began(step.number, waiting=True, alarm=outcome.alarm, event=outcome.event))
+            apply(run, inputs.Began(step.number, waiting=True, alarm=outcome.alarm, event=outcome.event))
         else:
             assert not isinstance(outcome, CallSkill), "only `start` may call a skill"
             self._children.start(run, step, outcome)
@@ -185,6 +174,19 @@ class Effects:
         if step.phase == "waiting":
             effect = self.effect(run, step)
             self.conclude(run, step, effect.action.alarm(effect))
+
+
+class Cancellations:
+    """Stops an abandoned effect, be it in the task queue, a task, a call or a child run."""
+
+    def __init__(
+        self, workspaces: Workspaces, task_queue: TaskQueue, claims: Claims, children: Children
+    ) -> None:
+        self._workspaces, self._task_queue = workspaces, task_queue
+        self._claims, self._children = claims, children
+
+    def register(self, hooks: Hooks) -> None:
+        hooks.on(self._abandoned, r.EffectAbandoned)
 
     def _abandoned(self, run: LiveRun, record: r.EffectAbandoned) -> None:
         if not record.began:

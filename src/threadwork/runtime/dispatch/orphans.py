@@ -6,14 +6,14 @@ from typing import Any
 
 import msgspec
 
-from threadwork.runtime.commits import CommitLoop, log
+from threadwork.runtime.commits import log
 from threadwork.runtime.dispatch.call_rows import RecordRows
 from threadwork.runtime.hooks import Hooks
-from threadwork.runtime.runs.cache import LiveRun, RunCache
+from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.storage import Storage
 from threadwork.runtime.workers import Workers
 from threadwork.skills.base import Skill
-from threadwork.store.database import Database
 
 _FINISH_SECONDS = 5
 _UNATTENDED = """
@@ -25,16 +25,14 @@ _UNATTENDED = """
 
 class Orphans:
     def __init__(
-        self,
-        db: Database,
-        commits: CommitLoop,
-        runs: RunCache,
-        workers: Workers,
-        secrets: SecretStore,
-        record_rows: RecordRows,
-        hooks: Hooks,
+        self, storage: Storage, workers: Workers, secrets: SecretStore, record_rows: RecordRows, hooks: Hooks
     ) -> None:
-        self._db, self._commits, self._runs, self._workers = db, commits, runs, workers
+        self._db, self._commits, self._runs, self._workers = (
+            storage.db,
+            storage.commits,
+            storage.runs,
+            workers,
+        )
         self._secrets, self._record_rows, self._hooks = secrets, record_rows, hooks
         self._tasks: dict[tuple[int, int], asyncio.Task[None]] = {}
 

@@ -3,16 +3,14 @@
 from threadwork.actions.base import CallSkill
 from threadwork.core import inputs
 from threadwork.core.state import StepRun
-from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.dispatch.calls import Calls
 from threadwork.runtime.dispatch.claims import Claims
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.dispatch.skill_fit import SkillFit
 from threadwork.runtime.hooks import Hooks
-from threadwork.runtime.runs.cache import LiveRun, RunCache
-from threadwork.runtime.seams import Tuning
+from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.storage import Storage
 from threadwork.runtime.workers import Workers
-from threadwork.store.database import Database
 
 ANY_PROCESS = ""
 
@@ -20,26 +18,18 @@ ANY_PROCESS = ""
 class TaskQueue:
     def __init__(
         self,
-        db: Database,
-        commits: CommitLoop,
-        runs: RunCache,
+        storage: Storage,
         dispatcher: Dispatcher,
         workers: Workers,
         calls: Calls,
         claims: Claims,
         skill_fit: SkillFit,
         hooks: Hooks,
-        tuning: Tuning,
     ) -> None:
-        self._db, self._commits, self._runs, self._dispatcher, self._workers = (
-            db,
-            commits,
-            runs,
-            dispatcher,
-            workers,
-        )
-        self._calls, self._claims, self._skill_fit, self._hooks = calls, claims, skill_fit, hooks
-        self._tuning = tuning
+        self._db, self._commits, self._runs = storage.db, storage.commits, storage.runs
+        self._dispatcher, self._workers, self._hooks = dispatcher, workers, hooks
+        self._calls, self._claims, self._skill_fit = calls, claims, skill_fit
+        self._tuning = tuning = storage.commits.tuning
         self.allowance = tuning.effects_per_job
         """How many more effects this job may start."""
         self._lines: set[str] = set()

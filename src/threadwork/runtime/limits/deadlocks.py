@@ -110,10 +110,10 @@ class Deadlocks:
     def _fail_one(self, ring: list[_Place], waits: "_Waits") -> None:
         """A step of the youngest run, which has the least to lose."""
         number, at = max(ring, key=lambda place: (place[1] != r.TOP, place))
-        run, feed = self._runs.get(number), self._dispatcher.apply
+        run, apply = self._runs.get(number), self._dispatcher.apply
         reason = "would never end, because what holds it back waits for this run"
         if at == r.TOP:
-            feed(run, inputs.Cancel(message=f"waiting for its turn {reason}"))
+            apply(run, inputs.Cancel(message=f"waiting for its turn {reason}"))
             return
         step = run.state.steps[at]
         if (number, at) in waits.tickets:
@@ -121,7 +121,7 @@ class Deadlocks:
         else:
             code, wanted = "key_cycle", f"the key '{step.key}'"
         cause = r.Cause("step_failed", code, permanent=True)
-        feed(run, inputs.Failed(at, step.attempts, cause, f"waiting for {wanted} {reason}"))
+        apply(run, inputs.Failed(at, step.attempts, cause, f"waiting for {wanted} {reason}"))
 
 
 class _Waits:

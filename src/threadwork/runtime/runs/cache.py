@@ -58,9 +58,9 @@ class LiveRun:
         "status", "unsaved", "version", "wake_at",
     )  # fmt: skip
 
-    def __init__(self, origin: RunRow, version: Version, chain: Chain, core: Run) -> None:
-        self.row, self.version, self.chain, self.core = origin, version, chain, core
-        self.id, self.number, self.state = origin.id, chain.number, core.state
+    def __init__(self, row: RunRow, version: Version, chain: Chain, core: Run) -> None:
+        self.row, self.version, self.chain, self.core = row, version, chain, core
+        self.id, self.number, self.state = row.id, chain.number, core.state
         self.status: RunStatus = "queued"
         self.wake_at: int | None = None
         self.unsaved: list[Record] = []
@@ -92,12 +92,10 @@ class RunCache:
         if not in_job:
             self.trim()
 
-    def create(self, origin: RunRow, version: Version) -> LiveRun:
-        chain = Chain(
-            self._db.append("runs", _COLUMNS, msgspec.structs.astuple(origin)), origin.id, origin.salt
-        )
-        core = Run(version.program, partial(self._journal.load, origin.id))
-        return self._remember(LiveRun(origin, version, chain, core))
+    def create(self, row: RunRow, version: Version) -> LiveRun:
+        chain = Chain(self._db.append("runs", _COLUMNS, msgspec.structs.astuple(row)), row.id, row.salt)
+        core = Run(version.program, partial(self._journal.load, row.id))
+        return self._remember(LiveRun(row, version, chain, core))
 
     def find(self, run_id: str) -> LiveRun:
         number = self._db.value("SELECT number FROM runs WHERE id = ?", (run_id,))
@@ -125,15 +123,15 @@ class RunCache:
 
     def load(self, number: int, *, from_snapshot: bool = True) -> LiveRun:
         """A copy that the cache does not know."""
-        row = self._db.one(f"SELECT {_COLUMNS} FROM runs WHERE number = ?", (number,))
-        if row is None:
+        columns = self._db.one(f"SELECT {_COLUMNS} FROM runs WHERE number = ?", (number,))
+        if columns is None:
             raise NotFoundError("the run was deleted")
-        origin = RunRow(*row)
-        version = self._versions.get(origin.version)
+        row = RunRow(*columns)
+        version = self._versions.get(row.version)
         snapshot = (from_snapshot and snapshots.load(self._db, number)) or snapshots.Snapshot()
-        core = Run(version.program, partial(self._journal.load, origin.id), snapshot.state)
-        chain = Chain(number, origin.id, origin.salt, snapshot.length, snapshot.head)
-        run = LiveRun(origin, version, chain, core)
+        core = Run(version.program, partial(self._journal.load, row.id), snapshot.state)
+        chain = Chain(number, row.id, row.salt, snapshot.length, snapshot.head)
+        run = LiveRun(row, version, chain, core)
         run.snapshot_length = snapshot.length
         run.size_bytes += snapshot.size_bytes
         self._catch_up(run)

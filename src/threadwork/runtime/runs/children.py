@@ -10,50 +10,35 @@ from threadwork.errors import ClosedError, ConflictError, InvalidError
 from threadwork.runtime.dispatch.claims import Claims
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.hooks import Hooks
-from threadwork.runtime.runs.cache import LiveRun, RunCache
+from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.starts import RunSetup, Start, Starts
-from threadwork.runtime.runs.versions import Versions
-from threadwork.store.database import Database
+from threadwork.runtime.storage import Storage
 
 MAX_DEPTH = 8
 
 
 class Children:
-    def __init__(
-        self,
-        db: Database,
-        runs: RunCache,
-        dispatcher: Dispatcher,
-        versions: Versions,
-        starts: Starts,
-        claims: Claims,
-    ) -> None:
-        self._db, self._runs, self._dispatcher, self._versions, self._starts = (
-            db,
-            runs,
-            dispatcher,
-            versions,
-            starts,
-        )
-        self._claims = claims
+    def __init__(self, storage: Storage, dispatcher: Dispatcher, starts: Starts, claims: Claims) -> None:
+        self._db, self._runs, self._versions = storage.db, storage.runs, storage.versions
+        self._dispatcher, self._starts, self._claims = dispatcher, starts, claims
 
     def register(self, hooks: Hooks) -> None:
         hooks.on(self._ended, r.RunEnded)
 
     def start(self, run: LiveRun, step: StepRun, child: StartChild) -> None:
         """The child acts in its parent's channel and as its parent's owner, so it gains no rights."""
-        origin = run.row
+        row = run.row
         if len({outer.number for outer, _ in self._runs.around(run, step)}) > MAX_DEPTH:
             raise InvalidError(f"child runs go at most {MAX_DEPTH} deep")
         # A workflow that calls itself has no pin, because it had no version to pin.
-        version = self._versions.get(run.version.pins.get(child.workflow, origin.version))
+        version = self._versions.get(run.version.pins.get(child.workflow, row.version))
         started = self._starts.start(
             Start(
-                RunSetup(version, origin.channel, origin.owner),
-                r.Actor(origin.requester),
+                RunSetup(version, row.channel, row.owner),
+                r.Actor(row.requester),
                 child.input,
                 run.state.trigger,
-                origin.depth,
+                row.depth,
                 parent=(run, step.number),
             )
         )

@@ -18,35 +18,25 @@ from threadwork.plan.graph import Call
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.hooks import Hooks
-from threadwork.runtime.runs.cache import LiveRun, RunCache
-from threadwork.runtime.runs.journal import Journal
+from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.kept_outputs import KeptOutputs
 from threadwork.runtime.runs.reuse import digest_across_runs
 from threadwork.runtime.runs.starts import RunSetup, Start, Started, Starts
-from threadwork.runtime.runs.versions import Version, Versions
-from threadwork.store.database import Database
+from threadwork.runtime.runs.versions import Version
+from threadwork.runtime.storage import Storage
 
 
 class Retries:
     def __init__(
-        self,
-        db: Database,
-        runs: RunCache,
-        versions: Versions,
-        dispatcher: Dispatcher,
-        journal: Journal,
-        starts: Starts,
-        kept: KeptOutputs,
-        hooks: Hooks,
+        self, storage: Storage, dispatcher: Dispatcher, starts: Starts, kept: KeptOutputs, hooks: Hooks
     ) -> None:
-        self._db, self._runs, self._dispatcher, self._journal, self._starts = (
-            db,
-            runs,
-            dispatcher,
-            journal,
-            starts,
+        self._db, self._runs, self._journal, self._versions = (
+            storage.db,
+            storage.runs,
+            storage.journal,
+            storage.versions,
         )
-        self._versions, self._kept, self._hooks = versions, kept, hooks
+        self._dispatcher, self._starts, self._kept, self._hooks = dispatcher, starts, kept, hooks
 
     def register(self, hooks: Hooks) -> None:
         hooks.on(self._ended, r.RunEnded)
@@ -160,7 +150,7 @@ def approval_actions() -> list[str]:
 def outlook(
     old: LiveRun, plan: Plan, from_step: str | None, *, same_vars: bool
 ) -> tuple[set[int], Resumption | None]:
-    """The activations whose results a retry may keep, and where a state machine goes on."""
+    """The step runs whose results a retry may keep, and where a state machine goes on."""
     approvals = approval_actions()
     kept = keepable(old.core, plan, from_step, same_vars=same_vars, approvals=approvals)
     return kept, resumption(old.core, plan, from_step, kept, approvals) if same_vars else None

@@ -16,16 +16,14 @@ from threadwork.expr.evaluation import EvaluationError, evaluate
 from threadwork.plan.types import conform_fields
 from threadwork.plan.values import Value
 from threadwork.plan.workflow import Concurrency
-from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.hooks import Hooks
-from threadwork.runtime.runs.cache import LiveRun, RunCache, RunRow
+from threadwork.runtime.runs.cache import LiveRun, RunRow
 from threadwork.runtime.runs.kept_outputs import KeptOutputs
 from threadwork.runtime.runs.reuse import may_flow
-from threadwork.runtime.runs.versions import Version, Versions
+from threadwork.runtime.runs.versions import Version
+from threadwork.runtime.storage import Storage
 from threadwork.runtime.workers import Workers
-from threadwork.store.database import Database
-from threadwork.workspace.workspaces import Workspaces
 
 _MAX_TITLE_CHARACTERS = 200
 _TEXT_FIELDS = (
@@ -81,25 +79,15 @@ class Started(msgspec.Struct, frozen=True):
 class Starts:
     def __init__(
         self,
-        db: Database,
-        commits: CommitLoop,
-        runs: RunCache,
+        storage: Storage,
         dispatcher: Dispatcher,
         workers: Workers,
-        workspaces: Workspaces,
-        versions: Versions,
         kept: KeptOutputs,
         entropy: Callable[[int], bytes],
     ) -> None:
-        self._db, self._commits, self._runs, self._dispatcher, self._workers = (
-            db,
-            commits,
-            runs,
-            dispatcher,
-            workers,
-        )
-        self._workspaces, self._versions, self._kept = workspaces, versions, kept
-        self._entropy = entropy
+        self._db, self._commits, self._runs = storage.db, storage.commits, storage.runs
+        self._workspaces, self._versions = storage.workspaces, storage.versions
+        self._dispatcher, self._workers, self._kept, self._entropy = dispatcher, workers, kept, entropy
 
     def register(self, hooks: Hooks) -> None:
         hooks.on(self._ended, r.RunEnded)
@@ -139,7 +127,7 @@ class Starts:
     ) -> LiveRun:
         binding, version = start.binding, start.binding.version
         parent, parent_step = start.parent or (None, None)
-        origin = RunRow(
+        row = RunRow(
             id=run_id,
             workspace=version.workspace,
             workflow=version.workflow,
@@ -158,7 +146,7 @@ class Starts:
             salt=os.urandom(16),
             created_at_ms=self._commits.now,
         )
-        run = self._runs.create(origin, version)
+        run = self._runs.create(row, version)
         data = scope["input"], scope["trigger"], scope["vars"]
         self._dispatcher.apply(
             run, inputs.Create(run_id, version.digest, start.by, *data, start.retry_of or "")

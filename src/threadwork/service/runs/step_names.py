@@ -1,4 +1,4 @@
-"""Which activation a person means by a step's name."""
+"""Which step run a person means by a step's name."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ _MAX_LISTED = 20
 
 
 def find_step(run: Run, name: str, is_open: Callable[[StepRun], bool]) -> StepRun | None:
-    """A bare id means its one open activation, or else its latest. None if it has not been reached."""
+    """A bare id means its one open step run, or else its latest. None if it has not been reached."""
     calls = {each: step for each, step in listed(run).items() if isinstance(run.node(step).work, Call)}
     if name in calls:
         return calls[name]
