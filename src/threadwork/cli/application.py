@@ -6,35 +6,35 @@ import os
 import signal
 import sys
 from importlib import import_module
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup, TyperOption
 
 from threadwork.cli import commands, exits, output
-from threadwork.cli.common import Panel, declare
+from threadwork.cli.common import declare
 from threadwork.errors import ThreadworkError
+
+_PLACES = {
+    name: (heading, module)
+    for heading, modules in commands.GROUPS.items()
+    for module, names in modules.items()
+    for name in names
+}
 
 
 class _Commands(TyperGroup):
     """Loads a command's module when the command is asked for."""
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        modules = _modules()
-        for module in [cmd_name, *modules] if cmd_name in modules else modules:
-            if cmd_name not in self.commands:
-                self._load(module, ctx)
+        if cmd_name not in self.commands:
+            # An unknown name loads them all, so that the nearest can be suggested.
+            for place in [_PLACES[cmd_name]] if cmd_name in _PLACES else dict.fromkeys(_PLACES.values()):
+                self._load(*place, ctx)
         return self.commands.get(cmd_name)
 
     def list_commands(self, ctx: Any) -> list[str]:
-        for module in _modules():
-            self._load(module, ctx)
-        # Panels are shown in the order of their first commands.
-        places = {panel: place for place, panel in enumerate(get_args(Panel))}
-        return sorted(
-            self.commands,
-            key=lambda name: (places.get(vars(self.commands[name])["rich_help_panel"], len(places)), name),
-        )
+        return list(_PLACES)
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         _blank_flag_types(self, ctx)
@@ -56,12 +56,13 @@ class _Commands(TyperGroup):
             status = exits.FAILURE
         raise typer.Exit(status or exits.SUCCESS)
 
-    def _load(self, module: str, ctx: Any) -> None:
+    def _load(self, heading: str, module: str, ctx: Any) -> None:
         holder = typer.Typer(rich_markup_mode="markdown")
-        app = import_module(f"{commands.__name__}.{module}").app
-        holder.add_typer(app, rich_help_panel=app.rich_help_panel)
+        holder.add_typer(import_module(f"{commands.__name__}.{module}").app)
         group = typer.main.get_group(holder)
         _blank_flag_types(group, ctx)
+        for command in group.commands.values():
+            vars(command)["rich_help_panel"] = heading
         self.commands.update(group.commands)
 
 
@@ -71,6 +72,8 @@ def main() -> None:
     app = typer.Typer(
         cls=_Commands,
         help="A durable workflow engine for teams of people and AI agents. Start with `threadwork init`.",
+        epilog="To begin: `threadwork init demo && cd demo && threadwork run workflow.yaml`\n\n"
+        "For a command's options: `threadwork COMMAND --help`",
         no_args_is_help=True,
         rich_markup_mode="markdown",
         pretty_exceptions_enable=False,
@@ -96,11 +99,6 @@ def _blank_flag_types(command: Any, ctx: Any) -> None:
             parameter.metavar = ""
     for inner in command.commands.values() if isinstance(command, TyperGroup) else ():
         _blank_flag_types(inner, ctx)
-
-
-def _modules() -> list[str]:
-    names = os.listdir(commands.__path__[0])  # noqa: PTH208
-    return sorted(name[:-3] for name in names if name.endswith(".py") and name[0].isalpha())
 
 
 def _show_version(wanted: bool) -> None:

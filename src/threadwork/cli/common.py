@@ -4,27 +4,15 @@ import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import typer
 
 from threadwork.cli import output
 from threadwork.cli.exits import UsageError
+from threadwork.errors import InvalidError
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-Panel = Literal[
-    "Workflows",
-    "Runs",
-    "Acting on runs",
-    "Publishing",
-    "Serving",
-    "Channels",
-    "Members and access",
-    "Connections",
-    "Administration",
-]
-"""The heading that a command stands under in `--help`."""
 
 SkillFiles = Annotated[
     list[Path] | None,
@@ -58,9 +46,14 @@ _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
 _PREFIX = "common_"
 
 
-def command(
-    app: typer.Typer, name: str | None = None, *, panel: Panel | None = None, **settings: Any
-) -> Callable[[F], F]:
+def family(app: typer.Typer, name: str, summary: str) -> typer.Typer:
+    """Registers a command that has subcommands."""
+    subcommands = typer.Typer(name=name, help=summary, no_args_is_help=True)
+    app.add_typer(subcommands)
+    return subcommands
+
+
+def command(app: typer.Typer, name: str | None = None, **settings: Any) -> Callable[[F], F]:
     """Registers a plain or async function that takes a `Common`, and then its own typer parameters."""
 
     def register(function: F) -> F:
@@ -78,10 +71,20 @@ def command(
 
         declare(invoke, [*inspect.signature(function).parameters.values()][1:])
         invoke.__doc__ = function.__doc__
-        app.command(name or function.__name__, rich_help_panel=panel, **settings)(invoke)
+        app.command(name or function.__name__, **settings)(invoke)
         return function
 
     return register
+
+
+def duration_option_ms(option: str, text: str, parse: Callable[[str], int] | None = None) -> int:
+    """`parse` is for an option that is stricter than a workflow's durations."""
+    from threadwork.compiler.durations import parse_duration
+
+    try:
+        return (parse or parse_duration)(text)
+    except InvalidError as error:
+        raise UsageError(f"{option}: {error}") from None
 
 
 def declare(function: Callable[..., Any], own: list[inspect.Parameter]) -> None:

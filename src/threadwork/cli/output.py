@@ -8,10 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence, Sized
-from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
-
-if TYPE_CHECKING:
-    from threadwork.cli.common import Common
+from typing import Any, Protocol, TextIO, TypeAlias
 
 Part: TypeAlias = str | tuple[str, str]
 
@@ -22,6 +19,11 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 _results: TextIO | None = None
 _question: str | None = None
 _log: "Callable[[str], None] | None" = None
+
+
+class _Options(Protocol):
+    @property
+    def json(self) -> bool: ...
 
 
 def safe(text: str) -> str:
@@ -94,7 +96,7 @@ def shares_a_screen() -> bool:
     return os.path.sameopenfile((_results or sys.stdout).fileno(), 2)
 
 
-def answer(common: "Common", value: Any, *parts: Part) -> None:
+def answer(common: _Options, value: Any, *parts: Part) -> None:
     """The value with `--json`, and otherwise the line."""
     if common.json:
         say_json(value)
@@ -103,7 +105,7 @@ def answer(common: "Common", value: Any, *parts: Part) -> None:
 
 
 def listing(
-    common: "Common", value: Sized, headings: Sequence[str], rows: Iterable[Sequence[Part]], if_none: str
+    common: _Options, value: Sized, headings: Sequence[str], rows: Iterable[Sequence[Part]], if_none: str
 ) -> None:
     """The value with `--json`, and otherwise the table."""
     if common.json:

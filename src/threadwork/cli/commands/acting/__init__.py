@@ -1,0 +1,1 @@
+"""Commands that answer, cancel and retry runs."""

@@ -1,0 +1,1 @@
+"""Commands that manage members and access."""

@@ -1,0 +1,1 @@
+"""The five commands that a newcomer needs."""

@@ -1,0 +1,65 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from threadwork.cli import output
+from threadwork.cli.common import Common, command
+from threadwork.errors import ConflictError
+
+app = typer.Typer()
+
+_STARTER = Path(__file__).parents[2] / "starter"
+_FILES = {
+    "workflow.yaml": "a workflow",
+    "workflow.test.yaml": "its test",
+    "skills.py": "the skill that it calls",
+    "threadwork.toml": "the configuration",
+}
+_IGNORED = ".threadwork/\n__pycache__/\n"
+
+
+@command(app)
+def init(
+    common: Common,
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where. It is made if need be.")] = Path(),
+) -> None:
+    """Write a small working project: a workflow, its skill, its test and the configuration."""
+    if taken := [str(folder / name) for name in _FILES if _is_taken(folder / name)]:
+        raise ConflictError(f"nothing was written, because these exist: {', '.join(taken)}")
+    contents = {name: (_STARTER / name).read_text(encoding="utf-8") for name in _FILES}
+    if not _is_taken(folder / ".gitignore"):
+        contents[".gitignore"] = _IGNORED
+    _write_all(folder, contents)
+    if common.json:
+        output.say_json({"files": [str(folder / name) for name in contents]})
+        return
+    for name in contents:
+        output.say(f"Wrote {folder / name}", (f": {_FILES[name]}" if name in _FILES else "", "dim"))
+    lines = [
+        *([] if folder.samefile(".") else [shlex.join(["cd", str(folder)])]),
+        "threadwork run workflow.yaml",
+        'threadwork run workflow.yaml --input text="This one is long enough that someone has to approve it."',
+        "threadwork test",
+    ]
+    output.say("\nNext:", *((f"\n    {line}", "bold") for line in lines))
+
+
+def _is_taken(path: Path) -> bool:
+    return path.is_symlink() or path.exists()
+
+
+def _write_all(folder: Path, contents: dict[str, str]) -> None:
+    """Or none of them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    written: list[Path] = []
+    try:
+        for name, content in contents.items():
+            with (folder / name).open("x", encoding="utf-8") as file:
+                written.append(folder / name)
+                file.write(content)
+    except OSError:
+        for path in written:
+            path.unlink()
+        raise
