@@ -1,26 +1,71 @@
 """What a release stored for reuse is not done again, and stays in its channel."""
 
 import json
-import os
-import subprocess
-import sys
+from pathlib import Path
+from typing import Any
 
 import pytest
-from upgrade import reused
-from upgrade.reused import Outside, ended, request
-from upgrade.test_upgrade import released
 
+from threadwork import skill
+from threadwork.access.access import Access
+from threadwork.access.idempotency import Once
+from threadwork.app.host import Host, Options
 from threadwork.errors import ConflictError
+from threadwork.net.transport import Answer
+from threadwork.skills.python.function import as_skill
 
-__all__ = ["released"]
+
+class Outside:
+    """The transport and the skill, which count their calls."""
+
+    def __init__(self):
+        self.status, self.calls = 200, 0
+
+    async def send(self, _):
+        self.calls += 1
+        return Answer(self.status)
+
+    async def close(self):
+        pass
+
+    async def open(self, folder):
+        @skill
+        async def pay(to: str) -> dict:
+            assert self.status == 200
+            self.calls += 1
+            return {"paid": to}
+
+        options = {"role": "service", "first_owner": "ana", "skills": (as_skill(pay),), "transport": self}
+        return await Host.open(Options(folder=Path(folder), **options))
 
 
-async def test_keys_caches_and_retries_keep_their_meaning(released, tmp_path):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("THREADWORK_")}
-    command, outside = [sys.executable, reused.__file__, tmp_path / "data"], Outside()
-    filled = subprocess.run(command, env=environment | {"PYTHONPATH": str(released)}, capture_output=True)
-    assert filled.returncode == 0, filled.stderr.decode()
-    first, failed, succeeded = json.loads(filled.stdout)
+async def ended(ana, starting):
+    return await ana.runs.get((await starting).id, wait=30)
+
+
+REQUESTS = {
+    "post": lambda bo: bo.channels.post("hr", "salaries"),
+    "start": lambda bo: bo.runs.start("keyed", {"to": "bo", "key": "keyed"}),
+    "open": lambda bo: bo.channels.post("general", "hello"),
+}
+
+
+class Keyed(Access):
+    async def write(self, work, **_):
+        return await super().write(lambda: self.once.do(self, work))
+
+
+async def request(host, act):
+    """By bo, as a request with an `Idempotency-Key` is made."""
+    known = host.operator("bo").access
+    access = Keyed(known.runtime, known.workspace, known.member, operator=False)
+    access.once = Once(act, b"", Any)
+    return await REQUESTS[act](host.session(access))
+
+
+async def test_keys_caches_and_retries_keep_their_meaning(by_release, tmp_path):
+    first, failed, succeeded = json.loads(by_release("reused"))
+    outside = Outside()
     host = await outside.open(tmp_path / "data")
     ana = host.operator()
 

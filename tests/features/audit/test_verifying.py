@@ -5,9 +5,9 @@ import random
 import msgspec
 import pytest
 from driving import work
-from threadwork.workflows.run_events import HEAD_TAG
 
 from threadwork.schemas import events
+from threadwork.schemas.events import HEAD_TAG
 from threadwork.service.timeline.signed_events import SignedEvents
 from threadwork.workspace.export_verifier import UnverifiedError, verify
 from threadwork.workspace.keys import SigningKey, fresh_pubkey, signed

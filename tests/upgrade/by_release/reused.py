@@ -1,18 +1,21 @@
-"""Run by the released code. It leaves keys, cached outputs, retries and dead letters in a store."""
+"""Run by the release af358ca, so it uses that release's private names. Never import or rename it.
+
+It leaves keys, cached outputs, retries and dead letters in a store.
+"""
 
 import asyncio
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
+from threadwork.delivery.transport import Answer
+from threadwork.engine.access import Access
+from threadwork.engine.host import Host, Options
+from threadwork.engine.idempotency import Once
+from threadwork.engine.session import Session
+from threadwork.skills.function import as_skill
+
 from threadwork import skill
-from threadwork.access.access import Access
-from threadwork.access.idempotency import Once
-from threadwork.app.host import Host, Options
-from threadwork.net.transport import Answer
-from threadwork.service.session import Session
-from threadwork.skills.python.function import as_skill
 
 PAY = {"action": "run_skill", "skill": "pay", "with": {"to": "{{ input.to }}"}}
 KEY = {"idempotency_key": "{{ input.key }}"}
@@ -106,5 +109,4 @@ async def main(folder):
     print(json.dumps(runs))
 
 
-if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1]))
+asyncio.run(main("data"))
