@@ -85,6 +85,39 @@ async def test_an_admin_gains_no_second_vote(server, team, terms):
             await adi.members.remove("bo", heirs={task: heir})
 
 
+async def invited_admin(server, inviter, name):
+    return server.client((await inviter.members.invite(name, role="admin")).token)
+
+
+async def test_an_account_made_meanwhile_hands_no_approval_to_its_maker(server, team):
+    _, task = await gate(server, "from: bo")
+    double = await invited_admin(server, team["adi"], "double")
+    with pytest.raises(ForbiddenError, match="double was given a way in while it waited"):
+        await double.members.remove("bo", heirs={task: "adi"})
+
+
+async def test_an_admin_gains_no_second_vote_through_earlier_accounts(server, team):
+    adi = team["adi"]
+    double = await invited_admin(server, adi, "double")
+    await adi.members.invite("sibling")
+    await double.members.invite("grandchild")
+    _, task = await gate(server, "from: bo", "from: adi")
+    for appointer, heir in ((double, "adi"), (double, "sibling"), (adi, "grandchild")):
+        with pytest.raises(ForbiddenError, match="could act as both"):
+            await appointer.members.remove("bo", heirs={task: heir})
+    await double.members.remove("bo", heirs={task: "cy"})
+
+
+async def test_a_requester_who_may_not_decide_appoints_no_account_of_their_making(server, team):
+    adi = team["adi"]
+    await adi.members.invite("early")
+    await gate(server, "from: bo, exclude_requester: true")
+    task = await server.operator.tasks.of_step((await adi.runs.start("gated")).id, "gate")
+    with pytest.raises(ForbiddenError, match="whoever started the run"):
+        await adi.members.remove("bo", heirs={task: "early"})
+    await adi.members.remove("bo", heirs={task: "cy"})
+
+
 async def test_a_closed_channel_stays_closed(server, team):
     await server.operator.channels.add("board", open=False, members=["bo", "cy"])
     run, task = await gate(server, "from: bo", channel="board")

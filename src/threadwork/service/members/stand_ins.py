@@ -98,12 +98,27 @@ class StandIns:
             return None
         if heir.id == access.member.id:
             return "nobody hands an approval to themselves"
-        given = [each for each in self._ways_in.get(heir.name, ()) if each.by.member != heir.id]
-        if any(each.at_ms >= terms.asked_at_ms for each in given):
-            return "they were given a way in while it waited"
-        if any(each.by.member == access.member.id for each in given) and self._takes_several(task):
-            return f"the run takes several approvals, and {access.member.name} gave them their way in"
+        for member in (heir, access.member):
+            if any(each.at_ms >= terms.asked_at_ms for each in self._ways_in_of(member)):
+                return f"{member.name} was given a way in while it waited"
+        behind_both = self._sponsors(heir) & self._sponsors(access.member)
+        if behind_both and self._takes_several(task):
+            return "the run takes several approvals, and one member could act as both of you"
+        if self._arguments(task).get("exclude_requester") and origin.requester in behind_both:
+            return "whoever started the run could act as both of you"
         return None
+
+    def _sponsors(self, member: Member) -> set[str]:
+        """The ids of all who could act as the member: they, whoever gave them a way in, and so on."""
+        found, agenda = {member.id}, [member]
+        while agenda:
+            givers = {each.by.member for each in self._ways_in_of(agenda.pop())} - found
+            found |= givers
+            agenda += map(self._workspace.members.get, givers)
+        return found
+
+    def _ways_in_of(self, member: Member) -> list[Change]:
+        return [each for each in self._ways_in.get(member.name, ()) if each.by.member != member.id]
 
     def _takes_several(self, task: Task) -> bool:
         root = self._runs.find(self._runs.find(task.run).row.root)
