@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import InvalidError, NotFoundError, StaleError
 from threadwork.service import revisions
 from threadwork.service.dead_letters import readable_letter
-from threadwork.service.members import resets
 from threadwork.service.members.stranding import Departure
 from threadwork.workflows import rights
 from threadwork.workspace.members import checked_role
+from threadwork.workspace.names import name_key
 
 _MAX_DIGITS = 19
 
@@ -30,11 +29,6 @@ def _run(access: Access, run_id: str) -> tuple[str, str]:
 def _member(access: Access, member_id: str) -> tuple[str, str]:
     member = access.workspace.members.find(member_id)
     return revisions.of_member(member), f"the member {member.name}"
-
-
-def _account(access: Access, member_id: str) -> tuple[str, str]:
-    member = credentials.manageable(access, access.workspace.members.find(member_id), "manage other members")
-    return resets.revision(access, member), f"the member {member.name}"
 
 
 def _secret(access: Access, name: str) -> tuple[str, str]:
@@ -68,9 +62,10 @@ def _hook(access: Access, name: str) -> tuple[str, str]:
 
 
 def _group(access: Access, name: str) -> tuple[str, str]:
-    if (members := access.workspace.groups.all().get(name)) is None:
-        raise NotFoundError(f"there is no group {name[:80]!r}")
-    return revisions.of_group(name, [each.name for each in members]), f"the group {name}"
+    for group, members in access.workspace.groups.all().items():
+        if name_key(group) == name_key(name, "@"):
+            return revisions.of_group(group, [each.name for each in members]), f"the group {group}"
+    raise NotFoundError(f"there is no group {name[:80]!r}")
 
 
 def _bridge(access: Access, name: str) -> tuple[str, str]:
@@ -83,7 +78,6 @@ _READERS: dict[str, Callable[[Access, str], tuple[str, str]]] = {
     "workflow": _workflow,
     "run": _run,
     "member": _member,
-    "account": _account,
     "secret": _secret,
     "departure": _departure,
     "hook": _hook,

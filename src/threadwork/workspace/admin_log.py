@@ -17,6 +17,7 @@ Action: TypeAlias = Literal[
     "binding.activated", "binding.canary", "binding.rolled_back", "binding.deactivated",
     "workflow.paused", "workflow.unpaused", "workflow.transferred", "workflow.deleted", "task.handed_on",
     "bridge.saved", "bridge.removed", "bridge.linked", "bridge.unlinked", "bridge.guests_ended",
+    "undo.resolved",
 ]  # fmt: skip
 Details: TypeAlias = dict[str, str | int]
 
@@ -51,6 +52,9 @@ class AdminLog:
 
     def of_kinds(self, actions: Sequence[Action]) -> list[Change]:
         return [*self._where(f"action IN ({', '.join('?' * len(actions))})", *actions).values()]
+
+    def about(self, action: Action, subject: str) -> list[Change]:
+        return [*self._where("action = ? AND subject = ? ORDER BY number", action, subject).values()]
 
     def _where(self, condition: str, *parameters: str | int) -> dict[int, Change]:
         rows = self._db.all(

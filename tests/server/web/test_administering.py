@@ -291,3 +291,15 @@ async def test_a_member_links_their_own_chat_account_and_sees_no_other(server, o
     await tab.press("Link mine")
     await tab.shows("/link ")
     await tab.lacks("4004")
+
+
+async def test_a_new_group_joins_no_old_one_and_a_stale_page_revives_none(server, ana):
+    groups, bo = server.operator.groups, await server.operator.members.add("bo")
+    await groups.add("leads", ["ana"])
+    await ana.open("admin/groups")
+    for name in ("leads", "Leads", " @leads "):
+        refusal = await ana.submit("add-form", {"name": name, "member": bo.id, "act": "make"}, 412)
+        assert "the group leads exists already" in refusal.text
+    await groups.remove("leads")
+    await ana.submit("join-form", {"member": bo.id, "act": "add"}, 404)
+    assert await groups.all() == {}

@@ -20,7 +20,7 @@ steps:
 async def test_a_workflow_goes_from_the_editor_to_its_reply(proxied, open_page):  # noqa: F811
     server, origin = proxied
     ana = await open_page(origin + await make_link(server.operator.access, "ana"), ignore_https_errors=True)
-    (cookie,) = await ana.context.cookies()
+    (cookie,) = [each for each in await ana.context.cookies() if each["name"] != "threadwork_script"]
     assert cookie["httpOnly"] and cookie["secure"]
 
     await ana.goto(f"{origin}/app/admin/members")
@@ -67,7 +67,7 @@ async def test_a_workflow_goes_from_the_editor_to_its_reply(proxied, open_page):
     await expect(ana.locator("tbody tr")).to_contain_text(["ship/it"])
     await ana.get_by_role("button", name="Sign out", exact=True).click()
     await expect(ana.locator("#nav")).to_have_count(0)
-    assert not await ana.context.cookies()
+    assert {each["name"] for each in await ana.context.cookies()} <= {"threadwork_script"}
 
 
 async def test_a_form_from_another_origin_is_refused(proxied, open_page):  # noqa: F811

@@ -34,9 +34,9 @@ UNSEEN = {"Tab-Hidden": "true"}
 """As from a hidden tab, so that fetching a page marks nothing as read."""
 BOOKKEEPING = {
     "answered_requests", "clock_mark", "rate_buckets", "snapshots", "wakes", "worker_skills", "workers",
-    "write_probes", "bridges.holder", "bridges.trouble",
+    "write_probes",
 }  # fmt: skip
-"""Tables and columns that change with no act."""
+"""Tables that change with no act."""
 
 
 @skill
@@ -69,6 +69,7 @@ async def furnish(server, endpoint):
     skipped = f"id: one, action: call_webhook, url: 'http://{endpoint}/', on_failure: skip-and-warn"
     await started(server, f"name: call\nsteps: [{{{skipped}}}]", until="succeeded")
     await ana.access.wait_until(lambda: not server.host.runtime.db.one("SELECT 1 FROM deliveries"), 30)
+    await ana.bridges.link_account("b", "ana", "2003")
     await ana.workflows.transfer("hooked-b", "member-b")
     await ana.channels.archive((await ana.channels.add("archived")).id)
     root = await ana.channels.post("general", "a thread")
@@ -121,12 +122,12 @@ class Trial:
         busy = (
             "SELECT 1 FROM runs WHERE status = 'running'"
             " UNION SELECT 1 FROM claims UNION SELECT 1 FROM deliveries"
+            " UNION SELECT 1 FROM bridges WHERE holder IS NULL"  # A server takes them just after its start.
         )
         await access.wait_until(lambda: not db.one(busy), 30)
 
         def rows(table):
-            columns = [each for each in table.columns if f"{table.name}.{each}" not in BOOKKEEPING]
-            return db.all(f"SELECT {', '.join(columns)} FROM {table.name}")
+            return db.all(f"SELECT {', '.join(table.columns)} FROM {table.name}")
 
         return access.read(
             lambda: {each.name: rows(each) for each in tables(db) if each.name not in BOOKKEEPING}
@@ -213,6 +214,7 @@ async def test_every_form_acts_once_and_on_its_own_target(tmp_path, endpoint, sh
             cookie = "; ".join(f"{each.key}={each.value}" for each in http.cookie_jar)
         own_id = (await server.operator.members.me()).id
     assert {each.route for each in found} == routes("POST"), "each POST route is reached by a form"
+    assert {"Link mine", "Unlink mine"} <= {each.label for each in found}
     chosen = {}
     for each in sorted(found, key=lambda each: own_id in each.action):
         chosen.setdefault(each.kind, each)

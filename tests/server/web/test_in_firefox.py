@@ -87,7 +87,9 @@ async def take_a_workflow_from_the_editor_to_its_reply(firefox, server, origin):
     await tab.open(origin + await make_link(ana.access, "ana"))
     await tab.click("button", "Sign in")
     await tab.see("#nav")
-    (cookie,) = await asyncio.to_thread(driver.get_cookies)
+    (cookie,) = [
+        each for each in await asyncio.to_thread(driver.get_cookies) if each["name"] != "threadwork_script"
+    ]
     assert cookie["httpOnly"] and cookie["secure"] == origin.startswith("https:")
 
     await tab.open(f"{origin}/app/editor")
@@ -122,7 +124,7 @@ async def take_a_workflow_from_the_editor_to_its_reply(firefox, server, origin):
     await tab.see("#step", "looks good")
     await tab.click("#sign-out button")
     await tab.see(".alone")
-    assert not await asyncio.to_thread(driver.get_cookies)
+    assert {each["name"] for each in await asyncio.to_thread(driver.get_cookies)} <= {"threadwork_script"}
     assert f"JavaScript error: {origin}" not in log.read_text()
 
 

@@ -200,6 +200,9 @@ async def test_what_would_be_refused_is_not_offered(server, look):
         await expect(page.get_by_role("button", name="It is done")).to_have_count(1 if key else 0)
     await page.get_by_role("button", name="It is done").click()
     await expect(page.get_by_role("button", name="It is done")).to_have_count(0)
+    await expect(page.locator("#story li").last).to_contain_text(
+        "ana resolved the failed undo of pay as done"
+    )
 
 
 async def test_an_approval_counts_only_those_who_are_left(server, look):

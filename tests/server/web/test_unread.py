@@ -45,3 +45,16 @@ async def test_only_what_others_say_is_unread_and_a_hidden_tab_reads_nothing(ser
     await bo.open("channels/general")
     await channels.react("general", said.id, "👍")
     assert await unread(bo) == []
+
+
+async def test_a_tab_that_opens_in_the_background_reads_once_it_shows(server, surf, open_page):
+    bo = await surf("bo")
+    page = await open_page(await link_for(server, "bo"))
+    await page.goto(f"{server.url}/app/inbox")
+    await server.operator.channels.post("general", "hello")
+    await page.add_init_script("Object.defineProperty(document, 'hidden', {value: true, writable: true})")
+    await page.goto(f"{server.url}/app/channels/general", wait_until="networkidle")
+    assert await unread(bo) == ["#general"]
+    await page.evaluate("document.hidden = false; document.dispatchEvent(new Event('visibilitychange'))")
+    await expect(page.locator("#nav .unread")).to_have_count(0)
+    assert await unread(bo) == []

@@ -8,7 +8,6 @@ from threadwork.features.bridges.platforms.outgoing import Outgoing
 from threadwork.features.bridges.platforms.text import Span
 from threadwork.features.bridges.sender import Parcel
 from threadwork.schemas import events
-from threadwork.service import revisions
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Speaker
 
@@ -43,12 +42,6 @@ def reset(access: Access, member: Member) -> None:
             )
     told = dict.fromkeys([member, *workspace.members.with_role("owner")])
     access.runtime.announcer.notify(workspace, told, "reset", news)
-
-
-def revision(access: Access, member: Member) -> str:
-    """For an act on a member's ways in: a second reset would end the one that the first gave."""
-    reset_at_ms = access.runtime.db.value("SELECT reset_at_ms FROM members WHERE id = ?", (member.id,))
-    return revisions.stamp("account", member.id, (member.role, reset_at_ms))
 
 
 def require_not_reset(access: Access, run_id: str, step: int) -> None:

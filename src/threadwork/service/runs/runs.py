@@ -119,6 +119,7 @@ class Runs:
             elif found is not None and found.phase == "undo_failed" and outcome != "retry":
                 if not runtime.keys.resolve_failed_undo(live, found, undone=outcome == "done"):
                     raise InvalidError(f"step '{step}' holds no key, so there is nothing to resolve")
+                access.record("undo.resolved", live.id, live.row.channel, step=found.number, outcome=outcome)
                 text = f"The failed undo of '{step}' in run {live.id} was resolved as {outcome}."
                 runtime.announcer.notify(access.workspace, [access.member], "resolved", text, live.id)
             else:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError
-from threadwork.service.members import resets, stranding
+from threadwork.service.members import stranding
 from threadwork.workflows import rights
 from threadwork.workspace.channels import Channel
 
@@ -22,12 +22,6 @@ def credential_holders(access: Access) -> set[str]:
         return found
 
     return access.read(read)
-
-
-def account_revisions(access: Access) -> dict[str, str]:
-    """By the members' ids."""
-    members = access.workspace.members
-    return access.read(lambda: {each.id: resets.revision(access, each) for each in members.all()})
 
 
 def possible_owners(access: Access, workflow: str) -> list[str]:

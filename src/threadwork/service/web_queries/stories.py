@@ -1,5 +1,6 @@
 """What happened to a run, in order and in words, with who did it. For a reader of the run's channel."""
 
+from bisect import bisect_right
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -74,15 +75,18 @@ def story(
     abridged = len(told) > PAGE and len(notable) < len(told)
     told = notable if abridged else told
     resumed = next((at for at in told if getattr(records[at], "kind", "") == RESUMED), 0)
-    retry = teller.retry()
-    total = len(told) + len(retry)
+    entries: list[int | Line] = [*told]
+    for line in reversed(teller.resolved_undos()):
+        entries.insert(bisect_right(told, line.at, key=lambda at: instant(records[at].at)), line)
+    entries += teller.retry()
+    total = len(entries)
     end = total if until is None else min(max(until, PAGE), total)
     begin, lines = max(0, end - PAGE), []
-    for at in told[begin:end]:
-        lines.append(line := teller.line(records[at]))
-        line.copied = at < resumed
+    for entry in entries[begin:end]:
+        lines.append(entry if isinstance(entry, Line) else teller.line(records[entry]))
+        lines[-1].copied = isinstance(entry, int) and entry < resumed
     assert isinstance(records[0], r.RunCreated)
-    return Story(teller.start(records[0]), lines + retry * (end == total), begin, total - end, abridged)
+    return Story(teller.start(records[0]), lines, begin, total - end, abridged)
 
 
 def openable(access: Access, run_id: str | None) -> str:
@@ -142,6 +146,20 @@ class _Teller:
             line.detail = trigger.get("text", "")
         return line
 
+    def resolved_undos(self) -> list[Line]:
+        """They are in the admin log, since the journal may have ended before them."""
+        if not any(step.phase == "undo_failed" for step in self._steps):
+            return []
+        lines = []
+        for change in self._access.workspace.admin_log.about("undo.resolved", self._run.id):
+            step_id, name = self._name(int(change.details["step"]))
+            outcome = str(change.details["outcome"])
+            text = f"{self._who(change.by)} resolved the failed undo of {name} {_RESOLUTIONS[outcome]}"
+            lines.append(
+                Line(instant(change.at_ms), "undone" if outcome == "done" else "failed", text, step_id)
+            )
+        return lines
+
     def retry(self) -> list[Line]:
         db = self._access.runtime.db
         if not (retry := db.value("SELECT retried_by FROM runs WHERE number = ?", (self._run.number,))):
@@ -173,11 +191,11 @@ class _Teller:
                 return Line(at, "pending", self._transition(record))
         return self._of_step(record, at)
 
+    def _name(self, step: int) -> Name:
+        return self._names.get(step) or Name("", step_name(self._run.core, self._steps[step]))
+
     def _of_step(self, record: Any, at: datetime) -> Line:
-        step_id, name = self._names.get(record.step) or (
-            "",
-            step_name(self._run.core, self._steps[record.step]),
-        )
+        step_id, name = self._name(record.step)
         line = Line(at, "succeeded", "", step_id)
         match record:
             case r.StepFinished(status="cancelled"):

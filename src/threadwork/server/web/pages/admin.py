@@ -25,7 +25,6 @@ async def members(request: Visit) -> Html:
         groups=await session.groups.all(),
         roles=ROLES[ROLES.index(request.user.member.role) :],
         holders=offers.credential_holders(request.user),
-        revisions=offers.account_revisions(request.user),
     )
 
 

@@ -17,6 +17,8 @@ from threadwork.service.web_queries.navigation import EVERY_RUN, surroundings
 
 _HIDDEN_HEADER = "Tab-Hidden"
 """The script sends it when nobody is looking at the page."""
+_SCRIPT_COOKIE = "threadwork_script"
+"""A browser that has it may open a page in the background. Its script fetches it again once it shows."""
 
 
 @get("/")
@@ -52,7 +54,7 @@ async def timeline(request: Visit, channel: FromPath[str]) -> Html:
         return conversation(request.user, channel, start=start, thread=thread, keep=query.all("keep"))
 
     talk = read()
-    if _HIDDEN_HEADER not in request.headers and await read_marks.mark_read(request.user, talk):
+    if _is_in_view(request) and await read_marks.mark_read(request.user, talk):
         talk = read()  # The page must be no older than its pulse.
     place = ("threads", talk.root.id) if talk.root else ()
     return page(
@@ -100,6 +102,11 @@ async def react(request: Visit, channel: FromPath[str]) -> Html:
     with suppress(StaleError):
         await request.user.session.channels.react(channel, event, emoji)
     return back(request)
+
+
+def _is_in_view(request: Visit) -> bool:
+    is_navigation = "text/html" in request.headers.get("Accept", "")
+    return _HIDDEN_HEADER not in request.headers and not (is_navigation and _SCRIPT_COOKIE in request.cookies)
 
 
 handlers = [home, all_channels, add_channel, timeline, mark_read, say, bring_in, react]

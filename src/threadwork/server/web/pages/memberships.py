@@ -7,7 +7,7 @@ from threadwork.errors import InvalidError
 from threadwork.server.web.format import url
 from threadwork.server.web.rendering import Html, back, page, see
 from threadwork.server.web.visitors import Visit
-from threadwork.service import revisions
+from threadwork.service import preconditions, revisions
 
 
 @get("/admin/groups")
@@ -21,6 +21,11 @@ async def groups(request: Visit) -> Html:
 async def change_group(request: Visit) -> Html:
     form, groups = request.user.form, request.user.session.groups
     match form.text("act"):
+        case "make":
+            request.user.precondition = preconditions.unchanged(
+                preconditions.absent("group", form.text("name"))
+            )
+            await groups.add(form.text("name"), [form.text("member")])
         case "add":
             await groups.add(form.text("name"), [form.text("member")])
         case "take-out":
@@ -28,7 +33,7 @@ async def change_group(request: Visit) -> Html:
         case "delete":
             await groups.remove(form.text("name"))
         case _:
-            raise InvalidError("the act is add, take-out or delete")
+            raise InvalidError("the act is make, add, take-out or delete")
     return back(request)
 
 

@@ -3,7 +3,7 @@
 import "./copy.js";
 import { forgetDrafts, restore } from "./drafts.js";
 import { close, submit } from "./forms.js";
-import { connect } from "./live.js";
+import { connect, markRead } from "./live.js";
 import { dress, turnTo } from "./page.js";
 import { settleWithin } from "./steady.js";
 import { localise } from "./times.js";
@@ -46,3 +46,4 @@ for (const part of ["composer", "editor"]) if (document.getElementById(part)) aw
 forgetDrafts(false);
 restore();
 connect();
+markRead();

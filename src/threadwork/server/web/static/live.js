@@ -5,6 +5,7 @@ import { refresh } from "./page.js";
 const RETRY_MS = [300, 1000, 2000, 4000];
 // Over HTTP/1.1 a browser has six connections to a server, so a hidden tab holds none, and asks now and then.
 const HIDDEN_MS = 60_000;
+const COOKIE_SECONDS = 30 * 86_400;
 
 let stream, timer, told;
 let failures = 0;
@@ -52,7 +53,13 @@ export function connect() {
   };
 }
 
+// The server cannot tell whether a page opens in view. With this cookie it leaves that to the script.
+document.cookie = `threadwork_script=1; Path=/app; SameSite=Lax; Max-Age=${COOKIE_SECONDS}`;
+
+export function markRead() {
+  if (!document.hidden && document.querySelector(".unread[aria-current]")) refresh();
+}
+
 document.addEventListener("visibilitychange", connect);
-// What came while the tab was hidden counts as read once it is shown.
-document.addEventListener("visibilitychange", () => !document.hidden && document.querySelector(".unread[aria-current]") && refresh());
+document.addEventListener("visibilitychange", markRead);
 addEventListener("online", connect);
