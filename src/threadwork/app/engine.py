@@ -38,15 +38,15 @@ class RunHandle:
 
     async def result(self) -> Result:
         """Waits until the run ends, however long that takes. A run that failed raises nothing."""
-        runtime = self._session.access.runtime
+        storage = self._session.access.storage
         while True:
-            if (run := runtime.runs.at_hand(self._number)) is None:
-                with runtime.reading():
-                    run = runtime.runs.get(self._number)
+            if (run := storage.runs.at_hand(self._number)) is None:
+                with storage.runs.reading():
+                    run = storage.runs.get(self._number)
             if (state := run.state).ended:
                 output = msgspec.json.decode(msgspec.json.encode(state.output))
                 return Result(state.status, state.code or None, output, state.message or None)
-            await runtime.changes.wait(self.id)
+            await storage.commits.changes.wait(self.id)
 
     async def show(self) -> RunView:
         """The run and its steps as they stand, as `threadwork show --json` has them."""
@@ -89,7 +89,7 @@ class Engine:
 
         `database` is a URL, as `--database` takes it. By default the store is in the data folder.
 
-        On the way out, calls under way get five seconds to end. The rest are left for the next engine.
+        On the way out, running calls get five seconds to end. The rest are left for the next engine.
         """
         settings = load_config(None if config is None else Path(config))
         given = distinct([as_skill(each) for each in skills])

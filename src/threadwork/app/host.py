@@ -2,7 +2,7 @@
 
 import getpass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import msgspec
 
@@ -12,13 +12,10 @@ from threadwork.app.operator import restores
 from threadwork.app.operator.upgrades import require_stopped
 from threadwork.app.wiring import Runtime
 from threadwork.errors import StoreError
-from threadwork.features.agents.agent_config import back_agents
 from threadwork.net.transport import Transport
 from threadwork.runtime.clock import Clock, SystemClock
-from threadwork.runtime.limits.permits import Limit
 from threadwork.runtime.seams import Seams
 from threadwork.service.session import Session
-from threadwork.service.telemetry.logs import log_runs
 from threadwork.service.timeline.feed import Feed
 from threadwork.skills.base import Skill
 from threadwork.skills.secrets import SecretSource, from_environment
@@ -28,9 +25,6 @@ from threadwork.store.schema import migrate
 from threadwork.workflows.outdated_versions import report_outdated
 from threadwork.workflows.retention import Retention
 from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.service.telemetry.tracing import Tracing
 
 DATABASE_NAME = "threadwork.db"
 
@@ -67,10 +61,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
 class Host:
     def __init__(self, runtime: Runtime, options: Options) -> None:
-        self.runtime, self.options = runtime, options
+        self.runtime, self.storage, self.options = runtime, runtime.storage, options
         self.feed = Feed(runtime)
         self.chat = runtime.workspaces.chat
-        self._tracing: Tracing | None = None
         self.is_new = False
         """This process made the store's first workspace."""
 
@@ -94,13 +87,10 @@ class Host:
         except BaseException:
             db.close()
             raise
-        limits = {
-            name: Limit(each.concurrency, each.tokens, each.period_ms)
-            for name, each in options.config.resources.items()
-        }
         folder = options.folder.absolute()
         host = cls(
-            Runtime(folder, db, blobs, options.clock, skills, options.secrets, limits, options.seams), options
+            Runtime(folder, db, blobs, options.clock, skills, options.secrets, options.config, options.seams),
+            options,
         )
         try:
             if location != stored:
@@ -112,11 +102,7 @@ class Host:
         return host
 
     async def close(self, drain_seconds: float = 0) -> None:
-        try:
-            if self._tracing is not None:
-                await self._tracing.close()
-        finally:
-            await self.runtime.lifecycle.close(drain_seconds)
+        await self.runtime.lifecycle.close(drain_seconds)
 
     def session(self, access: Access) -> Session:
         return Session(access, self.runtime.services)
@@ -157,9 +143,8 @@ class Host:
             if (keep_ms := options.config.retention.runs_ms) is not None:
                 runtime.hooks.timers.append(Retention(runtime, keep_ms))
         if options.role != "visitor":
-            await self._begin_telemetry()
+            await runtime.begin_telemetry(is_service=options.role == "service")
             runtime.workers.focus = set() if options.role == "own_runs" else None
-            await runtime.commits.submit(lambda: back_agents(runtime, options.config))
             await runtime.commits.submit(
                 lambda: restores.resume(runtime, is_service=options.role == "service")
             )
@@ -173,16 +158,6 @@ class Host:
                 runtime.queues.begin_reading()
                 for begin in runtime.hooks.begin_reading:
                     begin()
-
-    async def _begin_telemetry(self) -> None:
-        settings = self.options.config.telemetry
-        if settings.log_format == "json" and self.options.role == "service":
-            log_runs(self.runtime)
-        if settings.otlp_endpoint is not None:
-            from threadwork.service.telemetry.tracing import Tracing  # It needs an extra.
-
-            self._tracing = Tracing(self.runtime, settings.otlp_endpoint)
-            await self._tracing.begin()
 
     def _create_first_workspace(self) -> bool:
         if self.runtime.workspaces.first() is not None:

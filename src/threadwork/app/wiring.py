@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadwork.access.access import Services
-from threadwork.features.agents.agents import Agents
-from threadwork.features.agents.leases import Leases
-from threadwork.features.agents.service import Leases as LeasesService
+from threadwork.app.config import Config
+from threadwork.features.agents.install import install as install_agents
 from threadwork.features.audit.service import Audit
 from threadwork.features.bridges.install import Bridges
 from threadwork.features.bridges.service import Bridges as BridgesService
@@ -72,6 +72,7 @@ from threadwork.service.runs.runs import Runs
 from threadwork.service.runs.stats import Stats
 from threadwork.service.runs.tasks import Tasks
 from threadwork.service.secrets import Secrets
+from threadwork.service.telemetry.logs import log_runs
 from threadwork.service.timeline.channels import Channels
 from threadwork.service.workflows.workflows import Workflows
 from threadwork.skills.base import Skill
@@ -85,6 +86,9 @@ from threadwork.workflows.triggers.schedules import Schedules
 from threadwork.workflows.triggers.triggers import Triggers
 from threadwork.workspace.workspaces import Workspaces
 
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
 
 class Runtime:
     def __init__(
@@ -95,11 +99,12 @@ class Runtime:
         clock: Clock,
         skills: Iterable[Skill],
         secrets: SecretSource,
-        limits: dict[str, Limit],
+        config: Config,
         seams: Seams,
     ) -> None:
         self.folder, self.db, self.blobs, self.clock = folder, db, blobs, clock
-        self.hooks = Hooks()
+        self.config, self.hooks = config, Hooks()
+        self._tuning = seams.tuning
         self._make_kernel(secrets, seams)
         for skill in skills:
             self.hooks.add_skill(skill)
@@ -108,7 +113,6 @@ class Runtime:
         self.services: Services = {
             "runs": Runs,
             "tasks": Tasks,
-            "leases": LeasesService,
             "workflows": Workflows,
             "hooks": HooksService,
             "channels": Channels,
@@ -125,11 +129,33 @@ class Runtime:
             "audit": Audit,
             "stats": Stats,
         }
-        self._register_life_cycle(limits)
+        self._install_features()
+        self._register_life_cycle()
 
     @property
     def observer(self) -> Observer:
         return self.hooks.observer
+
+    async def begin_telemetry(self, *, is_service: bool) -> None:
+        settings = self.config.telemetry
+        self.calls.traced = traced = settings.otlp_endpoint is not None
+        if settings.log_format == "json" and is_service:
+            log_runs(self.storage, self.hooks, traced=traced)
+        if settings.otlp_endpoint is not None:
+            from threadwork.service.telemetry.tracing import Tracing  # It needs an extra.
+
+            tracing = Tracing(self.storage, settings.otlp_endpoint, self._tuning.trace_poll_seconds)
+            await tracing.begin()
+            self.hooks.stop_reading.insert(0, tracing.close)
+
+    def register_metrics(self, registry: "CollectorRegistry") -> None:
+        """Only a server has them, so no other command pays for their imports."""
+        from threadwork.service.telemetry.activity import Activity
+        from threadwork.service.telemetry.gauges import Gauges
+
+        names = self.config.telemetry.metric_names
+        registry.register(Gauges(self.storage, names=names))
+        Activity(self.storage, registry, names=names).register(self.hooks)
 
     def _make_kernel(self, environment: SecretSource, seams: Seams) -> None:
         """Each part knows only those before it."""
@@ -260,10 +286,19 @@ class Runtime:
         self.schedules = Schedules(self)
         self.authority = Authority(self)
         self.revisions = Revisions(self)
-        self.agents = Agents(self)
 
-    def _register_life_cycle(self, limits: dict[str, Limit]) -> None:
+    def _install_features(self) -> None:
+        base, config = (self.storage, self.hooks, self.services), self.config
+        install_agents(
+            *base, self.starts, self.dispatcher, self.answers, self.triggers, config.agents, config.path
+        )
+
+    def _register_life_cycle(self) -> None:
         hooks = self.hooks
+        limits = {
+            name: Limit(each.concurrency, each.tokens, each.period_ms)
+            for name, each in self.config.resources.items()
+        }
         hooks.begin_work += [
             self.authority.record_skills,
             partial(self.deadlocks.follow_other_processes, delay_ms=0),
@@ -276,7 +311,6 @@ class Runtime:
             lambda _, now_ms: self.schedules.rewind(now_ms),
             self.permits.rewind,
             self.outbox.rewind,
-            Leases(self.db).rewind,
             lambda *_: shared_rates.refill(self.db),
             lambda *_: self.timers.rearm(),
         ]

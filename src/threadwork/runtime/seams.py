@@ -28,6 +28,7 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     """A record's data that is larger becomes a blob."""
     effects_per_job: int = 500
     """The rest go to the task queue, so that a huge fan-out does not hold the write lock."""
+    trace_poll_seconds: float = 1.0
     wakes_per_round: int = 256
     calls_per_endpoint: int = MAX_AT_ONCE
     reserved_calls: int = 128

@@ -8,8 +8,6 @@ from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from threadwork.app.host import Host
-from threadwork.service.telemetry.activity import Activity
-from threadwork.service.telemetry.gauges import Standing
 
 _BUCKETS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10, 60)
 
@@ -17,10 +15,8 @@ _BUCKETS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10, 6
 class Metrics:
     def __init__(self, host: Host) -> None:
         self._registry = registry = CollectorRegistry()
-        names = host.options.config.telemetry.metric_names
         ProcessCollector(registry=registry)
-        registry.register(Standing(host.runtime, names=names))
-        Activity(host.runtime, registry, names=names)
+        host.runtime.register_metrics(registry)
         self._requests = Counter(
             "threadwork_http_requests", "Requests answered.", ["route", "status"], registry=registry
         )

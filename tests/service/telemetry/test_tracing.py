@@ -9,7 +9,7 @@ from threadwork.app.config import Config, Egress, load_config
 from threadwork.app.host import Host, Options
 from threadwork.client import Client
 from threadwork.errors import ConfigError
-from threadwork.service.telemetry import tracing
+from threadwork.runtime.seams import Seams, Tuning
 from threadwork.service.telemetry.settings import Telemetry
 
 CONFIG = """
@@ -92,11 +92,11 @@ async def test_a_run_that_crosses_a_kill_has_one_whole_trace_and_its_log_lines(p
 def options(tmp_path, receiver, role="service", traced=True):
     telemetry = Telemetry(otlp_endpoint=receiver.url if traced else None)
     config = Config(telemetry=telemetry, egress=Egress((receiver.place,)))
-    return Options(folder=tmp_path, role=role, config=config)
+    seams = Seams(tuning=Tuning(trace_poll_seconds=0.01))
+    return Options(folder=tmp_path, role=role, config=config, seams=seams)
 
 
-async def test_a_refused_trace_is_kept_and_two_servers_send_it_once(tmp_path, receiver, monkeypatch):
-    monkeypatch.setattr(tracing, "_POLL_SECONDS", 0.01)
+async def test_a_refused_trace_is_kept_and_two_servers_send_it_once(tmp_path, receiver):
     receiver.takes_traces, host = False, await Host.open(options(tmp_path, receiver))
     await host.operator().workflows.publish(SAY)
     await host.operator().runs.start("say")

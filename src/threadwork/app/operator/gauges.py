@@ -1,4 +1,4 @@
-"""How the whole store stands, for its operator. Each figure is counted from rows when it is asked for."""
+"""Which skills the running processes have. Each figure is counted from rows when it is asked for."""
 
 from threadwork.actions import call_webhook, publish
 from threadwork.app.host import Host
@@ -6,8 +6,8 @@ from threadwork.app.host import Host
 
 def loaded_skills(host: Host) -> list[str]:
     """Those that some running process has."""
-    with host.runtime.reading():
-        return host.runtime.db.column(
+    with host.storage.runs.reading():
+        return host.storage.db.column(
             "SELECT DISTINCT skill FROM worker_skills WHERE skill NOT IN (?, ?)",
             (call_webhook.SKILL, publish.SKILL),
         )
@@ -15,8 +15,8 @@ def loaded_skills(host: Host) -> list[str]:
 
 def missing_skills(host: Host) -> dict[str, int]:
     """For each skill that no running process has, the number of runs that wait for it."""
-    with host.runtime.reading():
-        rows = host.runtime.db.all(
+    with host.storage.runs.reading():
+        rows = host.storage.db.all(
             "SELECT skill, count(DISTINCT run) FROM backlog WHERE state <> 'paused' AND skill <> ''"
             " AND skill NOT IN (SELECT skill FROM worker_skills) GROUP BY skill ORDER BY skill"
         )

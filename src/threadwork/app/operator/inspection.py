@@ -1,4 +1,4 @@
-"""What only the holder of the data folder may ask: all that runs said, and whether the store is sound."""
+"""What only the operator may ask: all that runs said, and whether the store is sound."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from threadwork.errors import ForbiddenError
 from threadwork.schemas import events
 
 
-class Said(NamedTuple):
+class Posted(NamedTuple):
     text: str
     woke: list[str]
 
@@ -15,17 +15,17 @@ class Said(NamedTuple):
 class Inspection:
     def __init__(self, access: Access) -> None:
         if not access.operator:
-            raise ForbiddenError("only whoever holds the data folder may inspect it")
-        self._access, self._runtime, self._workspace = access, access.runtime, access.workspace
+            raise ForbiddenError("only the operator may inspect the store")
+        self._access, self._storage, self._workspace = access, access.storage, access.workspace
 
-    async def messages(self) -> list[Said]:
+    async def messages(self) -> list[Posted]:
         """What steps posted, in any channel, oldest first. Approval requests and notices are left out."""
 
-        def read() -> list[Said]:
+        def read() -> list[Posted]:
             timeline = self._workspace.timeline
             channels = [channel.id for channel in self._workspace.channels.all()]
             return [
-                Said(entry.event.content, [member.name for member in timeline.woken(entry)])
+                Posted(entry.event.content, [member.name for member in timeline.woken(entry)])
                 for entry in timeline.read(channels, kinds=[events.MESSAGE])
                 if entry.run is not None and not entry.event.values(events.NOTICE_TAG)
             ]
@@ -35,16 +35,16 @@ class Inspection:
     async def run_ids(self) -> list[str]:
         """Oldest first."""
         sql = "SELECT id FROM runs WHERE workspace = ? ORDER BY number"
-        return self._access.read(lambda: self._runtime.db.column(sql, (self._workspace.id,)))
+        return self._access.read(lambda: self._storage.db.column(sql, (self._workspace.id,)))
 
     async def journal_faults(self, run: str) -> list[str]:
         """Empty if the run's chain verifies, and folding its journal gives the state that is in use."""
 
         def read() -> list[str]:
             live = self._access.run(run)
-            if not self._runtime.journal.verifies(live.chain):
+            if not self._storage.journal.verifies(live.chain):
                 return ["its journal does not lead to its chain's head"]
-            folded = self._runtime.runs.load(live.number, from_snapshot=False).state
+            folded = self._storage.runs.load(live.number, from_snapshot=False).state
             return [
                 f"folding its journal gives another '{field}' than the engine holds"
                 for field in folded.__struct_fields__

@@ -1,4 +1,4 @@
-"""Moving a store takes every workspace, so it is for whoever holds the data folder."""
+"""Moving a store takes every workspace, so it is for the operator."""
 
 from pathlib import Path
 

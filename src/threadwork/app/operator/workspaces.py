@@ -14,13 +14,13 @@ class WorkspaceView(msgspec.Struct):
 
 
 async def add_workspace(host: Host, name: str, owner: str) -> WorkspaceView:
-    commits = host.runtime.commits
-    return await commits.submit(lambda: _view(host.runtime.workspaces.create(name, owner, commits.now)))
+    commits = host.storage.commits
+    return await commits.submit(lambda: _view(host.storage.workspaces.create(name, owner, commits.now)))
 
 
 def list_workspaces(host: Host) -> list[WorkspaceView]:
-    with host.runtime.reading():
-        return [*map(_view, host.runtime.workspaces.all())]
+    with host.storage.runs.reading():
+        return [*map(_view, host.storage.workspaces.all())]
 
 
 def _view(workspace: Workspace) -> WorkspaceView:

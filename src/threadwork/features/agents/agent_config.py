@@ -1,24 +1,23 @@
 """`[agents.NAME]` in the configuration: the agent is backed by a workflow that calls one skill.
 
-Only whoever holds the data folder says so, because any member who mentions the agent then calls the skill.
+Only the operator may set that, because any member who mentions the agent then calls the skill.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from pathlib import Path
 
 import msgspec
 
 from threadwork.actions import signatures
-from threadwork.app.config import Agent, Config
 from threadwork.compiler.compilation import compile_workflow
 from threadwork.errors import ConfigError, ConflictError, InvalidError, NotFoundError, did_you_mean
+from threadwork.features.agents.agents import Agents
 from threadwork.plan.signatures import Catalog
-from threadwork.workflows.agent_settings import AGENT_PREFIX
+from threadwork.runtime.storage import Storage
+from threadwork.skills.base import Skill
+from threadwork.workflows.agent_settings import AGENT_PREFIX, Agent
 from threadwork.workspace.members import GENERAL, Member
 from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 
 _INPUT = {
     **dict.fromkeys(("text", "author", "channel"), "string"),
@@ -29,31 +28,39 @@ _INPUT = {
 _TASKS_PER_PAGE = 1000
 
 
-def back_agents(runtime: "Runtime", config: Config) -> None:
+def back_agents(
+    storage: Storage,
+    agents: Agents,
+    skills: Mapping[str, Skill],
+    tables: Mapping[str, Agent],
+    path: Path | None,
+) -> None:
     """A job of each new worker. What this file said before is replaced. Raises `ConfigError`."""
-    origin = "" if config.path is None else str(config.path.resolve())
-    runtime.db.execute("DELETE FROM backed_agents WHERE origin = ?", (origin,))
-    for name, settings in config.agents.items():
+    origin = "" if path is None else str(path.resolve())
+    storage.db.execute("DELETE FROM backed_agents WHERE origin = ?", (origin,))
+    for name, settings in tables.items():
         try:
-            _back(runtime, name, settings, origin)
+            _back(storage, agents, skills, name, settings, origin)
         except (ConflictError, InvalidError, NotFoundError) as error:
-            raise ConfigError(f"{config.path or 'the configuration'}: agents.{name}: {error}") from None
+            raise ConfigError(f"{path or 'the configuration'}: agents.{name}: {error}") from None
 
 
-def _back(runtime: "Runtime", name: str, settings: Agent, origin: str) -> None:
-    workspaces = runtime.workspaces
+def _back(
+    storage: Storage, agents: Agents, skills: Mapping[str, Skill], name: str, settings: Agent, origin: str
+) -> None:
+    workspaces = storage.workspaces
     workspace = workspaces.first() if settings.workspace is None else workspaces.get(settings.workspace)
     assert workspace is not None
-    source = _source(runtime, settings)
-    catalog = Catalog(signatures(), {settings.skill: runtime.calls.skills[settings.skill].signature})
+    source = _source(skills, settings)
+    catalog = Catalog(signatures(), {settings.skill: skills[settings.skill].signature})
     compiled = compile_workflow(source, catalog, default_name="agent")
     if compiled.plan is None:
         raise InvalidError(next(each.message for each in compiled.diagnostics if each.severity == "error"))
-    agent = _member(workspace, name, runtime.commits.now)
+    agent = _member(workspace, name, storage.commits.now)
     plan = msgspec.structs.replace(compiled.plan, name=AGENT_PREFIX + agent.name)
     owner, channel = workspace.members.first_owner(), workspace.channels.find(GENERAL)
-    version = runtime.versions.add(workspace.id, plan, source, {}, owner.id, channel.id)
-    runtime.db.execute(
+    version = storage.versions.add(workspace.id, plan, source, {}, owner.id, channel.id)
+    storage.db.execute(
         "INSERT INTO backed_agents (member, version, origin) VALUES (?, ?, ?)"
         " ON CONFLICT (member) DO UPDATE SET version = excluded.version, origin = excluded.origin",
         (agent.id, version.id, origin),
@@ -61,7 +68,7 @@ def _back(runtime: "Runtime", name: str, settings: Agent, origin: str) -> None:
     after = 0
     while tasks := workspace.tasks.pending_for(agent, after=after, limit=_TASKS_PER_PAGE):
         for task in tasks:
-            runtime.agents.take_up(workspace, agent, task)
+            agents.take_up(workspace, agent, task)
         after = tasks[-1].number
 
 
@@ -73,8 +80,8 @@ def _member(workspace: Workspace, name: str, now_ms: int) -> Member:
     return member
 
 
-def _source(runtime: "Runtime", settings: Agent) -> str:
-    skills, arguments = runtime.calls.skills, settings.arguments
+def _source(skills: Mapping[str, Skill], settings: Agent) -> str:
+    arguments = settings.arguments
     if settings.skill not in skills:
         raise NotFoundError(f"there is no skill '{settings.skill}'{did_you_mean(settings.skill, skills)}")
     if arguments is None:

@@ -5,10 +5,9 @@ those of any step. For a task it is a child of the step that asked. The message 
 and the run's end with the callback and the reply.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -17,21 +16,22 @@ from threadwork.core import records as r
 from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError
 from threadwork.features.agents.briefs import brief
 from threadwork.features.agents.results import output_for, reply_for
+from threadwork.runtime.dispatch.answers import Answers
+from threadwork.runtime.dispatch.dispatcher import Dispatcher
+from threadwork.runtime.hooks import Callback, Hooks
 from threadwork.runtime.runs.cache import LiveRun
-from threadwork.runtime.runs.starts import Start
+from threadwork.runtime.runs.starts import Start, Starts
 from threadwork.runtime.runs.versions import Version
+from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
 from threadwork.workflows.agent_settings import AGENT_PREFIX
 from threadwork.workflows.bindings import Binding
 from threadwork.workflows.triggers import fields
-from threadwork.workflows.triggers.triggers import MAX_CHAIN
+from threadwork.workflows.triggers.triggers import MAX_CHAIN, Triggers
 from threadwork.workspace.members import Member
 from threadwork.workspace.tasks import Task
 from threadwork.workspace.timeline.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 MAX_RELAYED_CALLS = 64
 """In one thread. Depth alone would let five agents who all mention each other make 20,000 calls."""
@@ -44,18 +44,28 @@ _RELAYED_CALLS = (
 
 
 class Agents:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        self._agenda = runtime.hooks.follow_ups
-        """It waits until the runs have settled, as a task's message is posted before the task is opened."""
-        runtime.workspaces.on_wake = self._woken
-        runtime.hooks.on(self._created, r.RunCreated)
-        runtime.hooks.on(self._ended, r.RunEnded)
-        runtime.hooks.on(self._task_may_have_closed, r.EffectAbandoned, r.StepNoted)
+    def __init__(
+        self,
+        storage: Storage,
+        hooks: Hooks,
+        starts: Starts,
+        dispatcher: Dispatcher,
+        answers: Answers,
+        triggers: Triggers,
+    ) -> None:
+        self._storage, self._db, self._commits = storage, storage.db, storage.commits
+        self._starts, self._dispatcher, self._answers, self._triggers = starts, dispatcher, answers, triggers
+        self._follow_ups = hooks.follow_ups
+
+    def register(self, hooks: Hooks) -> None:
+        self._storage.workspaces.on_wake = self._woken
+        hooks.on(self._created, r.RunCreated)
+        hooks.on(self._ended, r.RunEnded)
+        hooks.on(self._task_may_have_closed, r.EffectAbandoned, r.StepNoted)
 
     def version_of(self, agent: Member) -> Version | None:
         found = self._db.value("SELECT version FROM backed_agents WHERE member = ?", (agent.id,))
-        return None if found is None else self._runtime.versions.get(found)
+        return None if found is None else self._storage.versions.get(found)
 
     def take_up(self, workspace: Workspace, agent: Member, task: Task) -> None:
         """Starts the agent's run for this task, unless it has had one."""
@@ -69,12 +79,13 @@ class Agents:
         entry = workspace.timeline.get(task.terms.event)
         self._start(workspace, agent, version, entry, task, entry.depth)
 
-    def _later(self, act: Callable[[], None]) -> None:
-        self._agenda.append(act)
-        self._runtime.commits.on_rollback(self._agenda.clear)
+    def _later(self, act: Callback) -> None:
+        """Once the runs have settled, as a task's message is posted before the task is opened."""
+        self._follow_ups.append(act)
+        self._commits.on_rollback(self._follow_ups.clear)
 
     def _woken(self, workspace_id: str, entry: Entry, agent: Member) -> None:
-        self._later(partial(self._wake, self._runtime.workspaces.known(workspace_id), entry, agent))
+        self._later(partial(self._wake, self._storage.workspaces.known(workspace_id), entry, agent))
 
     def _wake(self, workspace: Workspace, entry: Entry, agent: Member) -> None:
         if entry.event.kind not in events.SPOKEN_KINDS or (version := self.version_of(agent)) is None:
@@ -111,16 +122,15 @@ class Agents:
         task: Task | None,
         depth: int,
     ) -> None:
-        runtime = self._runtime
         assert entry.author is not None
         author = workspace.members.get(entry.author)
         binding = Binding(version, entry.channel, workspace.members.first_owner().id)
         input = msgspec.json.decode(msgspec.json.encode(brief(workspace, agent, entry, task)))
-        parent = None if task is None else (runtime.runs.find(task.run), task.step)
+        parent = None if task is None else (self._storage.runs.find(task.run), task.step)
         start = Start(binding, r.Actor(author.id), input, fields.of_entry(entry, author), depth, parent)
         self._db.execute(
             "INSERT INTO agent_runs (run, agent, event, task) VALUES (?, ?, ?, ?)",
-            (runtime.starts.start(start).run.number, agent.id, entry.event.id, task.id if task else None),
+            (self._starts.start(start).run.number, agent.id, entry.event.id, task.id if task else None),
         )
 
     def _created(self, run: LiveRun, _: r.RunCreated) -> None:
@@ -145,7 +155,7 @@ class Agents:
         ):
             with suppress(ClosedError):
                 request = inputs.Cancel(message="its task no longer waits for an answer")
-                self._runtime.dispatcher.apply(self._runtime.runs.get(number), request)
+                self._dispatcher.apply(self._storage.runs.get(number), request)
 
     def _ended(self, run: LiveRun, record: r.RunEnded) -> None:
         if run.version.name.startswith(AGENT_PREFIX):
@@ -155,7 +165,7 @@ class Agents:
         row = self._db.one("SELECT agent, event, task FROM agent_runs WHERE run = ?", (run.number,))
         if row is None:
             return
-        workspace = self._runtime.workspaces.known(run.row.workspace)
+        workspace = self._storage.workspaces.known(run.row.workspace)
         agent, entry = workspace.members.get(row[0]), workspace.timeline.get(row[1])
         task = None if row[2] is None else workspace.tasks.get(row[2])
         output = failure = None
@@ -181,7 +191,7 @@ class Agents:
             return False
         body = {"key": key, "output": output, "failure": failure, "work_scope": task.terms.work_scope}
         try:
-            return self._runtime.answers.answer(workspace, task, r.Actor(agent.id), body) == "ok"
+            return self._answers.answer(workspace, task, r.Actor(agent.id), body) == "ok"
         except (ConflictError, ForbiddenError):  # Another answered first, or the agent was removed.
             return False
 
@@ -191,9 +201,9 @@ class Agents:
         mentions = timeline.compose(channel, [("author", text)])[1]
         with suppress(ForbiddenError):
             entry = timeline.post(
-                speaker, channel, text, self._runtime.commits.now, mentions=mentions, reply_to=to.event.id
+                speaker, channel, text, self._commits.now, mentions=mentions, reply_to=to.event.id
             )
-            self._runtime.triggers.on_entry(workspace, entry, r.Actor(speaker.member.id))
+            self._triggers.on_entry(workspace, entry, r.Actor(speaker.member.id))
 
     def _notice(self, workspace: Workspace, agent: Member, to: Entry, topic: str, text: str) -> None:
         """It wakes nobody, and triggers no workflow."""
@@ -202,7 +212,7 @@ class Agents:
                 Speaker(agent, depth=max(to.depth, 1)),
                 workspace.channels.get(to.channel),
                 reply_for({"text": text}),
-                self._runtime.commits.now,
+                self._commits.now,
                 reply_to=to.event.id,
                 tags=[(events.NOTICE_TAG, topic)],
             )

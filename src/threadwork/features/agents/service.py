@@ -6,20 +6,21 @@ import msgspec
 
 from threadwork.access.access import Access
 from threadwork.errors import ClosedError, ConflictError, InvalidError, NotFoundError
-from threadwork.features.agents import leases
+from threadwork.features.agents.agents import Agents
 from threadwork.features.agents.briefs import brief
+from threadwork.features.agents.leases import Leases
 from threadwork.schemas.leases import MAX_LEASE_SECONDS, Assignment
 from threadwork.workspace.tasks import Task
 
 _MAX_HOLDER_CHARACTERS = 128
 
 
-class Leases:
+class LeaseService:
     """`holder` is a name that one copy makes up for itself. It holds one task at a time."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, agents: Agents, leases: Leases) -> None:
         self._access, self._tasks = access, access.workspace.tasks
-        self._leases = leases.Leases(access.runtime.db)
+        self._agents, self._leases = agents, leases
 
     async def take(self, holder: str, seconds: float, *, wait: float = 0) -> Assignment | None:
         """The oldest task that no other copy holds.
@@ -31,7 +32,7 @@ class Leases:
         _check(holder, seconds)
 
         def free_at() -> int | None:
-            if access.runtime.agents.version_of(access.member) is not None:
+            if self._agents.version_of(access.member) is not None:
                 raise ConflictError(f"{access.member.name} is backed by a skill, which takes its tasks")
             return self._leases.free_at(access.member, holder)
 
@@ -43,7 +44,7 @@ class Leases:
             return self._assignment(task)
 
         if (at_ms := access.read(free_at)) is not None:
-            if (left_ms := at_ms - access.runtime.clock.now()) <= 0:
+            if (left_ms := at_ms - access.storage.commits.clock.now()) <= 0:
                 return await access.write(work)
             wait = min(wait, left_ms / 1000)
         await access.wait_until(lambda: free_at() != at_ms, wait)
@@ -76,7 +77,7 @@ class Leases:
         access = self._access
         entry = access.workspace.timeline.get(task.terms.event)
         told: dict[str, Any] = msgspec.structs.asdict(brief(access.workspace, access.member, entry, task))
-        workflow = access.runtime.runs.find(task.run).version.name
+        workflow = access.storage.runs.find(task.run).version.name
         return Assignment(**told, id=task.id, run=task.run, step=task.terms.step, workflow=workflow)
 
 

@@ -1,1 +1,1 @@
-"""A run as one file of evidence: its format, how it is made, and how it is verified."""
+"""Exports a run as evidence, and erases its values. `workspace/export_verifier.py` checks an export."""

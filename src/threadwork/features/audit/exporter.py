@@ -21,7 +21,7 @@ _PARTIES = ("member", "issued_by", "vouched_by")
 
 def export(access: Access, run: LiveRun) -> d.Export:
     """Inside `read`."""
-    runtime, workspace, origin, version = access.runtime, access.workspace, run.row, run.version
+    storage, workspace, row, version = access.storage, access.workspace, run.row, run.version
     names = {step.number: name for name, step in listed(run.core).items()}
     journal = [*_lines(access, run, names)]
     decided = {
@@ -32,8 +32,8 @@ def export(access: Access, run: LiveRun) -> d.Export:
     entries = _said(access, run, journal) + [entry for some in decided.values() for entry in some]
     named = (line.fact["by"].get(key) for line in journal if "by" in line.fact for key in _PARTIES)
     actors = [each for each in named if each not in (None, OPERATOR)]
-    members = [*map(workspace.members.get, dict.fromkeys([origin.owner, origin.requester, *actors]))]
-    source = runtime.db.value("SELECT source FROM versions WHERE id = ?", (version.id,))
+    members = [*map(workspace.members.get, dict.fromkeys([row.owner, row.requester, *actors]))]
+    source = storage.db.value("SELECT source FROM versions WHERE id = ?", (version.id,))
     made = d.Export(
         format=d.FORMAT,
         workspace=d.Signer(name=workspace.name, pubkey=workspace.pubkey),
@@ -42,22 +42,22 @@ def export(access: Access, run: LiveRun) -> d.Export:
             id=run.id,
             status=run.state.status,
             code=run.state.code,
-            title=origin.title,
-            input=run.state.input if origin.salt else None,
-            channel=origin.channel,
-            owner=origin.owner,
-            requester=origin.requester,
-            parent=origin.parent,
-            children=runtime.db.column("SELECT id FROM runs WHERE parent = ? ORDER BY number", (run.id,)),
-            erased=not origin.salt,
-            salt=origin.salt.hex(),
+            title=row.title,
+            input=run.state.input if row.salt else None,
+            channel=row.channel,
+            owner=row.owner,
+            requester=row.requester,
+            parent=row.parent,
+            children=storage.db.column("SELECT id FROM runs WHERE parent = ? ORDER BY number", (run.id,)),
+            erased=not row.salt,
+            salt=row.salt.hex(),
         ),
         members=[d.Party(name=m.name, pubkey=m.pubkey, id=m.id, kind=m.kind) for m in members],
         journal=journal,
         effects=_effects(run, journal),
         decisions=[*_decisions(journal, decided)],
         events=[entry.event for entry in sorted(entries, key=lambda entry: entry.number)],
-        seal=d.Seal(created_at=runtime.clock.now() // 1000, parts={}, records=[]),
+        seal=d.Seal(created_at=storage.commits.clock.now() // 1000, parts={}, records=[]),
     )
     made.seal.parts = d.digests_of_parts(msgspec.structs.asdict(made))
     made.seal.records = [*map(d.digest_of, journal)]
@@ -66,7 +66,7 @@ def export(access: Access, run: LiveRun) -> d.Export:
 
 
 def _lines(access: Access, run: LiveRun, names: dict[int, str]) -> Iterator[d.Line]:
-    for number, record in enumerate(access.runtime.journal.evidence(run.chain)):
+    for number, record in enumerate(access.storage.journal.evidence(run.chain)):
         fact: dict[str, Any] = msgspec.json.decode(record.fact)
         line = d.Line(number=number, fact=fact, head=record.head.hex())
         if "step" in fact:
@@ -80,7 +80,7 @@ def _lines(access: Access, run: LiveRun, names: dict[int, str]) -> Iterator[d.Li
 
 def _said(access: Access, run: LiveRun, journal: list[d.Line]) -> list[Entry]:
     """What it said in other channels is left out for one who may not read them."""
-    db, workspace, times = access.runtime.db, access.workspace, [line.fact["at"] for line in journal]
+    db, workspace, times = access.storage.db, access.workspace, [line.fact["at"] for line in journal]
     entries = {
         entry.event.id: entry
         for entry in run_events.said_between(db, workspace, run.id, min(times), max(times))

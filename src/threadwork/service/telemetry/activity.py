@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from threadwork.core import records as r
 from threadwork.core.naming import step_id
 from threadwork.plan.graph import Call
+from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.observer import Observer, Receiver
 from threadwork.runtime.runs.cache import LiveRun
-from threadwork.service.telemetry.labels import Names
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
+from threadwork.runtime.storage import Storage
+from threadwork.service.telemetry.labels import LabelNames
 
 _WORK_SECONDS = (0.01, 0.05, 0.25, 1, 5, 30, 120, 600, 3600, 86_400)
 _DELIVERY_SECONDS = (0.05, 0.25, 1, 5, 15, 30, 60, 300, 3600)
@@ -24,9 +21,13 @@ RECEIVER = ("workspace", "endpoint")
 
 
 class Activity(Observer):
-    def __init__(self, runtime: "Runtime", registry: CollectorRegistry, *, names: bool) -> None:
-        self._runtime = runtime
-        self._workflows, self._steps, self._endpoints = Names(names), Names(names), Names(names)
+    def __init__(self, storage: Storage, registry: CollectorRegistry, *, names: bool) -> None:
+        self._storage = storage
+        self._workflows, self._steps, self._endpoints = (
+            LabelNames(names),
+            LabelNames(names),
+            LabelNames(names),
+        )
         counter = partial(Counter, namespace="threadwork", registry=registry)
         seconds = partial(Histogram, namespace="threadwork", unit="seconds", registry=registry)
         receiver = (*RECEIVER, "kind")
@@ -52,13 +53,15 @@ class Activity(Observer):
         self._duplicates = counter("duplicates", "What came again, and was not done again.", ["of"])
         for what in ("trigger", "answer", "request", "key"):
             self._duplicates.labels(what)
-        runtime.hooks.on(self._run_created, r.RunCreated)
-        runtime.hooks.on(self._run_ended, r.RunEnded)
-        runtime.hooks.on(self._step_finished, r.StepFinished)
-        runtime.hooks.observer = self
+
+    def register(self, hooks: Hooks) -> None:
+        hooks.on(self._run_created, r.RunCreated)
+        hooks.on(self._run_ended, r.RunEnded)
+        hooks.on(self._step_finished, r.StepFinished)
+        hooks.observer = self
 
     def attempted(self, receiver: Receiver, succeeded: bool, wanted_at_ms: int, began_at_ms: int) -> None:
-        labels, now = self._labels(receiver), self._runtime.commits.now
+        labels, now = self._labels(receiver), self._storage.commits.now
         self._count(self._attempts.labels(*labels, "succeeded" if succeeded else "failed").inc)
         self._observe(self._attempt_seconds.labels(*labels), now - began_at_ms)
         # These exist from the first attempt on, because `rate` cannot see a series come into being.
@@ -75,10 +78,10 @@ class Activity(Observer):
         self._count(self._duplicates.labels(what).inc)
 
     def _run_created(self, run: LiveRun, _: r.RunCreated) -> None:
-        self._count(self._started.labels(*self._workflows(*self._place(run))).inc)
+        self._count(self._started.labels(*self._workflows(*self._names(run))).inc)
 
     def _run_ended(self, run: LiveRun, record: r.RunEnded) -> None:
-        labels = self._workflows(*self._place(run))
+        labels = self._workflows(*self._names(run))
         self._count(self._ended.labels(*labels, record.status).inc)
         self._observe(self._run_seconds.labels(*labels), record.at - run.row.created_at_ms)
 
@@ -87,22 +90,22 @@ class Activity(Observer):
         if record.source == "key":
             self.repeated("key")
         if isinstance(work := run.core.node(step).work, Call) and step.started_at is not None:
-            labels = *self._steps(*self._place(run), step_id(run.core, step)), work.action
+            labels = *self._steps(*self._names(run), step_id(run.core, step)), work.action
             self._count(self._finished.labels(*labels, record.status).inc)
             self._observe(self._step_seconds.labels(*labels), record.at - step.started_at)
 
-    def _place(self, run: LiveRun) -> tuple[str, str]:
-        return self._runtime.workspaces.known(run.row.workspace).name, run.version.name
+    def _names(self, run: LiveRun) -> tuple[str, str]:
+        return self._storage.workspaces.known(run.row.workspace).name, run.version.name
 
     def _labels(self, receiver: Receiver) -> tuple[str, ...]:
-        workspace = self._runtime.workspaces.known(receiver.workspace).name
+        workspace = self._storage.workspaces.known(receiver.workspace).name
         return *self._endpoints(workspace, receiver.endpoint), receiver.kind
 
     def _observe(self, histogram: Histogram, time_ms: int) -> None:
         self._count(partial(histogram.observe, max(time_ms, 0) / 1000))
 
     def _count(self, count: Callable[[], None]) -> None:
-        if self._runtime.db.in_transaction:
-            self._runtime.commits.after_commit(count)
+        if self._storage.db.in_transaction:
+            self._storage.commits.after_commit(count)
         else:
             count()

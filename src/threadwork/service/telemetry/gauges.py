@@ -1,40 +1,37 @@
-"""The metrics of how the whole store stands. Every process that shares it reports the same ones."""
+"""The metrics of the whole store's state. Every process that shares it reports the same ones."""
 
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from threadwork.errors import StoreError
 from threadwork.net.retries import PATIENCE_MS
+from threadwork.runtime.storage import Storage
 from threadwork.service.telemetry.activity import RECEIVER
-from threadwork.service.telemetry.labels import Names
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
+from threadwork.service.telemetry.labels import LabelNames
 
 FRESH_SECONDS = 1.0
 _IDLE_PER_BUSY = 50
 """Anyone may ask, so counting gets at most a fiftieth of the process's time."""
 
-Line = tuple[int, int | None]
+Waiting = tuple[int, int | None]
 """How many wait, and since when the first of them has."""
 
 
-class Standing(Collector):
-    def __init__(self, runtime: "Runtime", *, names: bool) -> None:
-        self._runtime, self._db, self._shown = runtime, runtime.db, names
+class Gauges(Collector):
+    def __init__(self, storage: Storage, *, names: bool) -> None:
+        self._storage, self._db, self._shown = storage, storage.db, names
         self._fresh_until = float("-inf")
         self._families: list[GaugeMetricFamily] = []
 
     def collect(self) -> Iterable[GaugeMetricFamily]:
         if (began := time.monotonic()) >= self._fresh_until:
-            with self._runtime.reading():
+            with self._storage.runs.reading():
                 self._families = [*self._count()]
             self._fresh_until = began + FRESH_SECONDS * max(1, (time.monotonic() - began) * _IDLE_PER_BUSY)
         return self._families
@@ -66,27 +63,27 @@ class Standing(Collector):
         counts = {(kind, state): count for kind, state, count in brokers}
         yield _gauge("broker_connections", "Readers of brokers' queues.", ["kind", "state"], counts)
 
-    def _runs(self) -> dict[str, Line]:
+    def _runs(self) -> dict[str, Waiting]:
         """The index of live runs answers this without their rows."""
-        lines: dict[str, Line] = dict.fromkeys(("queued", "running", "waiting"), (0, None))
+        lines: dict[str, Waiting] = dict.fromkeys(("queued", "running", "waiting"), (0, None))
         for status, count, first in self._db.all(
             "SELECT status, count(*), min(number) FROM runs WHERE ended_at_ms IS NULL GROUP BY status"
         ):
             lines[status] = count, self._db.value("SELECT created_at_ms FROM runs WHERE number = ?", (first,))
         return lines
 
-    def _backlog(self) -> dict[str, Line]:
-        lines: dict[str, Line] = {f"steps_{state}": (0, None) for state in ("ready", "parked", "paused")}
+    def _backlog(self) -> dict[str, Waiting]:
+        lines: dict[str, Waiting] = {f"steps_{state}": (0, None) for state in ("ready", "parked", "paused")}
         for state, count, first in self._db.all(
             "SELECT state, count(*), min(number) FROM backlog GROUP BY state"
         ):
             run, step = self._db.all("SELECT run, step FROM backlog WHERE number = ?", (first,))[0]
             lines[f"steps_{state}"] = count, None
             with suppress(StoreError):  # A damaged run must not take the metrics with it.
-                lines[f"steps_{state}"] = count, self._runtime.runs.get(run).state.steps[step].started_at
+                lines[f"steps_{state}"] = count, self._storage.runs.get(run).state.steps[step].started_at
         return lines
 
-    def _outbound(self) -> dict[str, Line]:
+    def _outbound(self) -> dict[str, Waiting]:
         lines = {}
         for name, table in (("deliveries", "deliveries"), ("calls", "held_calls")):
             expiry = self._db.value(f"SELECT expires_at_ms FROM {table} ORDER BY number LIMIT 1")
@@ -94,7 +91,7 @@ class Standing(Collector):
         return lines
 
     def _breakers(self) -> dict[tuple[str, ...], int]:
-        names = Names(self._shown)
+        names = LabelNames(self._shown)
         rows = self._db.all(
             "SELECT workspaces.name, endpoints.name FROM endpoints JOIN workspaces ON id = workspace"
             " WHERE probe_at_ms IS NOT NULL ORDER BY endpoints.number"
@@ -102,7 +99,7 @@ class Standing(Collector):
         return Counter(names(*row) for row in rows) or {("", ""): 0}
 
     def _age(self, since_ms: int | None) -> float:
-        return 0 if since_ms is None else max(0, self._runtime.clock.now() - since_ms) / 1000
+        return 0 if since_ms is None else max(0, self._storage.commits.clock.now() - since_ms) / 1000
 
 
 def _gauge(name: str, text: str, labels: Sequence[str], values: Mapping[Any, float]) -> GaugeMetricFamily:

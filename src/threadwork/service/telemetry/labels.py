@@ -4,7 +4,7 @@ MAX_SERIES = 500
 OTHER = "(other)"
 
 
-class Names:
+class LabelNames:
     """One for each kind of thing that is named. Prometheus takes an empty label for no label."""
 
     def __init__(self, shown: bool) -> None:

@@ -6,17 +6,15 @@ import logging
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from threadwork.core import records as r
 from threadwork.core.naming import step_name
 from threadwork.runtime.commits import log
+from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.observer import CALL_TASK, trace_id
 from threadwork.runtime.runs.cache import LiveRun
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
+from threadwork.runtime.storage import Storage
 
 _FIELDS = ("run", "effect", "workspace", "workflow", "step", "status", "code", "trace_id")
 
@@ -48,13 +46,13 @@ def log_as_json() -> None:
     log.setLevel(logging.INFO)
 
 
-def log_runs(runtime: "Runtime") -> None:
+def log_runs(storage: Storage, hooks: Hooks, *, traced: bool) -> None:
     """Each line is written once its record is on disk."""
 
     def react(run: LiveRun, record: r.RunCreated | r.RunEnded | r.AttemptFailed | r.StepUncertain) -> None:
-        workspace = runtime.workspaces.known(run.row.workspace).name
+        workspace = storage.workspaces.known(run.row.workspace).name
         fields = {"run": run.id, "workspace": workspace, "workflow": run.version.name}
-        if runtime.calls.traced:
+        if traced:
             fields["trace_id"] = trace_id(run)
         if isinstance(record, r.AttemptFailed | r.StepUncertain):
             step = run.state.steps[record.step]
@@ -72,6 +70,6 @@ def log_runs(runtime: "Runtime") -> None:
                 level, message, fields["code"] = logging.WARNING, "attempt failed", record.cause.code
             case r.StepUncertain():
                 level, message = logging.WARNING, "step uncertain"
-        runtime.commits.after_commit(partial(log.log, level, message, extra=fields))
+        storage.commits.after_commit(partial(log.log, level, message, extra=fields))
 
-    runtime.hooks.on(react, r.RunCreated, r.RunEnded, r.AttemptFailed, r.StepUncertain)
+    hooks.on(react, r.RunCreated, r.RunEnded, r.AttemptFailed, r.StepUncertain)

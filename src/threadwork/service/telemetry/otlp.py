@@ -13,14 +13,14 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from threadwork.service.telemetry.spans import Span
+from threadwork.service.telemetry.spans import TraceSpan
 
 _PATH = "/v1/traces"
 _NANOSECONDS_PER_MS = 1_000_000
 
 
 class _GivenIds(IdGenerator):
-    span: Span
+    span: TraceSpan
 
     def generate_span_id(self) -> int:
         return int(self.span.id, 16)
@@ -29,7 +29,7 @@ class _GivenIds(IdGenerator):
         return int(self.span.trace, 16)
 
 
-class Sender:
+class SpanSender:
     """It has a provider of its own, so it leaves alone that of a program which embeds the engine."""
 
     def __init__(self, endpoint: str, timeout_seconds: float) -> None:
@@ -41,7 +41,7 @@ class Sender:
         provider.add_span_processor(SimpleSpanProcessor(self._made))
         self._tracer = provider.get_tracer("threadwork", version("threadwork"))
 
-    def send(self, spans: Sequence[Span]) -> bool:
+    def send(self, spans: Sequence[TraceSpan]) -> bool:
         """Blocks, and is for one thread at a time. Returns whether the receiver took them."""
         self._made.clear()
         for span in spans:
@@ -51,7 +51,7 @@ class Sender:
     def close(self) -> None:
         self._exporter.shutdown()  # type: ignore[no-untyped-call]
 
-    def _make(self, span: Span) -> None:
+    def _make(self, span: TraceSpan) -> None:
         self._ids.span, context = span, Context()
         if span.parent is not None:
             parent = trace.SpanContext(int(span.trace, 16), int(span.parent, 16), is_remote=False)

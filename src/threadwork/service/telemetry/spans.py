@@ -14,7 +14,7 @@ Attributes = dict[str, str | int]
 Moment = tuple[str, int, Attributes]
 
 
-class Span(NamedTuple):
+class TraceSpan(NamedTuple):
     trace: str
     id: str
     parent: str | None
@@ -27,8 +27,8 @@ class Span(NamedTuple):
     moments: list[Moment]
 
 
-def spans_of(run: LiveRun, workspace: str, records: list[r.Record]) -> Iterator[Span]:
-    core, state, origin, trace = run.core, run.state, run.row, trace_id(run)
+def spans_of(run: LiveRun, workspace: str, records: list[r.Record]) -> Iterator[TraceSpan]:
+    core, state, row, trace = run.core, run.state, run.row, trace_id(run)
     ended_at = next(record.at for record in reversed(records) if isinstance(record, r.RunEnded))
     opened_at = {record.step: record.at for record in records if isinstance(record, r.StepOpened)}
     moments = _moments(records)
@@ -38,10 +38,10 @@ def spans_of(run: LiveRun, workspace: str, records: list[r.Record]) -> Iterator[
         "threadwork.version": run.version.number,
         "threadwork.status": state.status,
     }
-    parent = origin.parent and span_id(origin.parent, origin.parent_step)
+    parent = row.parent and span_id(row.parent, row.parent_step)
     failure = state.code if state.outcome == "failed" else ""
-    name, began_at = f"run {run.version.name}", origin.created_at_ms
-    yield Span(trace, span_id(run.id), parent, name, began_at, ended_at, failure, shared | facts, [])
+    name, began_at = f"run {run.version.name}", row.created_at_ms
+    yield TraceSpan(trace, span_id(run.id), parent, name, began_at, ended_at, failure, shared | facts, [])
     for step in state.steps:
         if not _is_shown(run, step):
             continue
@@ -56,7 +56,7 @@ def spans_of(run: LiveRun, workspace: str, records: list[r.Record]) -> Iterator[
         if isinstance(work := core.node(step).work, Call):
             facts |= {"threadwork.action": work.action, "threadwork.effect.id": run.effect_id(step.number)}
             facts |= {"threadwork.subject": work.subject} if work.subject else {}
-        yield Span(
+        yield TraceSpan(
             trace,
             span_id(run.id, step.number),
             span_id(run.id, None if outer == r.TOP else outer),

@@ -10,20 +10,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from threadwork.errors import NotFoundError, StoreError
 from threadwork.runtime.commits import log
+from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
-from threadwork.service.telemetry.otlp import Sender
-from threadwork.service.telemetry.spans import Span, spans_of
+from threadwork.service.telemetry.otlp import SpanSender
+from threadwork.service.telemetry.spans import TraceSpan, spans_of
 from threadwork.workspace.timeline.entries import last_number
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
-
-_POLL_SECONDS = 1.0
 _RETRY_SECONDS = 15.0
 _SEND_SECONDS = 5.0
 _HOLD_MS = 30_000
@@ -34,9 +29,10 @@ _ENDS = ", ".join(map(str, sorted(events.RUN_KINDS - {events.RUN_STARTED})))
 
 
 class Tracing:
-    def __init__(self, runtime: "Runtime", endpoint: str) -> None:
-        self._runtime, self._db = runtime, runtime.db
-        self._sender = Sender(endpoint, _SEND_SECONDS)
+    def __init__(self, storage: Storage, endpoint: str, poll_seconds: float) -> None:
+        self._storage, self._db, self._commits = storage, storage.db, storage.commits
+        self._poll_seconds = poll_seconds
+        self._sender = SpanSender(endpoint, _SEND_SECONDS)
         self._holder = os.urandom(8).hex()
         self._stopping = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
@@ -45,8 +41,7 @@ class Tracing:
         """In a store that was never traced, it begins with the runs that end from now on."""
         db = self._db
         insert = "INSERT INTO trace_cursor VALUES (1, ?, '', 0) ON CONFLICT DO NOTHING"
-        await self._runtime.commits.submit(lambda: db.execute(insert, (last_number(db),)))
-        self._runtime.calls.traced = True
+        await self._commits.submit(lambda: db.execute(insert, (last_number(db),)))
         self._task = asyncio.create_task(self._follow())
 
     async def close(self) -> None:
@@ -57,7 +52,7 @@ class Tracing:
 
     async def _follow(self) -> None:
         try:
-            while not self._runtime.commits.closed:
+            while not self._commits.closed:
                 is_last, pause_seconds = self._stopping.is_set(), _RETRY_SECONDS
                 with suppress(StoreError):  # The jobs that it fails report a store in trouble.
                     pause_seconds = await self._round()
@@ -72,7 +67,7 @@ class Tracing:
 
     async def _round(self) -> float:
         """Returns how long to pause."""
-        db, commits = self._db, self._runtime.commits
+        db, commits = self._db, self._commits
         after, last = db.value("SELECT event FROM trace_cursor"), last_number(db)
         until = min(last, after + _EVENTS_PER_ROUND)
         ended = db.column(
@@ -81,17 +76,17 @@ class Tracing:
             (after, until),
         )
         if (not ended and until == last) or not await commits.submit(partial(self._hold, after)):
-            return _POLL_SECONDS
+            return self._poll_seconds
         was_sent = await self._send(ended)
         release = "UPDATE trace_cursor SET event = ?, held_until_ms = 0 WHERE holder = ?"
         await commits.submit(lambda: db.execute(release, (until if was_sent else after, self._holder)))
         if not was_sent:
             log.warning("the receiver of traces did not take them; trying again")
             return _RETRY_SECONDS
-        return _POLL_SECONDS if until == last else 0
+        return self._poll_seconds if until == last else 0
 
     def _hold(self, after: int) -> int:
-        now = self._runtime.commits.now
+        now = self._commits.now
         return self._db.execute(
             "UPDATE trace_cursor SET holder = ?, held_until_ms = ?"
             " WHERE event = ? AND (holder = ? OR held_until_ms NOT BETWEEN ? AND ?)",
@@ -101,18 +96,18 @@ class Tracing:
 
     async def _send(self, run_ids: list[str]) -> bool:
         spans = (span for run_id in run_ids for span in self._spans(run_id))
-        while not self._runtime.commits.closed and (some := [*islice(spans, _SPANS_PER_REQUEST)]):
+        while not self._commits.closed and (some := [*islice(spans, _SPANS_PER_REQUEST)]):
             if not await asyncio.to_thread(self._sender.send, some):
                 return False
         return True
 
-    def _spans(self, run_id: str) -> Iterator[Span]:
-        runtime = self._runtime
+    def _spans(self, run_id: str) -> Iterator[TraceSpan]:
+        storage = self._storage
         try:
-            with runtime.reading():
-                run = runtime.runs.find(run_id)
-                records = [stored.record for stored in runtime.journal.read(run.chain)]
-                workspace = runtime.workspaces.known(run.row.workspace).name
+            with storage.runs.reading():
+                run = storage.runs.find(run_id)
+                records = [stored.record for stored in storage.journal.read(run.chain)]
+                workspace = storage.workspaces.known(run.row.workspace).name
         except NotFoundError:  # It was pruned.
             return
         except StoreError as error:  # One damaged run must not hold back the traces of all others.

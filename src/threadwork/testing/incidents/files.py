@@ -8,11 +8,11 @@ import msgspec
 import yaml
 
 from threadwork.access.access import Access
-from threadwork.app.wiring import Runtime
 from threadwork.core import records as r
 from threadwork.errors import InvalidError
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.versions import Version
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.views import instant
 from threadwork.testing.incidents.entries import acts, opening
 from threadwork.testing.incidents.scripts import History, Json, scripts
@@ -25,18 +25,18 @@ _PLAIN_TEXT = re.compile(r"[A-Za-z_][^\n]*|\d+(ms|[dhms])\w*")
 
 def scenario_of_run(access: Access, run_id: str, workflow: Path | None) -> dict[Path, str]:
     """The scenario first. It goes beside the workflow's file, or else in a folder with the run's versions."""
-    runtime = access.runtime
+    storage = access.storage
 
     def read() -> dict[Path, str]:
         run = access.run(run_id)
         if run.row.parent is not None:
             raise InvalidError(f"run {run.id} is a child; use run {run.row.root}")
-        numbers = runtime.db.column("SELECT number FROM runs WHERE root = ? ORDER BY number", (run.id,))
-        history = [(each, runtime.journal.records(each.chain)) for each in map(runtime.runs.get, numbers)]
+        numbers = storage.db.column("SELECT number FROM runs WHERE root = ? ORDER BY number", (run.id,))
+        history = [(each, storage.journal.records(each.chain)) for each in map(storage.runs.get, numbers)]
         folder = Path(f"run-{run.id[-_SHORT_ID:]}")
         sources = {
-            folder / f"{_NOT_IN_A_FILE_NAME.sub('-', version.name)}.yaml": _source(runtime, version)
-            for version in _versions(runtime, run.version)
+            folder / f"{_NOT_IN_A_FILE_NAME.sub('-', version.name)}.yaml": _source(storage, version)
+            for version in _versions(storage, run.version)
         }
         main = workflow or next(iter(sources))
         document = {"workflow": main.name, **_document(access, history, "\n".join(sources.values()))}
@@ -50,21 +50,21 @@ def scenario_of_run(access: Access, run_id: str, workflow: Path | None) -> dict[
     return access.read(read)
 
 
-def _versions(runtime: Runtime, main: Version) -> list[Version]:
+def _versions(storage: Storage, main: Version) -> list[Version]:
     versions = [main]
     for version in versions:
-        children = map(runtime.versions.get, version.pins.values())
+        children = map(storage.versions.get, version.pins.values())
         versions += [child for child in children if all(child.workflow != each.workflow for each in versions)]
     return versions
 
 
-def _source(runtime: Runtime, version: Version) -> str:
-    return str(runtime.db.value("SELECT source FROM versions WHERE id = ?", (version.id,)))
+def _source(storage: Storage, version: Version) -> str:
+    return str(storage.db.value("SELECT source FROM versions WHERE id = ?", (version.id,)))
 
 
 def _document(access: Access, history: History, sources: str) -> Json:
     run, members = history[0][0], access.workspace.members
-    until_ms = history[0][1][-1].at if run.state.ended else access.runtime.clock.now()
+    until_ms = history[0][1][-1].at if run.state.ended else access.storage.commits.clock.now()
     requester = members.get(run.row.requester)
     case: Json = {"name": f"run {run.id}", "now": instant(run.row.created_at_ms).isoformat()}
     triggered = run.version.plan.trigger is not None
@@ -122,7 +122,7 @@ def _heading(run: LiveRun) -> str:
     if run.status == "failed":
         lines = [
             f"From run {run.id}, of version {run.version.number}, which failed with {run.state.code!a}.",
-            "The case expects success, so it fails until the workflow is mended.",
+            "The case expects success, so it fails until the workflow is fixed.",
         ]
     if run.state.vars != run.version.plan.vars:
         lines.append("Its binding overrode `vars`, and a scenario uses the workflow's own.")
