@@ -1,5 +1,7 @@
 from docs.pages import DOCS, PAGES, README, ROOT, anchors, links
 
+INDEX = DOCS / "README.md"
+
 
 def test_every_link_and_anchor_resolves():
     broken = [
@@ -11,9 +13,9 @@ def test_every_link_and_anchor_resolves():
     assert not broken, "\n".join(broken)
 
 
-def test_the_readme_leads_to_every_page():
+def test_the_index_leads_to_every_page():
     """It lists each page but those of a family, such as a platform's, which the family's page lists."""
     for page in DOCS.rglob("*.md"):
         family = page.parent.with_suffix(".md")
-        index = family if family.exists() else README
+        index = README if page == INDEX else family if family.exists() else INDEX
         assert page in dict(links(index)), f"{index.name} has no link to {page.relative_to(ROOT)}"
