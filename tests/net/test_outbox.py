@@ -171,9 +171,9 @@ async def test_a_key_keeps_order_and_a_rollback_sends_nothing(stage):
 
     def add(*texts):
         for text in texts:
-            runtime.outbound.outbox.add(Delivery(id=text, payload=text, ordering_key=text[0], **place))
+            runtime.outbox.add(Delivery(id=text, payload=text, ordering_key=text[0], **place))
 
-    runtime.outbound.outbox.register(chat)
+    runtime.outbox.register(chat)
     with pytest.raises(IndexError):
         await runtime.commits.submit(lambda: add("c1", ""))
     await runtime.commits.submit(lambda: add("a1", "a2", "a3", "b1", "b2"))

@@ -3,7 +3,7 @@
 import pytest
 
 from threadwork.net.failures import DeliveryError
-from threadwork.runtime.outbox import step_calls
+from threadwork.runtime.outbox import call_slots
 from threadwork.runtime.seams import Tuning
 
 TIMED_OUT = DeliveryError("timed_out", "no answer in time", reach="unknown")
@@ -37,7 +37,7 @@ async def test_endpoints_that_are_known_to_hang_leave_places_for_the_others(stag
     assert sum("quick" in request.url for request in stage.requests) == 4
 
 
-@pytest.mark.parametrize("tuning", [Tuning(reserved_calls=step_calls.MAX_IN_ALL - 2)])
+@pytest.mark.parametrize("tuning", [Tuning(reserved_calls=call_slots.MAX_IN_ALL - 2)])
 async def test_steps_that_call_endpoints_known_to_hang_leave_places_for_the_others(stage):
     for name in ("slow", "quick"):
         call = {"id": "call", "action": "call_webhook", "url": f"https://{name}.test/", "retries": 1}

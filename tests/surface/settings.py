@@ -5,8 +5,7 @@ from typing import get_args, get_origin
 
 import msgspec
 
-from threadwork.app.config import Config
-from threadwork.features.brokers.adapters.settings import KINDS as QUEUE_KINDS
+from threadwork.app.config import Config, feature_kinds
 from threadwork.skills.loader import KINDS as SKILL_KINDS
 from threadwork.skills.loader import settings_of
 from threadwork.skills.remote.settings import ExecutorSettings
@@ -17,7 +16,7 @@ TOP = "the top"
 def tables():
     """Each table's fields, by a title such as `[server]` or `[queues.NAME] redis`."""
     built_in = [kind for kind in SKILL_KINDS if re.match(r"threadwork\.", SKILL_KINDS[kind])]
-    kinds = {"skills": {kind: settings_of(kind) for kind in built_in}, "queues": QUEUE_KINDS}
+    kinds = {"skills": {kind: settings_of(kind) for kind in built_in}, "queues": feature_kinds("queues")}
     found = {TOP: []}
     for field in msgspec.structs.fields(Config):
         shape = ExecutorSettings if field.name == "executor" else field.type

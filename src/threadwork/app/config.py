@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +11,6 @@ import msgspec
 from threadwork.app.toml_file import TomlFile
 from threadwork.compiler.durations import parse_duration
 from threadwork.errors import InvalidError
-from threadwork.features.brokers.adapters.settings import KINDS as QUEUE_KINDS
-from threadwork.features.brokers.adapters.settings import QueueSettings
 from threadwork.net.guard import Guard
 from threadwork.service.telemetry.settings import Telemetry
 from threadwork.skills.base import SettingError, Settings, Skill
@@ -22,6 +21,7 @@ from threadwork.workflows.agent_settings import Agent
 
 FILE_NAME = "threadwork.toml"
 
+_FEATURES = "threadwork.features"
 _RATE = re.compile(r"\s*(\d{1,15})\s*/\s*(\d{0,9})\s*([a-z]+)\s*", re.IGNORECASE)
 _UNITS_MS = {
     **dict.fromkeys(("ms", "millisecond", "milliseconds"), 1),
@@ -135,7 +135,8 @@ class Config(msgspec.Struct, frozen=True):
     blobs: BlobLocation = BlobLocation()
     telemetry: Telemetry = Telemetry()
     agents: dict[str, Agent] = {}
-    queues: dict[str, QueueSettings] = {}
+    queues: dict[str, Any] = {}
+    """Settings of the feature that reads this table."""
 
     def load_skills(self, extra_modules: Sequence[Path] = ()) -> list[Skill]:
         """Imports the modules, and returns every skill. Raises `ConfigError`."""
@@ -179,7 +180,7 @@ def load_config(path: Path | None = None) -> Config:
         blobs=_blobs(file, written.blobs),
         telemetry=file.table(written.telemetry, Telemetry, "telemetry"),
         agents={name: file.table(table, Agent, "agents", name) for name, table in written.agents.items()},
-        queues={name: _queue(file, name, table) for name, table in written.queues.items()},
+        queues={name: _of_feature(file, table, "queues", name) for name, table in written.queues.items()},
     )
 
 
@@ -206,8 +207,19 @@ def _blobs(file: TomlFile, table: Any) -> BlobLocation:
     return location
 
 
-def _queue(file: TomlFile, name: str, table: Any) -> QueueSettings:
-    keys = ("queues", name)
-    settings = file.table(table, QUEUE_KINDS[file.kind(table, QUEUE_KINDS, *keys)], *keys)
-    with file.blaming(*keys):
+def _of_feature(file: TomlFile, table: Any, key: str, name: str) -> Any:
+    if not (kinds := feature_kinds(key)):
+        raise file.error("this installation of Threadwork does not include the feature that reads it", key)
+    settings = file.table(table, kinds[file.kind(table, kinds, key, name)], key, name)
+    with file.blaming(key, name):
         return settings.checked(name)
+
+
+def feature_kinds(key: str) -> dict[str, Any]:
+    """The struct for each `kind` of a table, from the feature whose package names the table in `TABLES`."""
+    import pkgutil  # Most files have no such table.
+
+    for feature in pkgutil.iter_modules(import_module(_FEATURES).__path__, f"{_FEATURES}."):
+        if path := getattr(import_module(feature.name), "TABLES", {}).get(key):
+            return dict(pkgutil.resolve_name(path))
+    return {}

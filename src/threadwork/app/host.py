@@ -89,7 +89,17 @@ class Host:
             raise
         folder = options.folder.absolute()
         host = cls(
-            Runtime(folder, db, blobs, options.clock, skills, options.secrets, options.config, options.seams),
+            Runtime(
+                folder,
+                db,
+                blobs,
+                options.clock,
+                skills,
+                options.secrets,
+                options.config,
+                options.seams,
+                options.transport,
+            ),
             options,
         )
         try:
@@ -132,8 +142,6 @@ class Host:
 
     async def _begin(self) -> None:
         runtime, options = self.runtime, self.options
-        runtime.outbound.configure(options.config.egress.allow, options.transport)
-        runtime.queues.configure(options.config.queues, offline=options.transport is not None)
         if runtime.workspaces.first() is None:
             self.is_new = await runtime.commits.submit(self._create_first_workspace)
         if runtime.db.spans_machines and options.role != "visitor":
@@ -155,7 +163,6 @@ class Host:
             await report_outdated(runtime, {skill.name: skill.signature for skill in options.skills})
             runtime.lifecycle.begin_polling()
             if options.role == "service":
-                runtime.queues.begin_reading()
                 for begin in runtime.hooks.begin_reading:
                     begin()
 

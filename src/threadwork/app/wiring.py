@@ -11,12 +11,11 @@ from threadwork.features.agents.install import install as install_agents
 from threadwork.features.audit.service import Audit
 from threadwork.features.bridges.install import Bridges
 from threadwork.features.bridges.service import Bridges as BridgesService
-from threadwork.features.brokers.install import Queues
-from threadwork.features.brokers.service import Queues as QueuesService
-from threadwork.features.subscriptions.service import Endpoints as EndpointsService
-from threadwork.features.subscriptions.service import Subscriptions
-from threadwork.features.webhooks.hooks import HookAddresses
-from threadwork.features.webhooks.service import Hooks as HooksService
+from threadwork.features.brokers.install import install as install_brokers
+from threadwork.features.subscriptions.install import install as install_subscriptions
+from threadwork.features.webhooks.install import install as install_webhooks
+from threadwork.net.client import HttpClient
+from threadwork.net.transport import Transport
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.clock_watch import ClockWatch
@@ -42,10 +41,12 @@ from threadwork.runtime.limits.deadlocks import Deadlocks
 from threadwork.runtime.limits.idempotency_keys import IdempotencyKeys
 from threadwork.runtime.limits.permits import Limit, Permits
 from threadwork.runtime.observer import Observer
+from threadwork.runtime.outbox.call_slots import CallSlots
 from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.endpoints import Endpoints
+from threadwork.runtime.outbox.held_calls import HeldCalls
 from threadwork.runtime.outbox.letters import Letters
-from threadwork.runtime.outbox.outbound import Outbound
+from threadwork.runtime.outbox.open_calls import OpenCalls
 from threadwork.runtime.outbox.outbox import Outbox
 from threadwork.runtime.outbox.step_calls import StepCalls
 from threadwork.runtime.outbox.step_letters import StepLetters
@@ -65,7 +66,8 @@ from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
-from threadwork.service.dead_letters import DeadLetters as DeadLettersService
+from threadwork.service.dead_letters import DeadLetterService
+from threadwork.service.endpoints import EndpointService
 from threadwork.service.members.admin_log import AdminLog
 from threadwork.service.members.members import Groups, Members, Tokens
 from threadwork.service.runs.runs import Runs
@@ -101,10 +103,12 @@ class Runtime:
         secrets: SecretSource,
         config: Config,
         seams: Seams,
+        transport: Transport | None,
     ) -> None:
         self.folder, self.db, self.blobs, self.clock = folder, db, blobs, clock
         self.config, self.hooks = config, Hooks()
         self._tuning = seams.tuning
+        self.http = HttpClient(config.egress.allow, transport)
         self._make_kernel(secrets, seams)
         for skill in skills:
             self.hooks.add_skill(skill)
@@ -114,17 +118,16 @@ class Runtime:
             "runs": Runs,
             "tasks": Tasks,
             "workflows": Workflows,
-            "hooks": HooksService,
             "channels": Channels,
             "members": Members,
             "groups": Groups,
             "tokens": Tokens,
             "secrets": Secrets,
-            "subscriptions": Subscriptions,
-            "endpoints": EndpointsService,
-            "queues": QueuesService,
+            "endpoints": lambda access: EndpointService(access, self.endpoints),
             "bridges": BridgesService,
-            "dead_letters": DeadLettersService,
+            "dead_letters": lambda access: DeadLetterService(
+                access, self.dead_letters, self.outbox, self.retries, self.bindings, self.authority
+            ),
             "admin_log": AdminLog,
             "audit": Audit,
             "stats": Stats,
@@ -207,10 +210,10 @@ class Runtime:
             commits, workspaces, announcer, letters, of_steps, hooks
         )
         self.outbox = Outbox(db, commits, workers, timers, endpoints, dead_letters, hooks, tuning)
-        self.step_calls = StepCalls(
-            db, commits, clock, runs, dispatcher, workers, timers, calls, effects, secrets, endpoints,
-            dead_letters, hooks, tuning,
-        )  # fmt: skip
+        slots = CallSlots(db, workers, calls, endpoints, tuning)
+        self.held_calls = HeldCalls(storage, dispatcher, workers, endpoints, slots, hooks)
+        self.open_calls = OpenCalls(db, secrets, dead_letters)
+        self.step_calls = StepCalls(commits, timers, endpoints, slots, self.held_calls, self.open_calls)
 
         self.idleness = Idleness(db, commits, clock, workers, task_queue, permits)
         orphans = Orphans(storage, workers, secrets, self.record_rows, hooks)
@@ -221,6 +224,7 @@ class Runtime:
         # They react to one record in this order, and the upper parts after them.
         for part in (
             self.dead_letters.of_steps,
+            self.open_calls,
             self.step_calls,
             self.announcer,
             self.doubts,
@@ -253,13 +257,13 @@ class Runtime:
             lambda *_: self.task_queue.park_unserved(),
             lambda *_: self.timers.rearm(),  # What it was delivering is due again.
         ]
-        hooks.timers += [self.run_timers, self.outbox, self.step_calls, self.deadlocks, self.permits]
+        hooks.timers += [self.run_timers, self.outbox, self.held_calls, self.deadlocks, self.permits]
         hooks.child_status_changed.append(self.children.mirror)
         hooks.run_retried.append(self.dead_letters.of_steps.hand_on)
         hooks.run_erased += [
             self.cached_outputs.forget,
             self.kept_outputs.drop,
-            self.step_calls.erase,
+            self.open_calls.erase,
             self.callbacks.erase,
             self.record_rows.erase,
             self.keys.erase,
@@ -273,14 +277,8 @@ class Runtime:
         """Those that react to records do so in this order."""
         hooks = self.hooks
         self.bindings = Bindings(self.db, self.versions)
-        self.outbound = Outbound(self)
-        self.outbox.register(self.outbound.subscriptions)
-        hooks.run_announced.append(self.outbound.subscriptions.offer)
-        self.queues = Queues(self)
-        hooks.add_skill(self.queues.skill)
-        hooks.add_skill(self.outbound.skill)
+        self.outbound = self
         self.triggers = Triggers(self)
-        self.hook_addresses = HookAddresses(self)
         self.bridges = Bridges(self)
         hooks.progress.append(self.bridges.statuses.show)
         self.schedules = Schedules(self)
@@ -289,6 +287,22 @@ class Runtime:
 
     def _install_features(self) -> None:
         base, config = (self.storage, self.hooks, self.services), self.config
+        sending = self.secrets, self.http, self.outbox, self.dead_letters
+        starting = self.bindings, self.triggers
+        self.subscriptions = install_subscriptions(*base, *sending)
+        self.queues = install_brokers(
+            *base,
+            *sending,
+            *starting,
+            self.authority,
+            self.announcer,
+            self.workers,
+            self.open_calls,
+            config.queues,
+        )
+        self.hook_addresses = install_webhooks(
+            *base, self.secrets, self.http, self.step_calls, *starting, config.server.max_hook_backlog
+        )
         install_agents(
             *base, self.starts, self.dispatcher, self.answers, self.triggers, config.agents, config.path
         )
@@ -314,7 +328,6 @@ class Runtime:
             lambda *_: shared_rates.refill(self.db),
             lambda *_: self.timers.rearm(),
         ]
-        hooks.stop_reading.append(self.queues.stop_reading)
         hooks.drain += [self.calls.wait, self.outbox.wait]
-        hooks.abort += [self.outbox.interrupt, self.outbound.abort, self.queues.abort, self.bridges.abort]
-        hooks.closed += [self.calls.close_skills, self.outbound.wait_closed, self.bridges.wait_closed]
+        hooks.abort += [self.outbox.interrupt, self.http.abort, self.bridges.abort]
+        hooks.closed += [self.calls.close_skills, self.http.wait_closed, self.bridges.wait_closed]

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from threadwork.actions.base import CallSkill
 from threadwork.core.state import StepRun
+from threadwork.net.inbound.requests import HookReceiver
 from threadwork.runtime.dispatch.call_rows import Call, Result
 from threadwork.runtime.observer import Observer
 from threadwork.runtime.runs.cache import LiveRun
@@ -81,6 +82,8 @@ class Hooks:
         """The call or child of a step that was abandoned has ended. The core is told next."""
         self.progress: list[Callable[[LiveRun, str], object]] = []
         self.observer = Observer()
+
+        self.hook_receiver: HookReceiver | None = None
 
         # Fault points, for drills. The first two fail the batch by raising `StoreError`.
         self.committing: list[Callback] = []

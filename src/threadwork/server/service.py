@@ -8,7 +8,6 @@ from litestar.connection import ASGIConnection
 
 from threadwork.app.host import Host
 from threadwork.app.operator.gauges import loaded_skills
-from threadwork.features.webhooks.intake import Intake
 from threadwork.plan.signatures import Callee
 from threadwork.runtime.limits.shared_rates import SharedRates
 from threadwork.runtime.write_probe import WriteProbe
@@ -26,7 +25,7 @@ class Service:
         """Read now, because that of an MCP tool is asked of its server."""
         shared = SharedRates(host.runtime) if host.runtime.db.spans_machines else None
         self.limits = Limits(self.settings, shared=shared)
-        self.intake = Intake(host.runtime, self.settings.max_hook_backlog)
+        self.hook_receiver = host.runtime.hooks.hook_receiver
         self.write_probe = WriteProbe(host.runtime.db, host.runtime.commits)
         self.metrics = Metrics(host)
         self.long_polls: Counter[str] = Counter()

@@ -2,25 +2,44 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from threadwork.access.access import Access, cursor_number, page_size
 from threadwork.core.naming import step_name
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, StoreError, ThreadworkError
-from threadwork.runtime.outbox.letters import STEP, Letter
+from threadwork.runtime.outbox.dead_letters import DeadLetters
+from threadwork.runtime.outbox.letters import STEP, Letter, Letters
+from threadwork.runtime.outbox.outbox import Outbox
+from threadwork.runtime.runs.retries import Retries
 from threadwork.schemas.delivery import AttemptView, LetterOutcome, LetterView
 from threadwork.schemas.views import Page, instant
 from threadwork.service import revisions
 from threadwork.service.runs.runs import the_run
+from threadwork.workflows.authority import Authority
+from threadwork.workflows.bindings import Bindings
 
 MAX_PER_ACT = 200
 """One act is one commit, and a replay may start a run for each letter."""
 _ACT = "handle dead letters"
 
 
-class DeadLetters:
-    def __init__(self, access: Access) -> None:
-        self._access, self._runtime = access, access.runtime
-        self._letters = access.runtime.outbound.dead_letters.letters
-        self._of_steps = access.runtime.outbound.dead_letters.of_steps
+class DeadLetterService:
+    def __init__(
+        self,
+        access: Access,
+        dead_letters: DeadLetters,
+        outbox: Outbox,
+        retries: Retries,
+        bindings: Bindings,
+        authority: Authority,
+    ) -> None:
+        self._access, self._runs, self._outbox = access, access.storage.runs, outbox
+        self._letters, self._of_steps, self._replays = (
+            dead_letters.letters,
+            dead_letters.of_steps,
+            dead_letters.replays,
+        )
+        self._retries, self._bindings, self._authority = retries, bindings, authority
 
     async def find(
         self,
@@ -104,7 +123,7 @@ class DeadLetters:
 
     def _send(self, letter: Letter) -> LetterOutcome:
         kind = letter.delivery.kind
-        if (replay := self._runtime.outbound.dead_letters.replays.get(kind)) is None:
+        if (replay := self._replays.get(kind)) is None:
             raise InvalidError(f"this process cannot replay a '{kind}' letter")
         run = replay(letter.delivery)
         self._letters.remove(letter)
@@ -112,10 +131,10 @@ class DeadLetters:
 
     def _retry_run(self, letter: Letter) -> LetterOutcome:
         """One retry serves all the letters of a run, also one that was asked for by hand."""
-        access, runtime = self._access, self._runtime
+        access = self._access
         run, step = self._of_steps.step_of(letter.delivery)
-        old = runtime.runs.find(run.row.root)
-        retries = runtime.retries.retries_of(old)
+        old = self._runs.find(run.row.root)
+        retries = self._retries.retries_of(old)
         if letter.state == "superseded":
             self._letters.remove(letter)
             news = f"run {letter.carrier} sent it again, and failed; replay the letter that it left"
@@ -123,9 +142,9 @@ class DeadLetters:
         if sender := self._delivered_by(letter, retries):
             self._letters.remove(letter)
             return LetterOutcome(letter.number, "replayed", sender, f"run {sender} has already delivered it")
-        republisher = runtime.queues.republisher
-        if not retries and old.state.outcome == "succeeded" and republisher.takes(letter.delivery):
-            republisher.add(letter.delivery)
+        if not retries and old.state.outcome == "succeeded" and (kind := self._taken_over_by(letter)):
+            # It keeps the step's effect id, since an attempt of the step may have arrived.
+            self._outbox.add(replace(letter.delivery, kind=kind))
             self._letters.remove(letter)
             return LetterOutcome(letter.number, "replayed")
         if step.undoes is not None:
@@ -138,10 +157,10 @@ class DeadLetters:
                 " from that step"
             )
         if not retries:
-            binding = runtime.bindings.for_retry(old, None, access.member)
-            runtime.authority.require_to_start(binding)
-            retries = [the_run(runtime.retries.retry(old, binding, access.actor, None)).id]
-        elif runtime.runs.find(retries[-1]).status not in ("queued", "running", "waiting"):
+            binding = self._bindings.for_retry(old, None, access.member)
+            self._authority.require_to_start(binding)
+            retries = [the_run(self._retries.retry(old, binding, access.actor, None)).id]
+        elif self._runs.find(retries[-1]).status not in ("queued", "running", "waiting"):
             raise ConflictError(
                 f"run {old.id} was retried as run {retries[0]}, which has not delivered it;"
                 f" retry run {retries[-1]}, or drop the letter"
@@ -150,39 +169,39 @@ class DeadLetters:
         return LetterOutcome(letter.number, "replayed", retries[-1])
 
     def _view(self, letter: Letter, payload: object) -> LetterView:
-        runtime, delivery, view = self._runtime, letter.delivery, _view(letter, payload)
-        view.workflow = runtime.db.value(
+        delivery, view = letter.delivery, _view(letter, payload)
+        view.workflow = self._access.storage.db.value(
             "SELECT name FROM runs JOIN workflows ON workflows.id = workflow WHERE runs.id = ?",
             (delivery.run,),
         )
-        subscriptions = runtime.outbound.subscriptions
-        if delivery.kind == subscriptions.kind:
-            found = subscriptions.all(delivery.workspace).get(delivery.target)
-            view.address = found.url if found else None
-            view.obstacle = "removed" if found is None else None if found.enabled else "disabled"
+        if sender := self._outbox.senders.get(delivery.kind):
+            sender.describe(delivery, view)
         elif delivery.kind == STEP:
             self._add_obstacle(view, letter)
         return view
 
     def _add_obstacle(self, view: LetterView, letter: Letter) -> None:
-        runtime = self._runtime
         run, step = self._of_steps.step_of(letter.delivery)
-        old = runtime.runs.find(run.row.root)
-        retries = runtime.retries.retries_of(old)
+        old = self._runs.find(run.row.root)
+        retries = self._retries.retries_of(old)
         went_on = not retries and old.state.outcome == "succeeded"
-        if went_on and runtime.queues.republisher.takes(letter.delivery):
+        if went_on and self._taken_over_by(letter):
             return
         if step.undoes is not None:
             view.obstacle = "undo"
         elif (went_on or step.source == "cache") and not self._delivered_by(letter, retries):
             view.obstacle = "cached" if step.source == "cache" else "skipped"
-            outer = next(each for owner, each in runtime.runs.around(run, step) if owner.id == old.id)
+            outer = next(each for owner, each in self._runs.around(run, step) if owner.id == old.id)
             view.retry_from = [old.id, *retries][-1], step_name(old.core, outer)
+
+    def _taken_over_by(self, letter: Letter) -> str | None:
+        senders = self._outbox.senders.values()
+        return next((each.kind for each in senders if each.takes_over(letter.delivery)), None)
 
     def _delivered_by(self, letter: Letter, retries: list[str]) -> str | None:
         if letter.state == "delivered":
             return letter.carrier
-        runs = map(self._runtime.runs.find, retries if letter.carrier is None else ())
+        runs = map(self._runs.find, retries if letter.carrier is None else ())
         return next((run.id for run in runs if self._of_steps.was_delivered(letter.delivery, run)), None)
 
     def _matching(self, kind: str | None, endpoint: str | None, limit: int, cursor: str | None) -> Page[int]:
@@ -208,7 +227,7 @@ class DeadLetters:
 
 
 def readable_letter(access: Access, number: int) -> Letter:
-    letters = access.runtime.outbound.dead_letters.letters
+    letters = Letters(access.storage.db)
     access.require_admin(_ACT)
     letter = letters.get(access.workspace.id, number) if 0 < number < 2**63 else None
     channel = letter and letter.delivery.channel

@@ -29,9 +29,9 @@ def address(kind, request):
 
 @pytest.fixture(autouse=True)
 def haste(monkeypatch):
-    monkeypatch.setattr(consumer, "_LINGER_SECONDS", 0)
-    monkeypatch.setattr(consumer, "_LOOK_SECONDS", 0.005)
-    monkeypatch.setattr(consumer, "_FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(consumer, "LINGER_SECONDS", 0)
+    monkeypatch.setattr(consumer, "LOOK_SECONDS", 0.005)
+    monkeypatch.setattr(consumer, "FIRST_PAUSE_SECONDS", 0)
 
 
 async def limit_deliveries(broker, kind):

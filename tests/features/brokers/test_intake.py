@@ -14,7 +14,7 @@ from threadwork import skill
 from threadwork.app.operator.workspaces import add_workspace
 from threadwork.compiler.diagnostics import CheckError
 from threadwork.errors import ConfigError, ForbiddenError
-from threadwork.features.brokers import install
+from threadwork.features.brokers import consumer
 from threadwork.skills.python.function import as_skill
 
 
@@ -171,7 +171,7 @@ async def test_a_queue_belongs_to_one_workspace(office, broker, monkeypatch):
     await office.open()
     await add_workspace(office.host, "other", "olga")
     await office.publish(LISTENER)  # With no queue configured, any name passes.
-    monkeypatch.setattr(install, "_PATROL_SECONDS", 0.01)
+    monkeypatch.setattr(consumer, "PATROL_SECONDS", 0.01)
     await office.open(orders=broker.table | {"workspace": "other"})
     olga = office.host.operator(workspace="other")
     with pytest.raises(CheckError, match="no queue 'orders'"):

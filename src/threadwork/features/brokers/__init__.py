@@ -1,1 +1,3 @@
-"""Where brokers meet the store: messages that start runs, and steps that publish."""
+"""Message brokers: messages that start runs, and steps that publish."""
+
+TABLES = {"queues": f"{__name__}.adapters.settings:KINDS"}

@@ -1,4 +1,4 @@
-"""Reads one queue for as long as a server runs: pull, commit, and only then acknowledge.
+"""Reads each queue for as long as a server runs: pull, commit, and only then acknowledge.
 
 It is connected only while there is somewhere for messages to go, so that it holds none back from others.
 It hands back nothing that it has pulled, because brokers drop a message that is delivered too often.
@@ -10,33 +10,36 @@ import random
 import time
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from threadwork.errors import StoreError
+from threadwork.errors import ConfigError, NotFoundError, StoreError, did_you_mean
 from threadwork.features.brokers.adapters.base import MAX_BATCH, Message
 from threadwork.features.brokers.adapters.connection import BrokerError, Connection
-from threadwork.features.brokers.adapters.settings import QueueSettings
-from threadwork.features.brokers.states import State
+from threadwork.features.brokers.intake import Intake
+from threadwork.features.brokers.queues import Queues, State
 from threadwork.runtime.commits import log
-from threadwork.workflows.bindings import Binding
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.storage import Storage
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
-_LOOK_SECONDS = 0.2
-_LINGER_SECONDS = 10
+PATROL_SECONDS = 10
+_STOP_SECONDS = 3
+LOOK_SECONDS = 0.2
+LINGER_SECONDS = 10
 """How long a connection is kept while runs are backed up. Leaving a Kafka group disturbs all its members."""
-_FIRST_PAUSE_SECONDS = 0.1
-_LONGEST_PAUSE_SECONDS = 30
+FIRST_PAUSE_SECONDS = 0.1
+LONGEST_PAUSE_SECONDS = 30
 _FAILURES_BEFORE_TELLING = 3
 _QUIET_SECONDS = 3600
 
 
 class Consumer:
-    def __init__(self, runtime: "Runtime", workspace: str, name: str, settings: QueueSettings) -> None:
-        self._runtime, self._workspace, self._name, self._settings = runtime, workspace, name, settings
+    def __init__(
+        self, storage: Storage, secrets: SecretStore, intake: Intake, queues: Queues, name: str
+    ) -> None:
+        self._commits, self._reading, self._secrets = storage.commits, storage.runs.reading, secrets
+        self._intake, self._queues, self._name, self._settings = intake, queues, name, queues.settings[name]
+        self._workspace = queues.workspace_of(self._settings)
         self._shown: tuple[State, str | None] | None = None
         self._failures = 0
         self._quiet_until = 0.0
@@ -59,7 +62,7 @@ class Consumer:
                 if self._room():
                     await self._read()
                 else:
-                    await asyncio.sleep(_LOOK_SECONDS)
+                    await asyncio.sleep(LOOK_SECONDS)
             except (BrokerError, StoreError) as error:
                 await self._failed(str(error))
             except Exception:
@@ -67,13 +70,12 @@ class Consumer:
                 await self._failed("the engine failed; the server's log says why")
 
     async def _read(self) -> None:
-        runtime = self._runtime
-        with runtime.reading():
-            connection = Connection(self._settings, runtime.secrets.look_up(self._workspace))
+        with self._reading():
+            connection = Connection(self._settings, self._secrets.look_up(self._workspace))
         try:
             await connection.open_to_read()
             room, more_waits = 0, False
-            while not self._stopping and self._listeners():
+            while not self._stopping and self._intake.runnable(self._workspace, self._name):
                 # Counting costs a look at every live run, so it waits until the last count is used up.
                 if not (room := room or await self._wait_for_room()):
                     return
@@ -105,10 +107,10 @@ class Consumer:
 
     async def _take(self, messages: list[Message]) -> bool:
         """A message that the engine fails at becomes a dead letter, and holds up no other."""
-        runtime, limit = self._runtime, self._settings.max_message_bytes
+        limit = self._settings.max_message_bytes
         try:
-            return await runtime.commits.submit(
-                partial(runtime.queues.intake.take, self._workspace, self._name, messages, limit)
+            return await self._commits.submit(
+                partial(self._intake.take, self._workspace, self._name, messages, limit)
             )
         except StoreError:
             raise
@@ -123,31 +125,24 @@ class Consumer:
                 [replace(messages[0], fault="the engine failed; the server's log says why")]
             )
 
-    def _listeners(self) -> list[Binding]:
-        """Those that can run. That an owner has lost a right is found, and told, with the next message."""
-        runtime = self._runtime
-        with runtime.reading():
-            bindings = runtime.queues.intake.listeners(self._workspace).get(self._name, [])
-            return [each for each in bindings if not (each.barred and runtime.authority.lack(each))]
-
     def _room(self) -> int:
         """For how many more messages. If none, the queue's state says why."""
-        if not (bindings := self._listeners()):
+        if not (bindings := self._intake.runnable(self._workspace, self._name)):
             self._show("idle")
             return 0
         if not self._settings.readable:
             raise BrokerError("an SNS topic cannot be read; subscribe an SQS queue to it, and listen to that")
-        with self._runtime.reading():
-            room = self._settings.max_pending_runs - self._runtime.queues.intake.pending_runs(bindings)
+        with self._reading():
+            room = self._settings.max_pending_runs - self._intake.pending_runs(bindings)
         if room <= 0:
             self._show("backed_up")
         return max(room, 0)
 
     async def _wait_for_room(self) -> int:
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LINGER_SECONDS):
+            async with asyncio.timeout(LINGER_SECONDS):
                 while not (room := self._room()):
-                    await asyncio.sleep(_LOOK_SECONDS)
+                    await asyncio.sleep(LOOK_SECONDS)
                 return room
         return 0
 
@@ -164,12 +159,60 @@ class Consumer:
                 f"The queue '{self._name}' cannot be read: {cause}."
                 " The server keeps trying, and `threadwork queues` shows how it stands."
             )
-            self._runtime.commits.post(partial(self._runtime.queues.tell, self._workspace, self._name, text))
-        pause = min(_FIRST_PAUSE_SECONDS * 2 ** min(self._failures - 1, 20), _LONGEST_PAUSE_SECONDS)
+            self._commits.post(partial(self._intake.tell, self._workspace, self._name, text))
+        pause = min(FIRST_PAUSE_SECONDS * 2 ** min(self._failures - 1, 20), LONGEST_PAUSE_SECONDS)
         await asyncio.sleep(pause * random.uniform(0.8, 1))
 
     def _show(self, state: State, cause: str | None = None) -> None:
         if self._shown != (state, cause):
             self._shown = state, cause
-            record, kind = self._runtime.queues.states.record, self._settings.kind
-            self._runtime.commits.post(partial(record, self._workspace, self._name, kind, state, cause))
+            record, kind = self._queues.record, self._settings.kind
+            self._commits.post(partial(record, self._workspace, self._name, kind, state, cause))
+
+
+class Consumers:
+    def __init__(self, storage: Storage, secrets: SecretStore, intake: Intake, queues: Queues) -> None:
+        self._storage, self._secrets, self._intake, self._queues = storage, secrets, intake, queues
+        self._consumers: list[Consumer] = []
+        self._patrol: asyncio.Task[None] | None = None
+
+    def begin_reading(self) -> None:
+        """Raises `ConfigError` for a queue whose workspace does not exist."""
+        for name in self._queues.settings:
+            try:
+                self._consumers.append(
+                    Consumer(self._storage, self._secrets, self._intake, self._queues, name)
+                )
+            except NotFoundError as error:
+                raise ConfigError(f"queues.{name}.workspace: {error}") from None
+        self._patrol = asyncio.create_task(self._look_for_unserved())
+
+    async def stop_reading(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                await asyncio.gather(*(consumer.stop() for consumer in self._consumers))
+        if self._consumers:
+            await asyncio.wait([consumer.task for consumer in self._consumers], timeout=_STOP_SECONDS)
+
+    def abort(self) -> None:
+        for consumer in self._consumers:
+            consumer.abort()
+        if self._patrol is not None:
+            self._patrol.cancel()
+
+    async def _look_for_unserved(self) -> None:
+        """A workflow that listens to a queue which no server has would otherwise wait in silence."""
+        told: set[tuple[str, str]] = set()
+        while True:
+            await asyncio.sleep(PATROL_SECONDS)
+            with suppress(StoreError), self._storage.runs.reading():
+                for workspace in self._intake.workspaces():
+                    served = self._queues.served(workspace)
+                    for queue in self._intake.listeners(workspace).keys() - served:
+                        if (workspace, queue) not in told:
+                            told.add((workspace, queue))
+                            text = (
+                                f"A workflow of yours listens to the queue '{queue}', which no server's"
+                                f" configuration has{did_you_mean(queue, served) or '.'}"
+                            )
+                            self._storage.commits.post(partial(self._intake.tell, workspace, queue, text))

@@ -3,22 +3,24 @@
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.features.brokers.adapters.base import Message
-from threadwork.features.brokers.bodies import text_of
+from threadwork.net import content
 from threadwork.net.content import TooLargeError
+from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.letters import Attempt, Delivery
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.runtime.runs.starts import trigger_data
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.json_values import MAX_BYTES, to_json
-from threadwork.workflows.bindings import Binding
+from threadwork.workflows.authority import Authority
+from threadwork.workflows.bindings import Binding, Bindings
 from threadwork.workflows.triggers.fields import passes_filter, with_payload
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.workflows.triggers.triggers import Triggers
 
 QUEUE = "queue"
 """The kind of a message's dead letter."""
@@ -38,23 +40,48 @@ class _Kept(msgspec.Struct, omit_defaults=True):
 
 
 class Intake:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        runtime.outbound.dead_letters.replays[QUEUE] = self._replay
+    def __init__(
+        self,
+        storage: Storage,
+        bindings: Bindings,
+        authority: Authority,
+        triggers: Triggers,
+        dead_letters: DeadLetters,
+        announcer: Announcer,
+    ) -> None:
+        self._storage, self._bindings, self._authority = storage, bindings, authority
+        self._triggers, self._dead_letters, self._announcer = triggers, dead_letters, announcer
+
+    def workspaces(self) -> set[str]:
+        """Those in which a workflow listens to a queue."""
+        return {each.version.workspace for each in self._bindings.listening("queue")}
 
     def listeners(self, workspace: str) -> dict[str, list[Binding]]:
         """By queue."""
         found: dict[str, list[Binding]] = {}
-        for binding in self._runtime.bindings.listening("queue"):
+        for binding in self._bindings.listening("queue"):
             plan = binding.version.plan
             if binding.version.workspace == workspace and plan.enabled and plan.trigger is not None:
                 found.setdefault(plan.trigger.queue, []).append(binding)
         return found
 
+    def runnable(self, workspace: str, queue: str) -> list[Binding]:
+        """That an owner has lost a right is found, and told, with the next message."""
+        with self._storage.runs.reading():
+            bindings = self.listeners(workspace).get(queue, [])
+            return [each for each in bindings if not (each.barred and self._authority.lack(each))]
+
+    def tell(self, workspace_id: str, queue: str, text: str) -> None:
+        """A job: tells the owners of the workflows that listen to the queue."""
+        workspace = self._storage.workspaces.known(workspace_id)
+        owners = dict.fromkeys(each.owner for each in self.listeners(workspace_id).get(queue, ()))
+        members = (workspace.members.get(owner) for owner in owners)
+        self._announcer.notify(workspace, (each for each in members if not each.removed), "queue", text)
+
     def pending_runs(self, bindings: Sequence[Binding]) -> int:
         """Those that work, or wait for their turn. One that waits for a person or a timer is no load."""
         places = ", ".join("?" * len(bindings))
-        count: int = self._runtime.db.value(
+        count: int = self._storage.db.value(
             f"SELECT count(*) FROM runs WHERE ended_at_ms IS NULL AND binding IN ({places})"
             " AND (status <> 'waiting' OR EXISTS (SELECT 1 FROM backlog WHERE run = runs.number)"
             " OR EXISTS (SELECT 1 FROM held_calls WHERE run = runs.number))",
@@ -65,7 +92,7 @@ class Intake:
     def take(self, workspace: str, queue: str, messages: Sequence[Message], max_bytes: int) -> bool:
         """A job. False if no workflow can run any more, so that the messages must stay with the broker."""
         bindings = self.listeners(workspace).get(queue, [])
-        if all(self._runtime.authority.review(binding) for binding in bindings):
+        if all(self._authority.review(binding) for binding in bindings):
             return False
         for message in messages:
             for binding in bindings:
@@ -83,7 +110,7 @@ class Intake:
         if message.fault:
             raise _RefusedError("unreadable", message.fault)
         try:
-            payload = to_json(msgspec.json.decode(text_of(message, max_bytes)), "the body")
+            payload = to_json(msgspec.json.decode(_text_of(message, max_bytes)), "the body")
             headers = to_json(message.headers, "the headers")
         except TooLargeError as error:
             raise _RefusedError("too_large", str(error)) from None
@@ -98,30 +125,29 @@ class Intake:
             )
             raise _RefusedError("redelivered", cause)
         source = message.id and f"{queue}/{message.id}"
-        fired = self._runtime.triggers.deliver(binding, payload, headers, source)
+        fired = self._triggers.deliver(binding, payload, headers, source)
         if fired.outcome not in _INTENDED:
             raise _RefusedError(fired.outcome, fired.message or fired.outcome)
         return fired.run
 
     def _could_do_harm(self, binding: Binding, payload: Any, headers: dict[str, str]) -> bool:
         """Whether a second run could repeat a step that is not repeatable, in a canary or a child too."""
-        runtime = self._runtime
-        trigger = with_payload(trigger_data(binding.channel, runtime.commits.now), payload, headers)
-        for share in runtime.bindings.shares(binding):
+        trigger = with_payload(trigger_data(binding.channel, self._storage.commits.now), payload, headers)
+        for share in self._bindings.shares(binding):
             with suppress(InvalidError, NotFoundError):  # It could start no run either.
-                family = runtime.versions.with_children(share.version)
+                family = self._storage.versions.with_children(share.version)
                 nodes = (node for version in family for node in version.plan.nodes)
                 if not all(node.repeatable for node in nodes) and passes_filter(share, trigger):
                     return True
         return False
 
     def _keep(self, binding: Binding, queue: str, message: Message, reason: str, cause: str) -> None:
-        runtime, now = self._runtime, self._runtime.commits.now
+        now = self._storage.commits.now
         if message.id is not None:
             mark = f"dead letter/{queue}/{message.id}"
-            if runtime.triggers.deliveries.taken_by(binding.id, [mark], now):
+            if self._triggers.deliveries.taken_by(binding.id, [mark], now):
                 return
-            runtime.triggers.deliveries.take(binding, mark, _NO_RUN, now)
+            self._triggers.deliveries.take(binding, mark, _NO_RUN, now)
         kept = _Kept(binding.id, message.id, with_payload({}, None, message.headers)["headers"])
         try:
             kept.body = to_json(message.body.decode())
@@ -137,12 +163,12 @@ class Intake:
             channel=binding.channel,
             owner=binding.owner,
         )
-        runtime.outbound.dead_letters.add(letter, reason, [Attempt(now, reason, cause)])
+        self._dead_letters.add(letter, reason, [Attempt(now, reason, cause)])
 
-    def _replay(self, letter: Delivery) -> str | None:
+    def replay(self, letter: Delivery) -> str | None:
         """To the binding as it is now, and whatever the message's size."""
         kept = msgspec.convert(letter.payload, _Kept)
-        binding = self._runtime.bindings.get(kept.binding or 0)
+        binding = self._bindings.get(kept.binding or 0)
         if binding is None:
             raise NotFoundError(f"the workflow '{letter.target}' is no longer active")
         message = Message(kept.id, kept.body.encode() or b64decode(kept.body_base64), kept.headers)
@@ -155,3 +181,17 @@ class _RefusedError(InvalidError):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.reason = reason
+
+
+def _text_of(message: Message, max_bytes: int) -> str:
+    """Raises `InvalidError` or `TooLargeError`.
+
+    Brokers give `content-encoding` no meaning. Some clients name a compression there, and others a charset.
+    """
+    body, content_type = message.body, message.headers.get("content-type", "")
+    encoding = message.headers.get("content-encoding", "")
+    if content.is_compressed(encoding):
+        body = content.decompress(body, encoding, max_bytes)
+    elif encoding and "charset" not in content_type.lower() and (charset := content.codec(encoding)):
+        content_type = f"application/json; charset={charset}"
+    return content.decode(body, content_type)

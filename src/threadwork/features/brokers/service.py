@@ -1,22 +1,24 @@
-"""How a workspace's queues stand."""
+"""The state of a workspace's queues."""
 
 from threadwork.access.access import Access
+from threadwork.features.brokers.intake import Intake
+from threadwork.features.brokers.queues import Queues
 from threadwork.schemas.queues import QueueView
 from threadwork.schemas.views import instant
 
 
-class Queues:
-    def __init__(self, access: Access) -> None:
-        self._access = access
+class QueueService:
+    def __init__(self, access: Access, queues: Queues, intake: Intake) -> None:
+        self._access, self._queues, self._intake = access, queues, intake
 
     async def all(self) -> list[QueueView]:
         """Those that a running server has, and those that a workflow listens to."""
-        access, queues = self._access, self._access.runtime.queues
+        access = self._access
 
         def read() -> list[QueueView]:
             access.require_admin("see the queues")
             workspace = access.workspace
-            states, listeners = queues.states.of(workspace.id), queues.intake.listeners(workspace.id)
+            states, listeners = self._queues.states(workspace.id), self._intake.listeners(workspace.id)
             views = []
             for name in sorted(states.keys() | listeners):
                 bindings = listeners.get(name, ())

@@ -1,17 +1,16 @@
-"""Subscriptions to the events of runs, and the health of the endpoints that a workspace calls."""
+"""Subscriptions to the events of runs."""
 
 from collections.abc import Sequence
 
 from threadwork.access.access import Access
 from threadwork.errors import InvalidError
-from threadwork.features.subscriptions.subscriptions import Subscription
+from threadwork.features.subscriptions.subscriptions import Subscription, Subscriptions
 from threadwork.net.failures import DeliveryError
 from threadwork.net.urls import fill_url, named
-from threadwork.runtime.outbox.callers import Callers
 from threadwork.schemas import events
-from threadwork.schemas.delivery import EndpointView, SubscriptionView
+from threadwork.schemas.delivery import SubscriptionView
 from threadwork.schemas.json_values import to_json
-from threadwork.schemas.views import instant, maybe_instant
+from threadwork.schemas.views import instant
 from threadwork.workflows.rights import visible
 from threadwork.workspace.timeline import cloud_events
 
@@ -21,9 +20,9 @@ MAX_URL_CHARACTERS = 2000
 _ACT = "manage subscriptions"
 
 
-class Subscriptions:
-    def __init__(self, access: Access) -> None:
-        self._access, self._stored = access, access.runtime.outbound.subscriptions
+class SubscriptionService:
+    def __init__(self, access: Access, stored: Subscriptions) -> None:
+        self._access, self._stored = access, stored
 
     async def add(
         self, url: str, *, types: Sequence[str] = (), workflow: str | None = None
@@ -88,47 +87,6 @@ class Subscriptions:
             subscription.enabled,
             instant(subscription.created_at_ms),
             secret,
-        )
-
-
-class Endpoints:
-    def __init__(self, access: Access) -> None:
-        self._access = access
-
-    async def all(self) -> list[EndpointView]:
-        access, endpoints = self._access, self._access.runtime.outbound.endpoints
-
-        def read() -> list[EndpointView]:
-            access.require_admin("see the endpoints")
-            return [
-                EndpointView(
-                    each.name,
-                    "closed" if each.breaker.probe_at_ms is None else "open",
-                    maybe_instant(each.breaker.probe_at_ms),
-                    *each.breaker.tally(access.runtime.clock.now()),
-                    endpoints.waiting(each),
-                    each.last_failure or None,
-                    each.breaker.refusing,
-                )
-                for each in endpoints.all(access.workspace.id)
-                if self._may_see(each.number)
-            ]
-
-        return access.read(read)
-
-    def _may_see(self, endpoint: int) -> bool:
-        """The name of one that steps call is made of their text and values."""
-        access = self._access
-        callers = Callers(access.runtime.db).of(endpoint)
-        if not callers or any(each and access.can_see(each) for each in callers):
-            return True
-        # Whichever channel it was, this member reads it.
-        sql = (
-            "SELECT id FROM channels WHERE workspace = ? AND open = 0 AND id IN"
-            " (SELECT channel FROM versions UNION SELECT channel FROM binding_revisions)"
-        )
-        return "" in callers and all(
-            map(access.can_see, access.runtime.db.column(sql, (access.workspace.id,)))
         )
 
 

@@ -1,27 +1,29 @@
 """Subscriptions: the events of runs, sent through the outbox as signed CloudEvents."""
 
 import re
-from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 from uuid import uuid4
 
 import msgspec
 
 from threadwork.errors import ConflictError, NotFoundError, StoreError
+from threadwork.net.client import HttpClient
 from threadwork.net.failures import DeliveryError, refusal
 from threadwork.net.retries import rejection
 from threadwork.net.signing import signed_headers, signing_key
 from threadwork.net.transport import Request
+from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.letters import Delivery
-from threadwork.runtime.outbox.outbox import Sender
+from threadwork.runtime.outbox.outbox import Outbox, Sender
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.storage import Storage
+from threadwork.schemas.delivery import LetterView
+from threadwork.schemas.members import StrandedItem
 from threadwork.skills.masking import Mask
 from threadwork.skills.secrets import Secrets
 from threadwork.workspace.timeline import cloud_events
 from threadwork.workspace.timeline.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 _GONE = 410
 _LIKE_A_TOKEN = re.compile(r"[^/?&=]{12,}")
@@ -44,12 +46,20 @@ class Subscription(msgspec.Struct, frozen=True):
 class Subscriptions(Sender):
     kind = "subscription"
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(
+        self,
+        storage: Storage,
+        secrets: SecretStore,
+        http: HttpClient,
+        outbox: Outbox,
+        dead_letters: DeadLetters,
+    ) -> None:
+        self._db, self._commits, self._workspaces = storage.db, storage.commits, storage.workspaces
+        self._secrets, self._http, self._outbox, self._dead_letters = secrets, http, outbox, dead_letters
         self._known: dict[str, tuple[int, dict[str, Subscription]]] = {}
 
     def all(self, workspace: str) -> dict[str, Subscription]:
-        epoch = self._runtime.commits.epoch
+        epoch = self._commits.epoch
         known = self._known.get(workspace)
         if known is None or known[0] != epoch:
             rows = self._db.all(
@@ -71,13 +81,17 @@ class Subscriptions(Sender):
             raise NotFoundError(f"there is no subscription {id[:80]!r}")
         return found
 
+    def needing(self, workspace: str, admin: str) -> list[StrandedItem]:
+        owned = (each for each in self.all(workspace).values() if each.owner == admin and each.enabled)
+        return [StrandedItem(each.id, "subscription", each.url, []) for each in owned]
+
     def add(
         self, workspace: str, owner: str, url: str, kinds: list[int], workflow: str | None
     ) -> tuple[Subscription, str]:
         """Inside a job, as are the other changes. Returns it with its signing key."""
         id, key = uuid4().hex[:16], signing_key()
-        sealed = self._runtime.secrets.sealer(workspace).seal(f"{key} {url}", f"subscription/{id}")
-        now, parts = self._runtime.commits.now, urlsplit(url)
+        sealed = self._secrets.sealer(workspace).seal(f"{key} {url}", f"subscription/{id}")
+        now, parts = self._commits.now, urlsplit(url)
         shown = f"{parts.scheme}://{parts.netloc}/*"
         self._change(
             "INSERT INTO subscriptions (id, workspace, owner, url, kinds, workflow, sealed, created_at_ms)"
@@ -91,7 +105,7 @@ class Subscriptions(Sender):
 
     def remove(self, subscription: Subscription) -> None:
         self._change("DELETE FROM subscriptions WHERE id = ?", subscription.id)
-        self._runtime.outbound.outbox.withdraw(self.kind, subscription.id)
+        self._outbox.withdraw(self.kind, subscription.id)
 
     def offer(self, workspace: Workspace, entry: Entry, workflow: str) -> None:
         """Inside the job that announces a run. A subscription sees what its owner may read."""
@@ -106,25 +120,24 @@ class Subscriptions(Sender):
             if owner.removed or not owner.is_admin:
                 self._disable(self._delivery(workspace, entry, each), f"{owner.name} is no longer an admin")
             elif workspace.channels.can_read(workspace.channels.get(entry.channel), owner):
-                self._runtime.outbound.outbox.add(self._delivery(workspace, entry, each))
+                self._outbox.add(self._delivery(workspace, entry, each))
 
     async def send(self, delivery: Delivery, attempt: int) -> None:
-        runtime = self._runtime
         subscription = self.all(delivery.workspace).get(delivery.target)
         if subscription is None or not subscription.enabled:
             raise refusal("disabled", "the subscription is disabled")
         if not self._owner_reads(subscription, delivery):
             raise refusal("channel_closed", "the subscription's owner may not read the event's channel")
-        sealer = runtime.secrets.sealer(delivery.workspace)
+        sealer = self._secrets.sealer(delivery.workspace)
         try:
             key, url = sealer.unseal(subscription.sealed, f"subscription/{subscription.id}").split(" ", 1)
         except StoreError as error:
             raise refusal("invalid_key", str(error)) from None
         body = msgspec.json.encode(delivery.payload)
-        headers = signed_headers(key, delivery.id, body, runtime.clock.now())
+        headers = signed_headers(key, delivery.id, body, self._commits.clock.now())
         headers["content-type"] = "application/cloudevents+json; charset=utf-8"
-        mask = runtime.secrets.mask(delivery.workspace)
-        answer = await runtime.outbound.send(
+        mask = self._secrets.mask(delivery.workspace)
+        answer = await self._http.send(
             Request(
                 method="POST",
                 url=url,
@@ -136,7 +149,7 @@ class Subscriptions(Sender):
         )
         if not 200 <= answer.status < 300:
             scrubbed = msgspec.structs.replace(answer, text=_scrubbed(answer.text, key, url, mask))
-            raise rejection(scrubbed, runtime.clock.now())
+            raise rejection(scrubbed, self._commits.clock.now())
 
     def refused(self, delivery: Delivery, error: DeliveryError) -> None:
         if error.status == _GONE:
@@ -146,9 +159,14 @@ class Subscriptions(Sender):
         if not self.get(delivery.workspace, delivery.target).enabled:
             raise ConflictError(f"subscription {delivery.target} is disabled; enable it first")
 
+    def describe(self, delivery: Delivery, view: LetterView) -> None:
+        found = self.all(delivery.workspace).get(delivery.target)
+        view.address = found.url if found else None
+        view.obstacle = "removed" if found is None else None if found.enabled else "disabled"
+
     def _owner_reads(self, subscription: Subscription, delivery: Delivery) -> bool:
         """An event may wait for a day, and its dead letter for longer."""
-        workspace = self._runtime.workspaces.known(delivery.workspace)
+        workspace = self._workspaces.known(delivery.workspace)
         owner = workspace.members.get(subscription.owner)
         return delivery.channel is None or workspace.channels.can_read(
             workspace.channels.get(delivery.channel), owner
@@ -170,10 +188,10 @@ class Subscriptions(Sender):
     def _disable(self, delivery: Delivery, cause: str) -> None:
         if self._change("UPDATE subscriptions SET enabled = 0 WHERE id = ? AND enabled = 1", delivery.target):
             text = f"Subscription {delivery.target} is disabled: {cause}."
-            self._runtime.outbound.dead_letters.tell(delivery, "subscription", text)
+            self._dead_letters.tell(delivery, "subscription", text)
 
     def _change(self, sql: str, *parameters: object) -> int:
-        self._runtime.commits.invalidate()
+        self._commits.invalidate()
         return self._db.execute(sql, parameters)
 
 

@@ -3,7 +3,6 @@
 import secrets
 import string
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -13,10 +12,10 @@ from threadwork.net.inbound.scheme import Scheme
 from threadwork.net.inbound.schemes import SCHEMES
 from threadwork.plan.workflow import Trigger
 from threadwork.runtime.runs.versions import Version
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.json_values import MAX_BYTES
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.schemas.workflow_views import HookAddress
 
 SECRET_CHARACTERS = range(16, 1025)
 DEFAULT_OVERLAP_MS = 86_400_000
@@ -51,16 +50,17 @@ class Hook(msgspec.Struct, frozen=True):
 
 
 class HookAddresses:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(self, storage: Storage, secret_store: SecretStore) -> None:
+        self._db, self._commits, self._versions = storage.db, storage.commits, storage.versions
+        self._secrets = secret_store
         self._opened = lru_cache(_CACHED_SECRETS)(self._open)
         self._epoch = -1
         self._active: dict[str, Hook] = {}
-        self.refusals = Refusals(runtime)
+        self.refusals = Refusals(self._db, self._commits)
 
     def get(self, hook_id: str) -> Hook | None:
         """Asked twice for every request. Whoever changes an active one calls `CommitLoop.invalidate`."""
-        commits = self._runtime.commits
+        commits = self._commits
         if self._epoch != commits.epoch:
             self._epoch, self._active = commits.epoch, {}
         hook = self._active.get(hook_id) or self._where("hooks.id = ?", hook_id)
@@ -84,20 +84,25 @@ class HookAddresses:
         )
         return self.get(hook_id)
 
+    def address(self, version: Version, binding: str) -> HookAddress | None:
+        """As `provide`, for the one who publishes."""
+        hook = self.provide(version, binding)
+        return None if hook is None else HookAddress(hook.path, self.secrets(hook)[0])
+
     def secrets(self, hook: Hook) -> list[str]:
         """Those that hold now, the present one first."""
         sealed = [hook.sealed]
-        if hook.previous_sealed is not None and self._runtime.clock.now() < hook.previous_until_ms:
+        if hook.previous_sealed is not None and self._commits.clock.now() < hook.previous_until_ms:
             sealed.append(hook.previous_sealed)
         return [self._opened(hook.workspace, hook.id, each) for each in sealed]
 
     def rotate(self, hook: Hook, secret: str | None, overlap_ms: int | None) -> None:
-        """Inside a job. To give the present secret again can only shorten the overlap that is under way."""
+        """Inside a job. To give the present secret again can only shorten the overlap that has begun."""
         overlap_ms = DEFAULT_OVERLAP_MS if overlap_ms is None else overlap_ms
         if not 0 <= overlap_ms <= MAX_OVERLAP_MS:
             raise InvalidError("the overlap is between 0 and 30 days")
         secret = _new_secret() if secret is None else _checked(secret.strip(), hook.scheme)
-        previous, until_ms = hook.sealed, self._runtime.commits.now + overlap_ms
+        previous, until_ms = hook.sealed, self._commits.now + overlap_ms
         try:
             if secret == self.secrets(hook)[0]:
                 previous, until_ms = hook.previous_sealed or previous, min(until_ms, hook.previous_until_ms)
@@ -107,13 +112,13 @@ class HookAddresses:
             "UPDATE hooks SET sealed = ?, previous_sealed = ?, previous_until_ms = ? WHERE id = ?",
             (self._seal(hook.workspace, hook.id, secret), previous, until_ms, hook.id),
         )
-        self._runtime.commits.invalidate()
+        self._commits.invalidate()
 
     def _seal(self, workspace: str, hook_id: str, secret: str) -> bytes:
-        return self._runtime.secrets.sealer(workspace).seal(secret, f"hook/{hook_id}")
+        return self._secrets.sealer(workspace).seal(secret, f"hook/{hook_id}")
 
     def _open(self, workspace: str, hook_id: str, sealed: bytes) -> str:
-        return self._runtime.secrets.sealer(workspace).unseal(sealed, f"hook/{hook_id}")
+        return self._secrets.sealer(workspace).unseal(sealed, f"hook/{hook_id}")
 
     def _where(self, condition: str, *parameters: str | int) -> Hook | None:
         row = self._db.one(
@@ -126,7 +131,7 @@ class HookAddresses:
         if row is None:
             return None
         hook_id, workflow, binding, sealed, previous, until_ms, active, version_id = row
-        versions = self._runtime.versions
+        versions = self._versions
         version = versions.numbered(workflow, None) if active is None else versions.get(version_id)
         trigger = version.plan.trigger or Trigger("webhook")
         return Hook(

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 from threadwork.errors import (
@@ -13,15 +13,15 @@ from threadwork.errors import (
     StoreError,
     ThreadworkError,
 )
-from threadwork.features.webhooks.hooks import Hook
+from threadwork.features.webhooks.hooks import Hook, HookAddresses
 from threadwork.net.content import TooLargeError
 from threadwork.net.inbound.requests import Answer, Request
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.json_values import to_json
+from threadwork.workflows.bindings import Bindings
 from threadwork.workflows.triggers.pressure import Pressure
-from threadwork.workflows.triggers.triggers import Fired
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.workflows.triggers.triggers import Fired, Triggers
 
 MAX_HELD_BYTES = 256 * 1024 * 1024
 """Of all bodies that are being read, or wait for their commit."""
@@ -31,14 +31,22 @@ RETRY_AFTER_SECONDS = 5
 
 
 class Intake:
-    def __init__(self, runtime: "Runtime", max_backlog: int) -> None:
-        self._runtime, self._hooks = runtime, runtime.hook_addresses
-        self._pressure = Pressure(runtime.db, max_backlog)
+    def __init__(
+        self,
+        storage: Storage,
+        addresses: HookAddresses,
+        bindings: Bindings,
+        triggers: Triggers,
+        hooks: Hooks,
+        max_backlog: int,
+    ) -> None:
+        self._commits, self._addresses, self._bindings = storage.commits, addresses, bindings
+        self._triggers, self._hooks, self._pressure = triggers, hooks, Pressure(storage.db, max_backlog)
         self._held_bytes = self._uncommitted = 0
 
     def active(self, hook_id: str) -> Hook:
-        self._runtime.commits.look_for_foreign_commits()
-        hook = self._hooks.get(hook_id)
+        self._commits.look_for_foreign_commits()
+        hook = self._addresses.get(hook_id)
         if hook is None:
             raise NotFoundError("there is no such hook")
         if hook.active is None:
@@ -69,22 +77,22 @@ class Intake:
             # Read again: a sender who is slow on purpose must not outlast a rotation.
             return await self._answer(self.active(hook_id), request)
         except ThreadworkError as error:
-            if not isinstance(error, StoreError) and (hook or self._hooks.get(hook_id)):
-                self._hooks.refusals.record(hook_id, error, sender)
+            if not isinstance(error, StoreError) and (hook or self._addresses.get(hook_id)):
+                self._addresses.refusals.record(hook_id, error, sender)
             raise
         finally:
             self._held_bytes -= size
 
     async def _answer(self, hook: Hook, request: Request) -> Answer:
-        scheme, secrets = hook.scheme, self._hooks.secrets(hook)
+        scheme, secrets = hook.scheme, self._addresses.secrets(hook)
         if answer := scheme.probe(request, secrets):
             return answer
-        scheme.verify(request, secrets, self._runtime.clock.now())
+        scheme.verify(request, secrets, self._commits.clock.now())
         if answer := scheme.handshake(request):
             return answer
         ids = scheme.delivery_ids(request)
         if run := self._taken_by(hook, ids):
-            self._runtime.observer.repeated("trigger")
+            self._hooks.observer.repeated("trigger")
             return scheme.receipt(request, {"run_id": run})
         growth = max(len(request.decompressed) - len(request.body), 0)
         self._require_room(growth)
@@ -97,7 +105,7 @@ class Intake:
         self._held_bytes += growth
         try:
             job = partial(self._deliver, hook, payload, _without(secrets, request.headers), ids)
-            return scheme.receipt(request, _told(await self._runtime.commits.submit(job, seldom_fails=True)))
+            return scheme.receipt(request, _told(await self._commits.submit(job, seldom_fails=True)))
         finally:
             self._uncommitted -= 1
             self._held_bytes -= growth
@@ -109,17 +117,17 @@ class Intake:
     def _taken_by(self, hook: Hook, ids: Sequence[str]) -> str | None:
         """Only a short cut, which spares a duplicate the wait and the limits. The job looks again."""
         assert hook.active is not None
-        return self._runtime.triggers.deliveries.taken_by(hook.active, ids, self._runtime.clock.now())
+        return self._triggers.deliveries.taken_by(hook.active, ids, self._commits.clock.now())
 
     def _deliver(self, hook: Hook, payload: Any, headers: Mapping[str, str], ids: Sequence[str]) -> Fired:
-        binding = self._runtime.bindings.find(hook.workflow, hook.binding)
+        binding = self._bindings.find(hook.workflow, hook.binding)
         if binding is None:
             raise _inactive()
-        return self._runtime.triggers.deliver(binding, payload, headers, *ids)
+        return self._triggers.deliver(binding, payload, headers, *ids)
 
 
 def _told(fired: Fired) -> dict[str, Any]:
-    """What the owner can mend is refused, so that a sender who retries loses nothing."""
+    """What the owner can fix is refused, so that a sender who retries loses nothing."""
     if fired.run is not None:
         return {"run_id": fired.run}
     if fired.outcome in ("filtered", "dropped"):

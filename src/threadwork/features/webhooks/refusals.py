@@ -3,12 +3,11 @@
 import asyncio
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from threadwork.errors import ThreadworkError
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.runtime.commits import CommitLoop
+from threadwork.store.database import Database
 
 KEPT_PER_HOOK = 20
 QUIET_SECONDS = 1.0
@@ -24,8 +23,8 @@ class Refusal(NamedTuple):
 
 
 class Refusals:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(self, db: Database, commits: CommitLoop) -> None:
+        self._db, self._commits = db, commits
         self._unstored: dict[str, dict[str, Refusal]] = {}
         self._quiet = False
 
@@ -34,7 +33,7 @@ class Refusals:
         causes, message = self._unstored.setdefault(hook_id, {}), str(error)[:_MAX_CHARACTERS]
         before = causes.pop(message, None)
         requests = before.requests + 1 if before else 1
-        causes[message] = Refusal(message, error.code, requests, sender, self._runtime.clock.now())
+        causes[message] = Refusal(message, error.code, requests, sender, self._commits.clock.now())
         if len(causes) > KEPT_PER_HOOK:
             del causes[next(iter(causes))]
         if not self._quiet:
@@ -44,7 +43,7 @@ class Refusals:
         """Returns once what this process has counted is in the store."""
         if self._quiet:
             taken, self._unstored = self._unstored, {}
-            await self._runtime.commits.submit(partial(self._store, taken))
+            await self._commits.submit(partial(self._store, taken))
 
     def latest(self, hook_id: str) -> list[Refusal]:
         rows = self._db.all(
@@ -58,7 +57,7 @@ class Refusals:
         taken, self._unstored = self._unstored, {}
         self._quiet = bool(taken)
         if taken:
-            self._runtime.commits.post(partial(self._store, taken))
+            self._commits.post(partial(self._store, taken))
             asyncio.get_running_loop().call_later(QUIET_SECONDS, self._store_and_rest)
 
     def _store(self, refusals: Mapping[str, Mapping[str, Refusal]]) -> None:

@@ -1,22 +1,23 @@
-"""The path and the secret of a workflow's webhook trigger, for those who steer the workflow."""
+"""The path and the secret of a workflow's webhook trigger, for those who manage the workflow."""
 
 from threadwork.access.access import Access
 from threadwork.errors import NotFoundError
-from threadwork.features.webhooks.hooks import Hook
+from threadwork.features.webhooks.hooks import Hook, HookAddresses
 from threadwork.schemas.views import instant
 from threadwork.schemas.workflow_views import HookView, RefusalView
 from threadwork.service import revisions
 from threadwork.workflows import rights
+from threadwork.workflows.bindings import Bindings
 from threadwork.workspace.names import name_key
 
 
-class Hooks:
-    def __init__(self, access: Access) -> None:
-        self._access, self._runtime = access, access.runtime
+class HookService:
+    def __init__(self, access: Access, addresses: HookAddresses, bindings: Bindings) -> None:
+        self._access, self._addresses, self._bindings = access, addresses, bindings
 
     async def get(self, workflow: str, *, binding: str = "") -> HookView:
         self._access.read(lambda: self._find(workflow, binding, "see its hook"))
-        await self._runtime.hook_addresses.refusals.flush()
+        await self._addresses.refusals.flush()
         return self._access.read(lambda: self._describe(self._find(workflow, binding, "see its hook")))
 
     async def rotate(
@@ -26,32 +27,44 @@ class Hooks:
 
         def work() -> HookView:
             act = "rotate its hook's secret"
-            self._runtime.hook_addresses.rotate(self._find(workflow, binding, act), secret, overlap_ms)
+            self._addresses.rotate(self._find(workflow, binding, act), secret, overlap_ms)
             rotated = self._describe(self._find(workflow, binding, act))
             self._access.record("hook.rotated", rotated.workflow, binding=rotated.binding)
             return rotated
 
         return await self._access.write(work)
 
+    def present_revision(self, name: str) -> tuple[str, str]:
+        """Of the hook that a revision names, and what to call it."""
+        binding, _, workflow_name = name.partition("\n")
+        workflow = rights.steerable(self._access, workflow_name, "see its hook")
+        if (hook := self._addresses.find(workflow.id, binding)) is None:
+            raise NotFoundError(f"'{workflow.name}' has no such hook")
+        return self._revision(hook), f"the hook of '{workflow.name}'"
+
+    def _revision(self, hook: Hook) -> str:
+        name = self._access.storage.versions.workflow(hook.workflow).name
+        return revisions.stamp("hook", f"{hook.binding}\n{name}", (hook.id, hook.sealed))
+
     def _find(self, name: str, binding: str, act: str) -> Hook:
-        access, runtime = self._access, self._runtime
+        access = self._access
         workflow = rights.steerable(access, name, act)
-        if bound := runtime.bindings.find(workflow.id, binding):
+        if bound := self._bindings.find(workflow.id, binding):
             rights.require_binding(access, bound)
         else:
             rights.readable_version(access, workflow, None)
-        if hook := runtime.hook_addresses.find(workflow.id, name_key(binding)):
+        if hook := self._addresses.find(workflow.id, name_key(binding)):
             return hook
         if bound is None:
-            runtime.bindings.active(access.workspace.id, workflow.name, binding)
+            self._bindings.active(access.workspace.id, workflow.name, binding)
         raise NotFoundError(f"'{workflow.name}' has no hook; give it `trigger: {{on: webhook}}`")
 
     def _describe(self, hook: Hook) -> HookView:
-        secret, *previous = self._runtime.hook_addresses.secrets(hook)
+        secret, *previous = self._addresses.secrets(hook)
         return HookView(
             path=hook.path,
             secret=secret,
-            workflow=self._runtime.versions.workflow(hook.workflow).name,
+            workflow=self._access.storage.versions.workflow(hook.workflow).name,
             binding=hook.binding,
             active=hook.active is not None,
             verify=hook.trigger.verify or None,
@@ -59,7 +72,7 @@ class Hooks:
             previous_secret_until=instant(hook.previous_until_ms) if previous else None,
             refusals=[
                 RefusalView(instant(each.at_ms), each.code, each.message, each.requests, each.sender)
-                for each in self._runtime.hook_addresses.refusals.latest(hook.id)
+                for each in self._addresses.refusals.latest(hook.id)
             ],
-            revision=revisions.of_hook(self._runtime, hook),
+            revision=self._revision(hook),
         )

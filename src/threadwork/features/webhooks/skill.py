@@ -2,58 +2,66 @@
 
 import asyncio
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from threadwork.actions.call_webhook import METHODS, SKILL
 from threadwork.errors import InvalidError, StoreError
 from threadwork.net.bodies import encoded, fill_body, fill_document, fill_headers
+from threadwork.net.client import HttpClient
 from threadwork.net.failures import DeliveryError, refusal
 from threadwork.net.retries import rejection
 from threadwork.net.signing import signed_headers
 from threadwork.net.transport import Answer, Request
 from threadwork.net.urls import fill_url
-from threadwork.runtime.outbox.step_calls import MAX_IN_ALL, Departure
+from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.observer import Receiver
+from threadwork.runtime.outbox.call_slots import MAX_IN_ALL
+from threadwork.runtime.outbox.letters import STEP
+from threadwork.runtime.outbox.step_calls import Departure, StepCalls
 from threadwork.runtime.secrets import SIGNING_KEY
 from threadwork.schemas.json_values import to_json
 from threadwork.skills.base import Context, PermanentError, Skill
 from threadwork.skills.secrets import Secrets
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 
 class WebhookSkill(Skill):
     name = SKILL
     capacity = MAX_IN_ALL
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
+    def __init__(self, commits: CommitLoop, http: HttpClient, step_calls: StepCalls, hooks: Hooks) -> None:
+        self._commits, self._http, self._step_calls, self._hooks = commits, http, step_calls, hooks
 
     async def call(self, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
-        runtime, departure = self._runtime, arguments.get("departure")
+        departure = arguments.get("departure")
         if not isinstance(departure, Departure):
             raise PermanentError("use the action call_webhook")
-        report = partial(runtime.outbound.step_calls.ended, departure)
+        report = partial(self._ended, departure)
         try:
             output = await self._call(departure, context)
         except DeliveryError as error:
-            runtime.commits.post(partial(report, error))
+            self._commits.post(partial(report, error))
             raise
         except asyncio.CancelledError:
-            waited_ms = runtime.clock.now() - departure.began_at_ms
+            waited_ms = self._commits.clock.now() - departure.began_at_ms
             timed_out = departure.timeout_ms is not None and waited_ms >= departure.timeout_ms
             unanswered = DeliveryError("timed_out", "no answer in time", reach="unknown")
-            runtime.commits.post(partial(report, unanswered if timed_out else refusal("cancelled", "")))
+            self._commits.post(partial(report, unanswered if timed_out else refusal("cancelled", "")))
             raise
-        runtime.commits.post(partial(report, None))
+        self._commits.post(partial(report, None))
         return output
+
+    def _ended(self, departure: Departure, error: DeliveryError | None) -> None:
+        receiver = Receiver(departure.workspace, STEP, departure.endpoint)
+        self._hooks.observer.attempted(receiver, error is None, departure.wanted_at_ms, departure.began_at_ms)
+        self._step_calls.ended(departure, error)
 
     async def _call(self, departure: Departure, context: Context) -> dict[str, Any]:
         secrets = Secrets(context.secret, context.mask)
         try:
-            answer = await self._runtime.outbound.send(self._request(departure, context, secrets))
+            answer = await self._http.send(self._request(departure, context, secrets))
         except (PermanentError, StoreError) as error:
             raise refusal("secret_missing", str(error)) from None
         except DeliveryError as error:
@@ -64,7 +72,7 @@ class WebhookSkill(Skill):
         if 200 <= answer.status < 300 or accept == "any" or answer.status in accept:
             return output
         raise rejection(
-            msgspec.structs.replace(answer, text=output["body"]), self._runtime.clock.now(), output
+            msgspec.structs.replace(answer, text=output["body"]), self._commits.clock.now(), output
         )
 
     def _request(self, departure: Departure, context: Context, secrets: Secrets) -> Request:
@@ -82,7 +90,7 @@ class WebhookSkill(Skill):
                 arguments["body"], headers.get("content-type"), secrets.get
             )
         sent = encoded(body, headers.get("content-type"))
-        signed = signed_headers(secrets.get(SIGNING_KEY), context.effect_id, sent, self._runtime.clock.now())
+        signed = signed_headers(secrets.get(SIGNING_KEY), context.effect_id, sent, self._commits.clock.now())
         if context.traceparent is not None:
             headers.setdefault("traceparent", context.traceparent)
         return Request(

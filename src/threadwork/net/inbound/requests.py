@@ -1,9 +1,9 @@
 """A request as it arrived, and the answer to a provider's handshake."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from threadwork.net.content import decompress
 from threadwork.net.inbound import bodies
@@ -44,3 +44,18 @@ class Answer:
     status: int
     json: dict[str, Any] | None = None
     headers: dict[str, str] = field(default_factory=dict)
+
+
+class HookReceiver(Protocol):
+    """What stands behind `/hooks/{id}`. Each method raises a `ThreadworkError` to refuse."""
+
+    def active(self, hook_id: str) -> object: ...
+
+    async def receive(
+        self,
+        hook_id: str,
+        headers: Mapping[str, str],
+        query: bytes,
+        chunks: AsyncIterable[bytes],
+        sender: str,
+    ) -> Answer: ...

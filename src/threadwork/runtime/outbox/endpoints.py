@@ -7,10 +7,14 @@ from threadwork.net.failures import DeliveryError
 from threadwork.store.database import Database, Row
 
 MAX_AT_ONCE = 32
-"""Calls of one kind that one process has under way to one endpoint. One that hangs holds no more."""
+"""Calls of one kind that one process has running to one endpoint. One that hangs holds no more."""
 _FORGOTTEN_AFTER_MS = 7 * 24 * 60 * 60 * 1000
 _FORGOTTEN_PER_NEW = 8
 _SELECT = "SELECT number, name, breaker, last_failure FROM endpoints"
+_UNUSED = (
+    "NOT EXISTS (SELECT 1 FROM deliveries WHERE endpoint = endpoints.number)"
+    " AND NOT EXISTS (SELECT 1 FROM held_calls WHERE endpoint = endpoints.number)"
+)
 _decode = msgspec.json.Decoder(Breaker).decode
 
 
@@ -36,9 +40,8 @@ class Endpoints:
         if row := db.one(f"{_SELECT} WHERE workspace = ? AND name = ?", (workspace, name)):
             return _endpoint(row)
         db.execute(
-            "DELETE FROM endpoints WHERE number IN (SELECT number FROM endpoints AS old WHERE used_at_ms < ?"
-            " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE endpoint = old.number)"
-            " AND NOT EXISTS (SELECT 1 FROM held_calls WHERE endpoint = old.number) LIMIT ?)",
+            "DELETE FROM endpoints WHERE number IN"
+            f" (SELECT number FROM endpoints WHERE used_at_ms < ? AND {_UNUSED} LIMIT ?)",
             (now_ms - _FORGOTTEN_AFTER_MS, _FORGOTTEN_PER_NEW),
         )
         number = db.value(
@@ -59,6 +62,19 @@ class Endpoints:
             self._db.value(f"SELECT count(*) FROM {table} WHERE endpoint = ?", (endpoint.number,))
             for table in ("deliveries", "held_calls")
         )
+
+    def erase(self, workspace: str, name: str) -> None:
+        """It stays while anything waits for it."""
+        sql = f"DELETE FROM endpoints WHERE workspace = ? AND name = ? AND {_UNUSED}"
+        self._db.execute(sql, (workspace, name))
+
+    def add_caller(self, endpoint: Endpoint, channel: str) -> None:
+        sql = "INSERT INTO endpoint_callers (endpoint, channel) VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self._db.execute(sql, (endpoint.number, channel))
+
+    def callers(self, endpoint: Endpoint) -> list[str]:
+        """The ids of the channels whose runs have called it. An empty one is not known."""
+        return self._db.column("SELECT channel FROM endpoint_callers WHERE endpoint = ?", (endpoint.number,))
 
     def note_departure(self, endpoint: Endpoint, now_ms: int) -> None:
         """A call leaves, for which the breaker had room. If it is open, that call is its probe."""

@@ -1,6 +1,6 @@
 """What is to be delivered, each attempt at it, and the dead letter that it becomes when they all fail."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 import msgspec
@@ -133,6 +133,17 @@ class Letters:
     def remove(self, letter: Letter) -> None:
         self._db.execute("DELETE FROM dead_letters WHERE number = ?", (letter.number,))
 
+    def erase(self, workspace: str, is_copy: Callable[[Delivery], bool]) -> None:
+        after = 0
+        while numbers := self._db.column(
+            "SELECT number FROM dead_letters WHERE workspace = ? AND number > ? ORDER BY number LIMIT 200",
+            (workspace, after),
+        ):
+            after = numbers[-1]
+            for number in numbers:
+                if (letter := self.get(workspace, number)) and is_copy(letter.delivery):
+                    self.remove(letter)
+
     def unattached(self, workspace: str, root: str) -> list[Letter]:
         """The letters of steps in this run's family that follow no run."""
         numbers = self._db.column(
@@ -162,7 +173,7 @@ class Letters:
         )
 
     def set_aside(self, letter: Letter) -> None:
-        """While its carrier is under way."""
+        """While its carrier is running."""
         self._db.execute("UPDATE dead_letters SET state = 'replaying' WHERE number = ?", (letter.number,))
 
     def list_again(self, carrier: str) -> None:

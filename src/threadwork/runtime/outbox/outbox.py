@@ -7,6 +7,7 @@ import asyncio
 import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ from threadwork.runtime.outbox.pending import Entry, Pending
 from threadwork.runtime.seams import Tuning
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
+from threadwork.schemas.delivery import LetterView
 from threadwork.store.database import Database
 
 _EXPIRED_PER_JOB = 256
@@ -45,6 +47,13 @@ class Sender(ABC):
     def check_replay(self, delivery: Delivery) -> None:  # noqa: B027
         """Raises `ThreadworkError` if its dead letter cannot be sent again."""
 
+    def describe(self, delivery: Delivery, view: LetterView) -> None:  # noqa: B027
+        """Adds to what is shown of its dead letter."""
+
+    def takes_over(self, step_letter: Delivery) -> bool:
+        """Whether it can send the dead letter of a step whose run went on without it."""
+        return False
+
 
 class Outbox:
     def __init__(
@@ -61,8 +70,8 @@ class Outbox:
         self._commits, self._workers, self._timers, self._endpoints = commits, workers, timers, endpoints
         self._dead_letters, self._hooks, self._tuning = dead_letters, hooks, tuning
         self._pending = Pending(db)
-        self._senders: dict[str, Sender] = {}
-        self._under_way: Counter[Lane] = Counter()
+        self.senders: dict[str, Sender] = {}
+        self._running: Counter[Lane] = Counter()
         self._in_all = 0
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -72,7 +81,7 @@ class Outbox:
 
     def register(self, sender: Sender) -> None:
         """A process sends only the kinds that it has a sender for. Any process may add any kind."""
-        self._senders[sender.kind] = sender
+        self.senders[sender.kind] = sender
         self._dead_letters.replays[sender.kind] = partial(self._replay, sender)
         self._timers.rearm()
 
@@ -89,6 +98,14 @@ class Outbox:
     def withdraw(self, kind: str, target: str) -> None:
         """Inside a job. What waits for this target is dropped."""
         self._pending.withdraw(kind, target)
+
+    def erase(self, workspace: str, is_copy: Callable[[Delivery], bool]) -> None:
+        """Inside a job. Drops these deliveries, whether they wait or are dead letters."""
+        self._dead_letters.letters.erase(workspace, is_copy)
+        for entry in self._pending.pages():
+            if is_copy(entry.delivery):
+                self._pending.finish(entry, self._commits.now)
+                self._timers.expect(self._commits.now)
 
     def rewind(self, reached_ms: int, now_ms: int) -> None:
         """After the clock was set back, no delivery and no breaker waits longer than it had left."""
@@ -125,7 +142,7 @@ class Outbox:
     def _kinds(self) -> list[str]:
         """A process that is there for one run would leave in the middle of others' deliveries."""
         workers = self._workers
-        return [*self._senders] if workers.accepting and workers.focus is None else []
+        return [*self.senders] if workers.accepting and workers.focus is None else []
 
     def _replay(self, sender: Sender, delivery: Delivery) -> None:
         sender.check_replay(delivery)
@@ -145,13 +162,13 @@ class Outbox:
             commits.after_commit(partial(self._start, entry, commits.now))
 
     def _share(self) -> int:
-        """What one lane may have under way."""
+        """What one lane may have running."""
         return next((share for below, share in self._tuning.lane_shares if self._in_all < below), 0)
 
     def _room(self, lane: Lane) -> int:
         if self._in_all >= self._tuning.crowded_outbox and self._endpoints.get(lane[1]).hangs:
             return 0
-        return max(self._share() - self._under_way[lane], 0)
+        return max(self._share() - self._running[lane], 0)
 
     def _occupy(self, lane: Lane, count: int) -> None:
         self._count(lane, count)
@@ -159,9 +176,9 @@ class Outbox:
 
     def _count(self, lane: Lane, count: int) -> None:
         self._in_all += count
-        self._under_way[lane] += count
-        if not self._under_way[lane]:
-            del self._under_way[lane]
+        self._running[lane] += count
+        if not self._running[lane]:
+            del self._running[lane]
 
     def _start(self, entry: Entry, began_at_ms: int) -> None:
         task = asyncio.create_task(self._attempt(entry, began_at_ms))
@@ -171,7 +188,7 @@ class Outbox:
     async def _attempt(self, entry: Entry, began_at_ms: int) -> None:
         result, error = None, None
         try:
-            result = await self._senders[entry.delivery.kind].send(entry.delivery, len(entry.attempts) + 1)
+            result = await self.senders[entry.delivery.kind].send(entry.delivery, len(entry.attempts) + 1)
         except DeliveryError as raised:
             error = raised
         except Exception as raised:
@@ -199,7 +216,7 @@ class Outbox:
         receiver = Receiver(delivery.workspace, delivery.kind, delivery.endpoint)
         self._hooks.observer.attempted(receiver, error is None, entry.added_at_ms, began_at_ms)
         if error is None:
-            self._senders[delivery.kind].delivered(delivery, result)
+            self.senders[delivery.kind].delivered(delivery, result)
             return self._pending.finish(entry, now)
         attempts = [*entry.attempts, Attempt(began_at_ms, error.reason, str(error), error.status)]
         if (delay := delay_ms(len(attempts), error, delivery.id)) is not None:
@@ -207,5 +224,5 @@ class Outbox:
             self._timers.expect(now + delay)
             return False
         self._dead_letters.add(delivery, error.reason, attempts)
-        self._senders[delivery.kind].refused(delivery, error)
+        self.senders[delivery.kind].refused(delivery, error)
         return self._pending.finish(entry, now)

@@ -48,6 +48,13 @@ class Pending:
     def all(self, kind: str) -> list[Entry]:
         return self._select("kind = ?", kind)
 
+    def pages(self) -> Iterator[Entry]:
+        """Of every kind. They may be finished on the way."""
+        after = 0
+        while entries := self._select("number > ? ORDER BY number LIMIT 200", after):
+            after = entries[-1].number
+            yield from entries
+
     def first_expiry(self, kind: str) -> int | None:
         at_ms: int | None = self._db.value(
             f"SELECT MIN(expires_at_ms) FROM deliveries WHERE kind = ? AND {_FREE}", (kind,)

@@ -75,7 +75,7 @@ class StepLetters:
 
 
 def _counts(run: Run, step: StepRun) -> bool:
-    """A group that a mended version adds or takes away does not."""
+    """A group that a fixed version adds or takes away does not."""
     parent = run.node(run.state.steps[step.parent]).work if step.parent != r.TOP else None
     return isinstance(run.node(step).work, Call) or isinstance(parent, Each | State)
 

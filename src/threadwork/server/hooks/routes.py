@@ -10,7 +10,8 @@ from litestar.openapi import ResponseSpec
 from litestar.params import FromPath
 from litestar.response.base import ASGIResponse
 
-from threadwork.errors import InvalidError
+from threadwork.errors import InvalidError, NotFoundError
+from threadwork.net.inbound.requests import HookReceiver
 from threadwork.server.service import service_of
 
 HookRequest = Request[None, None, State]
@@ -36,7 +37,7 @@ async def receive_hook(request: HookRequest, hook: FromPath[str]) -> ASGIRespons
         name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1").strip(" \t")
         headers[name] = f"{headers[name]}, {value}" if name in headers else value
     chunks, client = _chunks(request, service.settings.stall_seconds), scope["client"]
-    answer = await service.intake.receive(
+    answer = await _receiver(request).receive(
         hook, headers, scope["query_string"], chunks, client[0] if client else ""
     )
     body = b"" if answer.json is None else msgspec.json.encode(answer.json)
@@ -48,11 +49,17 @@ async def receive_hook(request: HookRequest, hook: FromPath[str]) -> ASGIRespons
 @route("/hooks/{hook:str}", http_method=HttpMethod.OPTIONS, status_code=200, include_in_schema=False)
 async def consent_to_events(request: HookRequest, hook: FromPath[str]) -> Response[bytes]:
     """The validation handshake of CloudEvents. Consent costs nothing: a delivery still needs the secret."""
-    service_of(request).intake.active(hook)
+    _receiver(request).active(hook)
     headers = {"Allow": "OPTIONS, POST"}
     if "webhook-request-origin" in request.headers:
         headers |= {"WebHook-Allowed-Origin": "*", "WebHook-Allowed-Rate": "*"}
     return Response(b"", headers=headers, media_type="text/plain")
+
+
+def _receiver(request: HookRequest) -> HookReceiver:
+    if (receiver := service_of(request).hook_receiver) is None:
+        raise NotFoundError("this installation of Threadwork does not include `hooks`")
+    return receiver
 
 
 async def _chunks(request: HookRequest, stall_seconds: float) -> AsyncIterator[bytes]:

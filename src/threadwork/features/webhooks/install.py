@@ -1,0 +1,32 @@
+"""Registers webhook triggers and `call_webhook` on the runtime."""
+
+from threadwork.access.access import Services
+from threadwork.features.webhooks.hooks import HookAddresses
+from threadwork.features.webhooks.intake import Intake
+from threadwork.features.webhooks.service import HookService
+from threadwork.features.webhooks.skill import WebhookSkill
+from threadwork.net.client import HttpClient
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.outbox.step_calls import StepCalls
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.storage import Storage
+from threadwork.workflows.bindings import Bindings
+from threadwork.workflows.triggers.triggers import Triggers
+
+
+def install(
+    storage: Storage,
+    hooks: Hooks,
+    services: Services,
+    secrets: SecretStore,
+    http: HttpClient,
+    step_calls: StepCalls,
+    bindings: Bindings,
+    triggers: Triggers,
+    max_backlog: int,
+) -> HookAddresses:
+    addresses = HookAddresses(storage, secrets)
+    hooks.add_skill(WebhookSkill(storage.commits, http, step_calls, hooks))
+    hooks.hook_receiver = Intake(storage, addresses, bindings, triggers, hooks, max_backlog)
+    services["hooks"] = lambda access: HookService(access, addresses, bindings)
+    return addresses
