@@ -96,7 +96,7 @@ async def test_a_job_that_is_rolled_back_is_not_counted(measured):
 
     def start_and_fail():
         start_by_hand(access, "flow", {}, None, None, None)
-        access.runtime.flow.settle()
+        measured.world.runtime.dispatcher.flush()
         raise KeyError
 
     with pytest.raises(KeyError):

@@ -16,7 +16,7 @@ from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
 from threadwork.skills.python.function import as_skill
 from threadwork.testing.drills.faults import Kind
-from threadwork.testing.drills.runner import Choice, drill_files
+from threadwork.testing.drills.runner import FaultChoice, drill_files
 from threadwork.testing.scenarios.suite import scenario_files
 from threadwork.workflows.triggers.deliveries import Deliveries
 
@@ -44,7 +44,7 @@ def drill(project):
     async def drill(workflow=WORKFLOW, cases=CASES, skills=(), **choice):
         project.write("flow.yaml", workflow)
         files = [project.write("flow.test.yaml", cases)]
-        (outcome,) = [each async for each in drill_files(files, "", skills, Config(), Choice(**choice))]
+        (outcome,) = [each async for each in drill_files(files, "", skills, Config(), FaultChoice(**choice))]
         return outcome
 
     return drill
@@ -182,7 +182,7 @@ async def test_a_sample_of_each_example_s_trials_passes(example, tmp_path, monke
     ignored = shutil.ignore_patterns(".threadwork", "__pycache__", "live", "public")
     monkeypatch.chdir(shutil.copytree(EXAMPLES / example, tmp_path / example, ignore=ignored))
     config = load_config(None)
-    drilled = drill_files(scenario_files([Path()]), "", config.load_skills(), config, Choice(limit=10))
+    drilled = drill_files(scenario_files([Path()]), "", config.load_skills(), config, FaultChoice(limit=10))
     outcomes = [each async for each in drilled]
     assert [problem for each in outcomes for problem in each.problems] == []
     assert all(each.tried for each in outcomes)

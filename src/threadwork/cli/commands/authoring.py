@@ -83,10 +83,10 @@ async def drill(
     skills: SkillFiles = None,
 ) -> int:
     """Run scenario files again under crashes, repeats and races, and check the guarantees."""
-    from threadwork.testing.drills.runner import MAX_TRIALS, Choice, Drilled, drill_files
+    from threadwork.testing.drills.runner import MAX_TRIALS, Drilled, FaultChoice, drill_files
 
     config, loaded = load_skills(common, skills)
-    choice = Choice(limit or MAX_TRIALS, None if seed is None else seed.strip().lower())
+    choice = FaultChoice(limit or MAX_TRIALS, None if seed is None else seed.strip().lower())
     outcomes = await show_each(
         common,
         paths,

@@ -7,11 +7,11 @@ from zlib import crc32
 
 import msgspec
 
-from threadwork.testing.scenarios.scenario import Case
+from threadwork.testing.scenarios.scenario import ScenarioCase
 
 ANSWERS = ("approve", "reject", "callback")
 _TRIGGERS = ("start", "post", "react", "webhook")
-_STEERING = ("send", "resolve", "cancel", "retry")
+_MANAGING = ("send", "resolve", "cancel", "retry")
 _SHUFFLES = 4
 
 
@@ -44,7 +44,7 @@ class Fault(NamedTuple):
     place: str
     """`at`, in words."""
 
-    def seed(self, case: Case) -> str:
+    def seed(self, case: ScenarioCase) -> str:
         """Names the trial, and makes its random choices."""
         return f"{crc32(f'{case.name}/{self.kind.name}/{self.at}'.encode()):08x}"
 
@@ -61,13 +61,13 @@ class Census(msgspec.Struct):
     """Those that changed something."""
     calls: list[SeenStep] = []
     overlapped: bool = False
-    """Calls were under way side by side."""
+    """Calls ran side by side."""
     timed_out: bool = False
     uncertain: int = 0
     runs: int = 0
 
 
-def possible_faults(case: Case, census: Census) -> Iterator[Fault]:
+def possible_faults(case: ScenarioCase, census: Census) -> Iterator[Fault]:
     for at in range(census.commits):
         for kind in (
             Kind.CRASH_BEFORE_COMMIT,
@@ -86,7 +86,7 @@ def possible_faults(case: Case, census: Census) -> Iterator[Fault]:
             yield Fault(kind, at, f"call {at + 1}, of '{step.name}'")
     for at, entry in enumerate(case.entries):
         kinds = [Kind.TRIGGER_TWICE] * (entry.verb in _TRIGGERS)
-        kinds += [Kind.ANSWER_TWICE] * (entry.verb in (*ANSWERS, *_STEERING))
+        kinds += [Kind.ANSWER_TWICE] * (entry.verb in (*ANSWERS, *_MANAGING))
         if entry.verb in ANSWERS and entry.result in (None, "ok"):
             kinds += [Kind.LATE_ANSWER, Kind.RACE_WON, Kind.RACE_LOST]
         yield from (Fault(kind, at, f"the {entry.verb} on line {entry.line}") for kind in kinds)

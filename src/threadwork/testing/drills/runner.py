@@ -18,9 +18,9 @@ from threadwork.skills.base import Skill
 from threadwork.testing.clock import VirtualClock
 from threadwork.testing.drills.faults import Fault, Kind, possible_faults
 from threadwork.testing.drills.replays import Recording, recorded, replayed
-from threadwork.testing.drills.trial import Result, Setting, try_case
-from threadwork.testing.scenarios.player import Outcome, play
-from threadwork.testing.scenarios.scenario import Case, Scenario
+from threadwork.testing.drills.trial import TrialResult, TrialSetting, try_case
+from threadwork.testing.scenarios.player import CaseOutcome, play
+from threadwork.testing.scenarios.scenario import Scenario, ScenarioCase
 from threadwork.testing.scenarios.scripts import Pace
 from threadwork.testing.scenarios.stage import Stage, for_scenarios
 from threadwork.testing.scenarios.suite import play_files
@@ -30,14 +30,14 @@ MAX_TRIALS = 1000
 _FAILURES_SHOWN = 3
 
 
-class Choice(NamedTuple):
+class FaultChoice(NamedTuple):
     """Which of a case's trials to play."""
 
     limit: int = MAX_TRIALS
     seed: str | None = None
 
 
-class Drilled(Outcome, frozen=True):
+class Drilled(CaseOutcome, frozen=True):
     tried: Counter[Kind] = msgspec.field(default_factory=Counter)
     compared: Counter[Kind] = msgspec.field(default_factory=Counter)
     """The trials that were also held to the case's expectations."""
@@ -52,19 +52,24 @@ class _Order(NamedTuple):
     """All that another process needs to drill a case."""
 
     scenario: Scenario
-    case: Case
+    case: ScenarioCase
     recording: Recording
     config: Config
-    choice: Choice
+    choice: FaultChoice
 
 
 async def drill_files(
-    files: Iterable[Path], name: str, loaded: Sequence[Skill], config: Config, choice: Choice, jobs: int = 1
-) -> AsyncIterator[Outcome]:
+    files: Iterable[Path],
+    name: str,
+    loaded: Sequence[Skill],
+    config: Config,
+    choice: FaultChoice,
+    jobs: int = 1,
+) -> AsyncIterator[CaseOutcome]:
     """In the files' order. A case that fails without a fault is not drilled. Raises `NotFoundError`."""
     orders: dict[tuple[str, str], _Order] = {}
 
-    async def play_first(scenario: Scenario, case: Case) -> Outcome:
+    async def play_first(scenario: Scenario, case: ScenarioCase) -> CaseOutcome:
         recording: Recording = {}
         orders[str(scenario.path), case.name] = _Order(
             scenario, case, recording, for_scenarios(config, scenario), choice
@@ -96,10 +101,10 @@ async def _drill(order: _Order) -> Drilled:
         await stage.set_up()
         template = await stage.world.to_template()
 
-    def setting() -> Setting:
-        return Setting(scenario, case, replayed(recording), config, template)
+    def setting() -> TrialSetting:
+        return TrialSetting(scenario, case, replayed(recording), config, template)
 
-    def told(result: Result, how: str) -> list[str]:
+    def told(result: TrialResult, how: str) -> list[str]:
         return [f"{scenario.path}:{line}: {how}: {text}" for line, text in dict.fromkeys(result.problems)]
 
     usual = await try_case(setting())
@@ -138,7 +143,7 @@ async def _drill(order: _Order) -> Drilled:
     )
 
 
-def _sample(faults: list[Fault], case: Case, limit: int) -> list[Fault]:
+def _sample(faults: list[Fault], case: ScenarioCase, limit: int) -> list[Fault]:
     """Each kind in turn, so that a small sample has them all. The same every time."""
     by_kind: defaultdict[Kind, list[Fault]] = defaultdict(list)
     for fault in sorted(faults, key=lambda each: each.seed(case)):

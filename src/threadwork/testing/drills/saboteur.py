@@ -20,7 +20,7 @@ from threadwork.testing.guarantees import STALE, SeenCall
 from threadwork.testing.scenarios.scripts import Pace, Wrapped
 
 _RECOVERY_COMMITS = 3
-"""A new process enlists and takes over, claims, and stores the first result."""
+"""A new process registers and takes over, claims, and stores the first result."""
 _SHUFFLE_ROUNDS = 4
 
 
@@ -56,13 +56,13 @@ class Saboteur(Pace):
         return Seams(tuning=Tuning(batch_seconds=0, retry_seconds=0), entropy=self._entropy)
 
     def rig(self, runtime: Runtime) -> None:
-        self._db, extensions = runtime.db, runtime.hooks
+        self._db, hooks = runtime.db, runtime.hooks
         runtime.db.on_statement = self._statement
-        extensions.committing.append(partial(self._committing, runtime))
-        extensions.committed.append(partial(self._committed, runtime))
-        extensions.result_settled.append(partial(self._settled, runtime))
-        for skill in [*extensions.skills.values()]:
-            extensions.add_skill(_Watched(skill, self, runtime))
+        hooks.committing.append(partial(self._committing, runtime))
+        hooks.committed.append(partial(self._committed, runtime))
+        hooks.result_settled.append(partial(self._settled, runtime))
+        for skill in [*hooks.skills.values()]:
+            hooks.add_skill(_Watched(skill, self, runtime))
 
     async def spend(self, call: tuple[str, int], takes_ms: int) -> None:
         """The far side works on through a fault, so the repeat of a call ends when the call would have."""

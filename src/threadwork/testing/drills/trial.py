@@ -22,7 +22,7 @@ from threadwork.testing.guarantees import broken_guarantees
 from threadwork.testing.scenarios.acts import perform
 from threadwork.testing.scenarios.expectations import mismatch
 from threadwork.testing.scenarios.player import engine_failure, engine_faults
-from threadwork.testing.scenarios.scenario import Case, Check, Entry, Scenario
+from threadwork.testing.scenarios.scenario import CaseEntry, Check, Scenario, ScenarioCase
 from threadwork.testing.scenarios.stage import CaseError
 
 _OF_THE_CLOCK = ("advance", "restart")
@@ -30,17 +30,17 @@ _OF_THE_WHOLE = ("runs", "status", "code", "output", "state", "messages")
 """What does not hang on which of two calls ends first."""
 
 
-class Setting(NamedTuple):
+class TrialSetting(NamedTuple):
     """What all trials of a case share."""
 
     scenario: Scenario
-    case: Case
+    case: ScenarioCase
     skills: Sequence[Skill]
     config: Config
     template: Mapping[Path, bytes]
 
 
-class Result(NamedTuple):
+class TrialResult(NamedTuple):
     problems: list[tuple[int, str]]
     """With their lines."""
     run: RunView | None
@@ -49,7 +49,9 @@ class Result(NamedTuple):
     saboteur: Saboteur
 
 
-async def try_case(setting: Setting, fault: Fault | None = None, usual: Census | None = None) -> Result:
+async def try_case(
+    setting: TrialSetting, fault: Fault | None = None, usual: Census | None = None
+) -> TrialResult:
     """`usual` is the census of the case without a fault."""
     scenario, case, skills, config, template = setting
     saboteur = Saboteur(VirtualClock(case.now_ms), fault, fault.seed(case) if fault else "")
@@ -70,13 +72,15 @@ async def try_case(setting: Setting, fault: Fault | None = None, usual: Census |
 
 
 class _Trial:
-    def __init__(self, stage: KeyedStage, case: Case, saboteur: Saboteur, usual: Census | None) -> None:
+    def __init__(
+        self, stage: KeyedStage, case: ScenarioCase, saboteur: Saboteur, usual: Census | None
+    ) -> None:
         self._stage, self._case, self._saboteur, self._usual = stage, case, saboteur, usual
         self._fault, self._census = saboteur.fault, saboteur.census
         self._broken: list[tuple[int, str]] = []
         self._unexpected: list[tuple[int, str]] = []
 
-    async def play(self) -> Result:
+    async def play(self) -> TrialResult:
         stage, run = self._stage, None
         with engine_faults(quiet=True) as logged:
             try:
@@ -95,7 +99,7 @@ class _Trial:
             text = f"{self._census.runs} runs started, and {self._usual.runs} without the fault"
             self._unexpected.insert(0, (self._case.line, text))
         problems = [*self._broken, *((self._case.line, text) for text in logged)]
-        return Result(problems + self._unexpected * compared, run, compared, self._saboteur)
+        return TrialResult(problems + self._unexpected * compared, run, compared, self._saboteur)
 
     def _story_stands(self) -> bool:
         if self._fault is None or self._usual is None:
@@ -117,7 +121,7 @@ class _Trial:
                         isinstance(record, r.AttemptFailed) and record.cause.port == TIMEOUT
                     )
 
-    async def _play_entry(self, at: int, entry: Entry) -> None:
+    async def _play_entry(self, at: int, entry: CaseEntry) -> None:
         try:
             if entry.verb in _OF_THE_CLOCK:
                 await perform(self._stage, entry)
@@ -136,7 +140,7 @@ class _Trial:
             return check.key in _OF_THE_WHOLE
         return check.key not in ("calls", "order") and check.path[1:] != ("count",)
 
-    async def _act(self, at: int, entry: Entry) -> None:
+    async def _act(self, at: int, entry: CaseEntry) -> None:
         stage, strikes = self._stage, self._saboteur.strikes
         # Answers and webhooks have their own ways to tell a repeat.
         stage.delivery_id, stage.named_task = f"entry-{at}", None
@@ -163,7 +167,7 @@ class _Trial:
             text = f"{entry.verb}: expected {expected}, got {result}{reason and f' ({reason})'}"
             self._unexpected.append((entry.line, text))
 
-    async def _send(self, entry: Entry) -> tuple[str, str]:
+    async def _send(self, entry: CaseEntry) -> tuple[str, str]:
         """Until it is answered."""
         for tries in range(MAX_TRIES):
             with suppress(StoreError):
@@ -172,7 +176,7 @@ class _Trial:
             await self._stage.world.settle()
         raise StoreError("the store keeps failing")
 
-    async def _send_twice(self, entry: Entry) -> tuple[str, str]:
+    async def _send_twice(self, entry: CaseEntry) -> tuple[str, str]:
         """Side by side, so that the copy names the same task, message and run as the first."""
         stage = self._stage
         first, copy = await asyncio.gather(perform(stage, entry), perform(stage, entry))
@@ -180,7 +184,7 @@ class _Trial:
             self._broken.append((entry.line, f"{entry.verb}: its repeat was answered as {copy[0]}"))
         return first
 
-    async def _miss_the_deadline(self, entry: Entry) -> None:
+    async def _miss_the_deadline(self, entry: CaseEntry) -> None:
         """The clock passes it, and no timer has fired yet."""
         stage = self._stage
         run, step = await stage.run(entry.run), entry.arguments["step"].partition("[")[0]
@@ -193,7 +197,7 @@ class _Trial:
         stage.world.clock.jump_to(max(deadlines, default=0))
 
 
-def _rival(entry: Entry, by: str | None = None) -> Entry:
+def _rival(entry: CaseEntry, by: str | None = None) -> CaseEntry:
     """The opposite answer, by default from the same member."""
     arguments = entry.arguments | ({"by": by} if by else {})
     if entry.verb == "callback":

@@ -8,7 +8,7 @@ from threadwork.errors import ClosedError, ConflictError, ForbiddenError, Invali
 from threadwork.schemas import events
 from threadwork.service.runs.runs import Resolution
 from threadwork.service.runs.tasks import Failure
-from threadwork.testing.scenarios.scenario import Entry
+from threadwork.testing.scenarios.scenario import CaseEntry
 from threadwork.testing.scenarios.stage import CaseError, Stage
 from threadwork.testing.scenarios.vocabulary import ACTS_ON_A_RUN
 
@@ -17,7 +17,7 @@ Json = dict[str, Any]
 _REFUSALS = (ClosedError, ConflictError, ForbiddenError, InvalidError)
 
 
-async def perform(stage: Stage, entry: Entry) -> tuple[str, str]:
+async def perform(stage: Stage, entry: CaseEntry) -> tuple[str, str]:
     """The entry's result, and for a refusal its reason."""
     run = [(await stage.run(entry.run)).id] if entry.verb in ACTS_ON_A_RUN else []
     try:

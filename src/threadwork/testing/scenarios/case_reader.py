@@ -14,7 +14,7 @@ from threadwork.plan.types import ANY, Type
 from threadwork.testing.clock import START_MS
 from threadwork.testing.scenarios import vocabulary
 from threadwork.testing.scenarios.names import Names
-from threadwork.testing.scenarios.scenario import Case, Check, Entry
+from threadwork.testing.scenarios.scenario import CaseEntry, Check, ScenarioCase
 from threadwork.testing.scenarios.script_reader import http_scripts, skill_scripts
 from threadwork.testing.scenarios.trees import named, scalars, texts
 
@@ -31,13 +31,15 @@ class CaseReader:
             "state": names.state,
         }
 
-    def case(self, keys: Keys) -> Case:
+    def case(self, keys: Keys) -> ScenarioCase:
         unit, line, errors = self._unit, self._line(keys.start), self._unit.report.errors
         entries = []
         if self._triggered:
             keys.refuse("input", "is not used, because the workflow waits for its trigger; see 'start'")
         else:
-            entries.append(Entry("start", line, self._arguments(keys, {"input": vocabulary.CASE["input"]})))
+            entries.append(
+                CaseEntry("start", line, self._arguments(keys, {"input": vocabulary.CASE["input"]}))
+            )
         entries += filter(None, map(self._entry, keys.items("when")))
         if (expect := keys.get("expect")) is not None:
             entries.append(self._expect(expect, None))
@@ -45,7 +47,7 @@ class CaseReader:
             unit.error("missing_key", "a case needs 'expect', or it checks nothing", keys.start)
         now = keys.scalar("now", "a time")
         now_ms = None if now is None else unit.parsed(now, parse_instant)
-        return Case(
+        return ScenarioCase(
             keys.text("name"),
             line,
             START_MS if now_ms is None else now_ms,
@@ -55,7 +57,7 @@ class CaseReader:
             entries,
         )
 
-    def _entry(self, tree: Tree) -> Entry | None:
+    def _entry(self, tree: Tree) -> CaseEntry | None:
         errors = self._unit.report.errors
         keys = Keys(self._unit, _with_empty_acts(tree), vocabulary.ENTRY, "an entry of 'when'")
         if errors < self._unit.report.errors and not any(verb in keys for verb in vocabulary.VERBS):
@@ -70,13 +72,13 @@ class CaseReader:
         if verb == "expect":
             return self._expect(keys.values[verb], run)
         if verb == "advance":
-            return Entry(verb, line, {"duration": keys.duration_ms(verb)})
+            return CaseEntry(verb, line, {"duration": keys.duration_ms(verb)})
         act = keys.table(verb)
         assert act is not None
         if verb == "callback":
             act.one_of("output", "failure")
         arguments = self._arguments(act, vocabulary.ACTS[verb])
-        return Entry(verb, line, arguments, result=keys.choice("result") or None, run=run)
+        return CaseEntry(verb, line, arguments, result=keys.choice("result") or None, run=run)
 
     def _arguments(self, keys: Keys, rules: dict[str, Rule]) -> dict[str, Any]:
         return {name: self._value(keys, name, rule) for name, rule in rules.items() if name in keys}
@@ -115,7 +117,7 @@ class CaseReader:
                 return types.output(keys.text("step"))
         return ANY
 
-    def _expect(self, tree: Tree, run: int | None) -> Entry:
+    def _expect(self, tree: Tree, run: int | None) -> CaseEntry:
         unit, errors = self._unit, self._unit.report.errors
         keys = Keys(unit, tree, vocabulary.EXPECT, "'expect'")
         if run is not None:
@@ -129,7 +131,9 @@ class CaseReader:
                 unit.error("invalid_value", f"'{name.text}' needs a value", name.start)
         if not checks and errors == unit.report.errors:
             unit.error("missing_key", "this 'expect' checks nothing", tree.start)
-        return Entry("expect", self._line(tree.start), checks=(*checks,), run=keys.integer("run", 0) or run)
+        return CaseEntry(
+            "expect", self._line(tree.start), checks=(*checks,), run=keys.integer("run", 0) or run
+        )
 
     def _checks(self, keys: Keys, key: str) -> Iterator[Check]:
         rule, names = vocabulary.EXPECT[key], self._names

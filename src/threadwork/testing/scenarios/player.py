@@ -15,13 +15,13 @@ from threadwork.skills.base import Skill
 from threadwork.testing.clock import VirtualClock
 from threadwork.testing.scenarios.acts import perform
 from threadwork.testing.scenarios.expectations import mismatch
-from threadwork.testing.scenarios.scenario import Case, Entry, Scenario
+from threadwork.testing.scenarios.scenario import CaseEntry, Scenario, ScenarioCase
 from threadwork.testing.scenarios.scripts import Pace
 from threadwork.testing.scenarios.stage import CaseError, Stage
 from threadwork.testing.world import PATIENCE_SECONDS
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class CaseOutcome(msgspec.Struct, frozen=True):
     file: str
     name: str
     problems: list[str]
@@ -37,11 +37,11 @@ class Outcome(msgspec.Struct, frozen=True):
 
 async def play(
     scenario: Scenario,
-    case: Case,
+    case: ScenarioCase,
     loaded: Sequence[Skill] = (),
     config: Config | None = None,
     observe: Callable[[Stage], None] | None = None,
-) -> Outcome:
+) -> CaseOutcome:
     """`observe` is given the stage as the case left it."""
     began, pace = time.monotonic(), Pace(VirtualClock(case.now_ms))
     async with Stage.open(scenario, case, loaded, config or Config(), pace) as stage:
@@ -54,10 +54,10 @@ async def play(
             if observe is not None:
                 observe(stage)
     problems = list(dict.fromkeys(f"{scenario.path}:{line}: {text}" for line, text in found))
-    return Outcome(str(scenario.path), case.name, problems, run, time.monotonic() - began)
+    return CaseOutcome(str(scenario.path), case.name, problems, run, time.monotonic() - began)
 
 
-async def _play_entries(stage: Stage, case: Case) -> tuple[list[tuple[int, str]], RunView | None]:
+async def _play_entries(stage: Stage, case: ScenarioCase) -> tuple[list[tuple[int, str]], RunView | None]:
     problems: list[tuple[int, str]] = []
     run = None
     for entry in case.entries:
@@ -82,7 +82,7 @@ async def _play_entries(stage: Stage, case: Case) -> tuple[list[tuple[int, str]]
     return problems, run
 
 
-async def _play_entry(stage: Stage, entry: Entry) -> list[tuple[int, str]]:
+async def _play_entry(stage: Stage, entry: CaseEntry) -> list[tuple[int, str]]:
     try:
         if entry.checks:
             found = [(check.line, await mismatch(stage, entry.run, check)) for check in entry.checks]

@@ -14,7 +14,7 @@ from threadwork.skills.base import SettingError
 from threadwork.testing.scenarios import vocabulary
 from threadwork.testing.scenarios.case_reader import CaseReader
 from threadwork.testing.scenarios.names import Names
-from threadwork.testing.scenarios.scenario import Case, Cast, Scenario, WorkflowFile
+from threadwork.testing.scenarios.scenario import Cast, Scenario, ScenarioCase, WorkflowFile
 from threadwork.testing.scenarios.trees import named, scalars, texts
 from threadwork.testing.scenarios.workflow_files import compile_file, read_file, with_children
 from threadwork.workspace.names import checked_name, name_key
@@ -54,7 +54,7 @@ def _scenario(keys: Keys, path: Path) -> Scenario | None:
     }
     triggered = workflows[-1].plan.trigger is not None
     reader = CaseReader(keys.unit, names, texts(keys, "secrets"), triggered=triggered)
-    cases: dict[str, Case] = {}
+    cases: dict[str, ScenarioCase] = {}
     for each in keys.tables("cases", "a case"):
         case = reader.case(each)
         if (first := cases.setdefault(case.name, case)) is not case and case.name:

@@ -7,13 +7,13 @@ from typing import Any
 from xml.etree import ElementTree
 
 from threadwork.schemas.views import RunView, StepView
-from threadwork.testing.scenarios.player import Outcome
+from threadwork.testing.scenarios.player import CaseOutcome
 
 _MAX_STEPS = 60
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def explanation(outcome: Outcome) -> str:
+def explanation(outcome: CaseOutcome) -> str:
     """What was expected, what happened, and the run's steps."""
     return "\n".join([*outcome.problems, *(_run_lines(outcome.run) if outcome.run else ())])
 
@@ -41,7 +41,7 @@ def _remark(step: StepView) -> str:
     return "; ".join(filter(None, remarks))
 
 
-def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def summary(outcomes: Sequence[CaseOutcome]) -> dict[str, Any]:
     failed = sum(not each.ok for each in outcomes)
     cases = [
         {"file": each.file, "name": each.name, "ok": each.ok, "problems": each.problems} for each in outcomes
@@ -49,7 +49,7 @@ def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     return {"passed": len(outcomes) - failed, "failed": failed, "cases": cases}
 
 
-def junit(outcomes: Sequence[Outcome]) -> bytes:
+def junit(outcomes: Sequence[CaseOutcome]) -> bytes:
     """One suite for each file."""
     root = ElementTree.Element("testsuites", _totals("threadwork", outcomes))
     for file, of_file in groupby(outcomes, lambda each: _legal(each.file)):
@@ -71,7 +71,7 @@ def junit(outcomes: Sequence[Outcome]) -> bytes:
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
 
 
-def _totals(name: str, outcomes: Sequence[Outcome]) -> dict[str, str]:
+def _totals(name: str, outcomes: Sequence[CaseOutcome]) -> dict[str, str]:
     return {
         "name": name,
         "tests": str(len(outcomes)),

@@ -37,7 +37,7 @@ class Check(msgspec.Struct, frozen=True):
     """The step or the skill, and then the part of its call."""
 
 
-class Entry(msgspec.Struct, frozen=True):
+class CaseEntry(msgspec.Struct, frozen=True):
     verb: str
     line: int
     arguments: dict[str, Any] = {}
@@ -49,7 +49,7 @@ class Entry(msgspec.Struct, frozen=True):
     """From 1. None is the latest."""
 
 
-class Case(msgspec.Struct, frozen=True):
+class ScenarioCase(msgspec.Struct, frozen=True):
     name: str
     line: int
     now_ms: int
@@ -58,7 +58,7 @@ class Case(msgspec.Struct, frozen=True):
     http: dict[str, list[Scripted]]
     """By step."""
     secrets: dict[str, str]
-    entries: list[Entry]
+    entries: list[CaseEntry]
     """All that happens: the first start, the entries of `when`, and the last `expect`."""
 
 
@@ -79,4 +79,4 @@ class Scenario(msgspec.Struct, frozen=True):
     """Those that the workflows call."""
     cast: Cast
     resources: dict[str, Resource]
-    cases: list[Case]
+    cases: list[ScenarioCase]

@@ -10,7 +10,7 @@ from threadwork.schemas.views import RunView
 from threadwork.service.session import Session
 from threadwork.skills.base import Skill
 from threadwork.testing.scenarios.outside import Outside
-from threadwork.testing.scenarios.scenario import Case, Scenario
+from threadwork.testing.scenarios.scenario import Scenario, ScenarioCase
 from threadwork.testing.scenarios.scripts import CaseSkills, Pace
 from threadwork.testing.world import World
 from threadwork.workspace.names import name_key
@@ -38,7 +38,7 @@ class Stage:
     async def open(
         cls,
         scenario: Scenario,
-        case: Case,
+        case: ScenarioCase,
         loaded: Sequence[Skill],
         config: Config,
         pace: Pace,

@@ -6,11 +6,11 @@ from pathlib import Path
 from threadwork.compiler.diagnostics import CheckError
 from threadwork.compiler.source.document import SCENARIO_SUFFIXES
 from threadwork.errors import NotFoundError
-from threadwork.testing.scenarios.player import Outcome
+from threadwork.testing.scenarios.player import CaseOutcome
 from threadwork.testing.scenarios.reader import load_scenario
-from threadwork.testing.scenarios.scenario import Case, Scenario
+from threadwork.testing.scenarios.scenario import Scenario, ScenarioCase
 
-Player = Callable[[Scenario, Case], Awaitable[Outcome]]
+Player = Callable[[Scenario, ScenarioCase], Awaitable[CaseOutcome]]
 
 UNREAD = "the file has errors"
 """Stands in place of a case's name."""
@@ -39,13 +39,13 @@ def _under(folder: Path) -> list[Path]:
     ]
 
 
-async def play_files(files: Iterable[Path], player: Player, name: str = "") -> AsyncIterator[Outcome]:
+async def play_files(files: Iterable[Path], player: Player, name: str = "") -> AsyncIterator[CaseOutcome]:
     """The cases whose name holds `name`, in any letter case. Raises `NotFoundError`."""
     for path in files:
         try:
             scenario = load_scenario(path)
         except CheckError as error:
-            yield Outcome(str(path), UNREAD, [str(error)])
+            yield CaseOutcome(str(path), UNREAD, [str(error)])
             continue
         for case in scenario.cases:
             if name.casefold() in case.name.casefold():

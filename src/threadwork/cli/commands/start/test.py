@@ -13,7 +13,7 @@ from threadwork.cli.exits import UsageError
 from threadwork.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from threadwork.testing.scenarios.player import Outcome
+    from threadwork.testing.scenarios.player import CaseOutcome
 
 app = typer.Typer()
 
@@ -77,11 +77,11 @@ async def show_each(
     common: Common,
     paths: list[Path] | None,
     name: str,
-    play: "Callable[[list[Path]], AsyncIterator[Outcome]]",
-) -> "list[Outcome]":
+    play: "Callable[[list[Path]], AsyncIterator[CaseOutcome]]",
+) -> "list[CaseOutcome]":
     from threadwork.testing.scenarios.suite import scenario_files
 
-    outcomes: list[Outcome] = []
+    outcomes: list[CaseOutcome] = []
     try:
         async for outcome in play(scenario_files(paths or [Path()])):
             _show(common, outcome, first_of_file=not outcomes or outcomes[-1].file != outcome.file)
@@ -93,7 +93,7 @@ async def show_each(
     return outcomes
 
 
-def conclude(common: Common, outcomes: "list[Outcome]", junit: Path | None, **more: Any) -> int:
+def conclude(common: Common, outcomes: "list[CaseOutcome]", junit: Path | None, **more: Any) -> int:
     from threadwork.testing.scenarios import reports
 
     if junit is not None:
