@@ -121,7 +121,7 @@ async def _write_scenario(common: Common, run: str, workflow: Path | None) -> in
     return exits.SUCCESS
 
 
-def _show(common: Common, outcome: "Outcome", *, first_of_file: bool) -> None:
+def _show(common: Common, outcome: "CaseOutcome", *, first_of_file: bool) -> None:
     from threadwork.testing.scenarios.reports import explanation
 
     write = output.note if common.json else output.say
