@@ -137,14 +137,14 @@ class World:
         self.host = await ThrowawayHost.open(self.host.options)
 
     @property
-    def _under_way(self) -> int:
-        return len(self.runtime.calls) + len(self.runtime.outbound.outbox)
+    def _running(self) -> int:
+        return len(self.runtime.calls) + len(self.runtime.outbox)
 
     async def _come_to_rest(self) -> None:
         """Raises `TimeoutError` if a skill neither ends nor sleeps on the clock."""
         runtime, commits = self.runtime, self.runtime.commits
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while not commits.closed and (not commits.idle or self._under_way > self.clock.sleepers):
+            while not commits.closed and (not commits.idle or self._running > self.clock.sleepers):
                 await runtime.changes.wait()
 
     async def _crash(self) -> None:
