@@ -38,7 +38,10 @@ async def test_a_server_without_the_keys_is_refused_until_it_has_them(postgres_u
 
 async def test_rate_limits_count_the_requests_of_all_servers(pair):
     one, other, clock = pair
-    first, second = (Limits(Server(member_rate="10/min"), shared=SharedRates(each)) for each in (one, other))
+    first, second = (
+        Limits(Server(member_rate="10/min"), shared=SharedRates(each.db, each.commits))
+        for each in (one, other)
+    )
 
     def allowed(limits, requests, member="ana"):
         count = 0

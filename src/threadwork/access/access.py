@@ -47,7 +47,7 @@ class Access:
         self.runtime, self.workspace, self.member = runtime, workspace, member
         self.storage = runtime.storage
         self.operator = operator
-        """Whoever holds the data folder. They see everything, and act with the member's rights."""
+        """Anyone with access to the data folder. They see everything, and act with the member's rights."""
         self.issuer = THE_OPERATOR if operator else issuer
         """Of the credential that the member came in with."""
         self.closed_channels_read: set[str] = set()
@@ -76,7 +76,7 @@ class Access:
     @property
     def now(self) -> int:
         """Inside `write`."""
-        return self.runtime.commits.now
+        return self.storage.commits.now
 
     async def write(self, work: Callable[[], T], *, seldom_fails: bool = False) -> T:
         """The one way to change anything. It returns once the change is on disk."""
@@ -86,7 +86,7 @@ class Access:
             self._refresh()
             return act()
 
-        return await self.runtime.commits.submit(job, seldom_fails=seldom_fails)
+        return await self.storage.commits.submit(job, seldom_fails=seldom_fails)
 
     def conditional(self, work: Callable[[], T]) -> Callable[[], T]:
         """Spends the precondition on this work. Look for a repeat outside it: the first act outdates it."""
@@ -101,14 +101,14 @@ class Access:
         return act
 
     def read(self, work: Callable[[], T]) -> T:
-        with self.runtime.reading():
+        with self.storage.runs.reading():
             self._refresh()
             return work()
 
     async def wait_until(self, holds: Callable[[], object], seconds: float, topic: Hashable = None) -> None:
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0 and not self.read(holds):
-            await self.runtime.changes.wait(topic, None if left == float("inf") else left)
+            await self.storage.commits.changes.wait(topic, None if left == float("inf") else left)
 
     def require_admin(self, act: str) -> None:
         if not self.member.is_admin:
@@ -152,7 +152,7 @@ class Access:
         """
         admitted = (
             run
-            for run in map(self.runtime.runs.get, self._run_numbers(reference.strip().lower()))
+            for run in map(self.storage.runs.get, self._run_numbers(reference.strip().lower()))
             if self.can_see(run.row.channel)
             or (or_steer and self.can_steer(run))
             or (or_asked and self.workspace.tasks.involves(run.id, self.member))
@@ -173,7 +173,7 @@ class Access:
         return allowed
 
     def _run_numbers(self, reference: str) -> list[int]:
-        db, select = self.runtime.db, "SELECT number FROM runs WHERE workspace = ? AND"
+        db, select = self.storage.db, "SELECT number FROM runs WHERE workspace = ? AND"
         if numbers := db.column(f"{select} id = ?", (self.workspace.id, reference)):
             return numbers
         if self.operator and len(reference) >= _MIN_RUN_REFERENCE and reference.isalnum():

@@ -24,21 +24,28 @@ _RUN_ID = re.compile(rb"\b[0-9a-f]{24}\b")
 
 
 class Once:
-    def __init__(self, key: str, request: bytes, answer_type: Any, seal_with: str | None = None) -> None:
+    def __init__(
+        self,
+        key: str,
+        request: bytes,
+        answer_type: Any,
+        seal_with: str | None = None,
+        on_repeat: Callable[[], object] = lambda: None,
+    ) -> None:
         """With `seal_with`, a secret that the store does not hold, only its holder can read the answer."""
         self._key_digest = sha256(key.encode()).digest()
         self._request_digest = hmac.digest(key.encode(), request, "sha256")
-        self._answer_type = answer_type
+        self._answer_type, self._on_repeat = answer_type, on_repeat
         self._sealing_key = (
             None if seal_with is None else hmac.digest(seal_with.encode(), b"answers", "sha256")
         )
 
     def do(self, access: Access, work: Callable[[], T]) -> T:
         """Inside `write`. Work that raises leaves no record, so its key is still free."""
-        db, identity = access.runtime.db, (access.member.id, self._key_digest)
+        db, identity = access.storage.db, (access.member.id, self._key_digest)
         if found := self.earlier(access):
             earlier: T = found[0]
-            access.runtime.observer.repeated("request")
+            self._on_repeat()
             return earlier
         answer = work()
         # Two statements: as one, with a row value in `IN`, SQLite scans the whole table.
@@ -65,10 +72,10 @@ class Once:
 
     def earlier(self, access: Access) -> tuple[Any] | None:
         """Inside `read` or `write`. The recorded answer, if there is one."""
-        row = access.runtime.db.one(
+        row = access.storage.db.one(
             "SELECT request_digest, answer, grounds FROM answered_requests"
             " WHERE member = ? AND key_digest = ? AND expires_at_ms > ?",
-            (access.member.id, self._key_digest, access.runtime.clock.now()),
+            (access.member.id, self._key_digest, access.storage.commits.clock.now()),
         )
         if row is None:
             return None

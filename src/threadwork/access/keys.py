@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError
+from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
 from threadwork.schemas.events import Event
 from threadwork.schemas.refusals import InvalidEventError
@@ -48,15 +49,16 @@ def memberships(
 
     Any workspace's admin can add any public key. So the oldest is the default: a later one changes nothing.
     """
+    storage = runtime.storage
     if proof.kind != events.SIGN_IN:
         raise InvalidEventError("unsupported_kind", f"AUTH takes kind {events.SIGN_IN}, not {proof.kind}")
     if admission.only_value(proof, "challenge") != challenge:
         raise InvalidEventError("invalid_tags", "the challenge is not the one sent on this connection")
-    admission.check_recent(proof, runtime.clock.now())
+    admission.check_recent(proof, storage.commits.clock.now())
     checked_pubkey(proof.pubkey)
     admission.check_signature(proof)
-    with runtime.reading():
-        rows = runtime.db.all(
+    with storage.runs.reading():
+        rows = storage.db.all(
             "SELECT workspace, id FROM members WHERE workspace IN (SELECT id FROM workspaces)"
             " AND pubkey = ? AND removed = 0 AND key_state <> 'ended' ORDER BY number",
             (proof.pubkey,),
@@ -64,7 +66,7 @@ def memberships(
         found = [
             KeyAccess(runtime, workspace, workspace.members.get(member_id))
             for each, member_id in rows
-            if workspace_id in (None, (workspace := runtime.workspaces.known(each)).id)
+            if workspace_id in (None, (workspace := storage.workspaces.known(each)).id)
         ]
     if not found:
         raise ForbiddenError(
@@ -73,8 +75,8 @@ def memberships(
     return found
 
 
-def workspace_key(runtime: "Runtime", workspace_id: str | None) -> str | None:
+def workspace_key(storage: Storage, workspace_id: str | None) -> str | None:
     """The public key of this workspace, or of the only one. Names can be guessed, and so are not taken."""
-    with runtime.reading():
-        found = [each for each in runtime.workspaces.all() if workspace_id in (None, each.id)]
+    with storage.runs.reading():
+        found = [each for each in storage.workspaces.all() if workspace_id in (None, each.id)]
     return found[0].pubkey if len(found) == 1 else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import UnauthenticatedError
+from threadwork.runtime.storage import Storage
 from threadwork.workspace.issuers import Issuer
 from threadwork.workspace.members import Member
 from threadwork.workspace.sign_ins import Kind, live_sign_in
@@ -27,8 +28,9 @@ _REFUSALS: dict[Kind, str] = {
 class BrowserAccess(Access):
     def __init__(self, runtime: "Runtime", secret: str) -> None:
         """Raises `UnauthenticatedError`, as every read and write does once the session has ended."""
-        with runtime.reading():
-            workspace, member, issuer = _holder(runtime, "session", secret)
+        storage = runtime.storage
+        with storage.runs.reading():
+            workspace, member, issuer = _holder(storage, "session", secret)
         super().__init__(runtime, workspace, member, operator=False, issuer=issuer)
         self._secret = secret
 
@@ -36,7 +38,7 @@ class BrowserAccess(Access):
         await self.write(lambda: self.workspace.sign_ins.forget(self._secret))
 
     def _refresh(self) -> None:
-        self.member = _holder(self.runtime, "session", self._secret)[1]
+        self.member = _holder(self.storage, "session", self._secret)[1]
 
 
 async def make_link(access: Access, member: str) -> str:
@@ -57,33 +59,34 @@ async def sign_out_everywhere(access: Access, member: str) -> None:
     await access.write(work)
 
 
-def invitee(runtime: "Runtime", link_secret: str) -> tuple[Workspace, Member]:
+def invitee(storage: Storage, link_secret: str) -> tuple[Workspace, Member]:
     """Whom a link would sign in. Asking does not spend it."""
-    with runtime.reading():
-        return _holder(runtime, "link", link_secret)[:2]
+    with storage.runs.reading():
+        return _holder(storage, "link", link_secret)[:2]
 
 
 async def spend(runtime: "Runtime", link_secret: str, key: str = "") -> str:
     """The secret of a new session. A repeat under the same idempotency `key` gets the same session."""
+    storage = runtime.storage
     salt = key if len(key) >= _MIN_KEY_CHARACTERS else secrets.token_hex(32)
     secret = hmac.new(link_secret.encode(), salt.encode(), "sha256").hexdigest()
 
     def unspent() -> tuple[Workspace, Member, Issuer] | None:
         with suppress(UnauthenticatedError):
-            _holder(runtime, "session", secret)
+            _holder(storage, "session", secret)
             return None
-        return _holder(runtime, "link", link_secret)
+        return _holder(storage, "link", link_secret)
 
     def work() -> None:
         if holder := unspent():
             workspace, member, issuer = holder
             workspace.sign_ins.forget(link_secret)
             credentials.take_up(Access(runtime, workspace, member, operator=False, issuer=issuer))
-            workspace.sign_ins.add("session", member, issuer, runtime.commits.now, secret)
+            workspace.sign_ins.add("session", member, issuer, storage.commits.now, secret)
 
-    with runtime.reading():
+    with storage.runs.reading():
         unspent()  # A wrong link costs a read, and never a commit.
-    await runtime.commits.submit(work)
+    await storage.commits.submit(work)
     return secret
 
 
@@ -92,9 +95,9 @@ def _manageable(access: Access, reference: str) -> Member:
     return credentials.manageable(access, found, "manage how another member signs in")
 
 
-def _holder(runtime: "Runtime", kind: Kind, secret: str) -> tuple[Workspace, Member, Issuer]:
-    if found := live_sign_in(runtime.db, kind, secret, runtime.clock.now()):
-        workspace = runtime.workspaces.known(found[0])
+def _holder(storage: Storage, kind: Kind, secret: str) -> tuple[Workspace, Member, Issuer]:
+    if found := live_sign_in(storage.db, kind, secret, storage.commits.clock.now()):
+        workspace = storage.workspaces.known(found[0])
         if not (member := workspace.members.get(found[1])).removed:
             return workspace, member, found[2]
     raise UnauthenticatedError(_REFUSALS[kind])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from threadwork.access import credentials
 from threadwork.access.access import Access, Grant
 from threadwork.errors import ForbiddenError, UnauthenticatedError
+from threadwork.runtime.storage import Storage
 from threadwork.workspace.members import Member
 from threadwork.workspace.names import name_key
 from threadwork.workspace.tokens import SCOPES, Token
@@ -18,8 +19,9 @@ if TYPE_CHECKING:
 class TokenAccess(Access):
     def __init__(self, runtime: "Runtime", secret: str) -> None:
         """Raises `UnauthenticatedError`, as every read and write does once the token no longer holds."""
-        with runtime.reading():
-            workspace, member, self.token = _holder(runtime, secret)
+        storage = runtime.storage
+        with storage.runs.reading():
+            workspace, member, self.token = _holder(storage, secret)
         super().__init__(runtime, workspace, member, operator=False, issuer=self.token.issuer)
         self._secret = secret
 
@@ -51,11 +53,11 @@ class TokenAccess(Access):
         return Grant(scopes, own if expires_at_ms is None else expires_at_ms)
 
     def _refresh(self) -> None:
-        _, self.member, self.token = _holder(self.runtime, self._secret)
+        _, self.member, self.token = _holder(self.storage, self._secret)
 
 
-def _holder(runtime: "Runtime", secret: str) -> tuple[Workspace, Member, Token]:
-    found = runtime.workspaces.authenticate(secret, runtime.clock.now())
+def _holder(storage: Storage, secret: str) -> tuple[Workspace, Member, Token]:
+    found = storage.workspaces.authenticate(secret, storage.commits.clock.now())
     if found is None:
         raise UnauthenticatedError("the token is unknown, expired or revoked")
     return found

@@ -15,7 +15,6 @@ from threadwork.errors import InvalidError
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.schemas.views import RunView
 from threadwork.schemas.workflow_views import Published
-from threadwork.service.runs.runs import start_by_hand
 from threadwork.service.session import Session
 from threadwork.skills.loader import distinct
 from threadwork.skills.python.function import as_skill
@@ -129,7 +128,7 @@ class Engine:
         """Returns once the run is on disk."""
         access = self._session.access
         run = await access.write(
-            lambda: start_by_hand(access, workflow, input, version, None, None), seldom_fails=True
+            lambda: access.runtime.manual_starts.start(access, workflow, input, version), seldom_fails=True
         )
         return RunHandle(self._session, run)
 

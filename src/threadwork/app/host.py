@@ -62,7 +62,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 class Host:
     def __init__(self, runtime: Runtime, options: Options) -> None:
         self.runtime, self.storage, self.options = runtime, runtime.storage, options
-        self.feed = Feed(runtime)
+        self.feed = Feed(runtime.storage)
         self.chat = runtime.workspaces.chat
         self.is_new = False
         """This process made the store's first workspace."""

@@ -70,12 +70,12 @@ from threadwork.service.dead_letters import DeadLetterService
 from threadwork.service.endpoints import EndpointService
 from threadwork.service.members.admin_log import AdminLog
 from threadwork.service.members.members import Groups, Members, Tokens
-from threadwork.service.runs.runs import Runs
-from threadwork.service.runs.stats import Stats
-from threadwork.service.runs.tasks import Tasks
+from threadwork.service.runs.runs import ManualStarts, RunService
+from threadwork.service.runs.stats import StatsService
+from threadwork.service.runs.tasks import TaskService
 from threadwork.service.secrets import Secrets
 from threadwork.service.telemetry.logs import log_runs
-from threadwork.service.timeline.channels import Channels
+from threadwork.service.timeline.channels import ChannelService
 from threadwork.service.workflows.workflows import Workflows
 from threadwork.skills.base import Skill
 from threadwork.skills.secrets import SecretSource
@@ -115,10 +115,12 @@ class Runtime:
         self._register_kernel()
         self._make_upper_parts()
         self.services: Services = {
-            "runs": Runs,
-            "tasks": Tasks,
+            "runs": lambda access: RunService(
+                access, self.manual_starts, self.dispatcher, self.keys, self.announcer
+            ),
+            "tasks": lambda access: TaskService(access, self.dispatcher, self.answers),
             "workflows": Workflows,
-            "channels": Channels,
+            "channels": lambda access: ChannelService(access, self.triggers),
             "members": Members,
             "groups": Groups,
             "tokens": Tokens,
@@ -130,7 +132,7 @@ class Runtime:
             ),
             "admin_log": AdminLog,
             "audit": Audit,
-            "stats": Stats,
+            "stats": StatsService,
         }
         self._install_features()
         self._register_life_cycle()
@@ -283,6 +285,9 @@ class Runtime:
         hooks.progress.append(self.bridges.statuses.show)
         self.schedules = Schedules(self)
         self.authority = Authority(self)
+        self.manual_starts = ManualStarts(
+            self.bindings, self.triggers, self.authority, self.starts, self.retries
+        )
         self.revisions = Revisions(self)
 
     def _install_features(self) -> None:

@@ -39,10 +39,10 @@ class Caller(TokenAccess):
         channel_id = None
         if channel is not None:
             # The act itself says that there is no such channel, after it has been counted.
-            with suppress(NotFoundError), self.runtime.reading():
+            with suppress(NotFoundError), self.storage.runs.reading():
                 channel_id = self.channel(channel).id
         self.service.limits.spend(workspace=self.workspace.id, member=self.member.id, channel=channel_id)
-        return self.service.host.session(self)
+        return self.service.session(self)
 
     async def wait_until(self, holds: Callable[[], object], seconds: float, topic: Hashable = None) -> None:
         """Bounded by the settings, and cut short by a drain."""
@@ -56,7 +56,7 @@ class Caller(TokenAccess):
             while (now := time.monotonic()) < deadline and not (
                 service.draining.is_set() or self.read(holds)
             ):
-                await self.runtime.changes.wait(topic, deadline - now)
+                await self.storage.commits.changes.wait(topic, deadline - now)
                 next_look = min(now + service.all_long_polls / _LOOKS_PER_SECOND, deadline)
                 if (rest := next_look - time.monotonic()) > 0:
                     await asyncio.sleep(rest)

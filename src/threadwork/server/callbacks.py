@@ -13,12 +13,12 @@ from threadwork.skills.base import Report
 
 @post("/callbacks/{token:str}", status_code=200, include_in_schema=False)
 async def report_on_call(request: Request[None, None, State], token: FromPath[str]) -> Answered:
-    runtime = service_of(request).host.runtime
-    with runtime.reading():
-        runtime.callbacks.require(token)
+    service = service_of(request)
+    with service.storage.runs.reading():
+        service.callbacks.require(token)
     report: Report = await read_json(request, Report)
-    to_json(report.output, "output")  # Refused now, while the service can still mend it.
-    return Answered(await runtime.commits.submit(lambda: runtime.callbacks.receive(token, report)))
+    to_json(report.output, "output")  # Refused now, while the service can still fix it.
+    return Answered(await service.storage.commits.submit(lambda: service.callbacks.receive(token, report)))
 
 
 handlers = [report_on_call]

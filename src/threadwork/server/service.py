@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from functools import partial
 from typing import Any, TypeAlias
 
 from litestar.connection import ASGIConnection
@@ -13,20 +14,26 @@ from threadwork.runtime.limits.shared_rates import SharedRates
 from threadwork.runtime.write_probe import WriteProbe
 from threadwork.server.limits import Limits
 from threadwork.server.metrics import Metrics
+from threadwork.service.timeline.signed_events import SignedEvents
 
 Connection: TypeAlias = ASGIConnection[Any, Any, Any, Any]
 
 
 class Service:
     def __init__(self, host: Host) -> None:
-        self.host = host
+        self.host, self.session, self.feed = host, host.session, host.feed
+        parts = host.runtime
+        self.storage = storage = parts.storage
+        self.bindings, self.callbacks = parts.bindings, parts.callbacks
+        self.signed_events = partial(SignedEvents, triggers=parts.triggers, answers=parts.answers)
+        self.count_repeat = lambda: parts.hooks.observer.repeated("request")
         self.settings = host.options.config.server
         self._signatures = {skill.name: skill.signature for skill in host.options.skills}
         """Read now, because that of an MCP tool is asked of its server."""
-        shared = SharedRates(host.runtime) if host.runtime.db.spans_machines else None
+        shared = SharedRates(storage.db, storage.commits) if storage.db.spans_machines else None
         self.limits = Limits(self.settings, shared=shared)
         self.hook_receiver = host.runtime.hooks.hook_receiver
-        self.write_probe = WriteProbe(host.runtime.db, host.runtime.commits)
+        self.write_probe = WriteProbe(storage.db, storage.commits)
         self.metrics = Metrics(host)
         self.long_polls: Counter[str] = Counter()
         """By member id."""
@@ -45,7 +52,7 @@ class Service:
     def drain(self) -> None:
         """Also wakes all who wait for the store to change, so they need only look at `draining`."""
         self.draining.set()
-        self.host.runtime.changes.announce_all()
+        self.storage.commits.changes.announce_all()
 
 
 def service_of(connection: Connection) -> Service:

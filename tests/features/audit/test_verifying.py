@@ -74,7 +74,10 @@ async def test_a_decision_that_a_member_signed_is_in_it_and_is_erased(driver, tm
     run = await driver.run({"id": "gate", "action": "request_approval", "from": "bo", "message": "Go?"})
     task = await driver.session.tasks.of_step(run, "gate")
     event = signed(key, driver.world.clock.now(), events.APPROVE, [["d", task]], "my own words")
-    await SignedEvents(driver.world.session("bo").access).accept(event, lambda _: None)
+    parts = driver.world.host.runtime
+    await SignedEvents(driver.world.session("bo").access, parts.triggers, parts.answers).accept(
+        event, lambda _: None
+    )
     assert event.id in (await driver.export(run))["decisions"][0]["events"]
     assert (await driver.verify(run)).status == "succeeded"
     await driver.session.audit.erase(run)

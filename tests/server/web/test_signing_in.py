@@ -49,7 +49,7 @@ async def test_links_last_seven_days_and_sessions_thirty(start_server):
     session = await sessions.spend(runtime, (await link_for(server, "bo")).rpartition("/")[2])
     link = (await link_for(server, "bo")).rpartition("/")[2]
     for days, holds in (
-        (7, lambda: sessions.invitee(runtime, link)),
+        (7, lambda: sessions.invitee(runtime.storage, link)),
         (30, lambda: sessions.BrowserAccess(runtime, session)),
     ):
         clock.jump_to(began + days * DAY_MS - 1)

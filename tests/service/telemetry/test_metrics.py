@@ -16,7 +16,6 @@ from threadwork.app.config import Config
 from threadwork.net.transport import Answer, Transport
 from threadwork.server.listener import Address
 from threadwork.server.metrics import Metrics
-from threadwork.service.runs.runs import start_by_hand
 from threadwork.service.telemetry import gauges, labels
 from threadwork.service.telemetry.settings import Telemetry
 from threadwork.testing.world import World
@@ -95,7 +94,7 @@ async def test_a_job_that_is_rolled_back_is_not_counted(measured):
     access = measured.session.access
 
     def start_and_fail():
-        start_by_hand(access, "flow", {}, None, None, None)
+        access.runtime.manual_starts.start(access, "flow", {})
         measured.world.runtime.dispatcher.flush()
         raise KeyError
 

@@ -21,7 +21,7 @@ def course(stage):
     if len(roots) != 1:
         return None
     with runtime.reading():
-        run = describe_run(runtime, runtime.runs.get(roots[0]))
+        run = describe_run(runtime.storage, runtime.runs.get(roots[0]))
     return run.id, (run.status, run.code, run.state, [(step.id, step.status) for step in run.steps])
 
 

@@ -71,10 +71,6 @@ class IdempotencyKeys:
         generation = self._of(run, step).generation
         return f"{step.key}#{generation + 1}" if generation else str(step.key)
 
-    def is_held_by_failed_undo(self, run: LiveRun, step: StepRun) -> bool:
-        sql = "SELECT 1 FROM idempotency_keys WHERE run = ? AND step = ? AND state = 'undo_failed'"
-        return step.key is not None and bool(self._db.value(sql, (run.number, step.number)))
-
     def resolve_failed_undo(self, run: LiveRun, step: StepRun, *, undone: bool) -> bool:
         """A person says whether the call stands. False if the step holds no key."""
         if step.key is None or (key := self._of(run, step)).state != "undo_failed" or key.run != run.number:
@@ -303,3 +299,8 @@ class IdempotencyKeys:
 def _arguments_digest(run: LiveRun, step: StepRun, arguments: object) -> str:
     """With the picks, since the stored output is what they made of the result."""
     return digest_across_runs(run, (arguments or {}, run.core.node(step).picks))
+
+
+def is_held_by_failed_undo(db: Database, run: LiveRun, step: StepRun) -> bool:
+    sql = "SELECT 1 FROM idempotency_keys WHERE run = ? AND step = ? AND state = 'undo_failed'"
+    return step.key is not None and bool(db.value(sql, (run.number, step.number)))

@@ -7,13 +7,10 @@ several overspend between two exchanges stays as a debt, so over time the limit 
 
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from threadwork.errors import StoreError
+from threadwork.runtime.commits import CommitLoop
 from threadwork.store.database import Database
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 EXCHANGE_MS = 250
 
@@ -24,8 +21,8 @@ def refill(db: Database) -> None:
 
 
 class SharedRates:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(self, db: Database, commits: CommitLoop) -> None:
+        self._db, self._commits = db, commits
         self._stored: dict[str, int] = {}
         self._read_at_ms = 0
         self._unsent: dict[str, tuple[int, int]] = {}
@@ -33,7 +30,7 @@ class SharedRates:
 
     def owed_us(self, bucket: str) -> int:
         """How long until the bucket is full, by all that this server knows."""
-        now_ms = self._runtime.clock.now()
+        now_ms = self._commits.clock.now()
         if abs(now_ms - self._read_at_ms) >= EXCHANGE_MS:
             self._read_at_ms = now_ms
             with suppress(StoreError):
@@ -45,12 +42,12 @@ class SharedRates:
 
     def spend(self, bucket: str, cost_us: int) -> None:
         if not self._unsent:
-            asyncio.get_running_loop().call_later(EXCHANGE_MS / 1000, self._runtime.commits.post, self._send)
-        since_us, spent_us = self._unsent.get(bucket, (self._runtime.clock.now() * 1000, 0))
+            asyncio.get_running_loop().call_later(EXCHANGE_MS / 1000, self._commits.post, self._send)
+        since_us, spent_us = self._unsent.get(bucket, (self._commits.clock.now() * 1000, 0))
         self._unsent[bucket] = since_us, spent_us + cost_us
 
     def _send(self) -> None:
-        commits = self._runtime.commits
+        commits = self._commits
         for bucket, (began_us, spent_us) in self._unsent.items():
             since_us = min(began_us, commits.now * 1000)
             self._db.write(

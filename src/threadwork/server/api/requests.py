@@ -65,4 +65,6 @@ async def idempotent(request: Connection, handler: BaseRouteHandler) -> None:
     except RecursionError:
         raise InvalidError("the body is nested too deeply") from None
     seal_with = bearer_secret(request) if handler.opt["secret_answer"] else None
-    request.user.once = Once(key, meaning, handler.opt["written"], seal_with)
+    request.user.once = Once(
+        key, meaning, handler.opt["written"], seal_with, request.user.service.count_repeat
+    )

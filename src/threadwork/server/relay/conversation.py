@@ -15,7 +15,6 @@ from threadwork.server.relay import addresses, filters
 from threadwork.server.relay.subscriptions import Subscriptions
 from threadwork.server.service import service_of
 from threadwork.server.streams.connections import STORE_TROUBLE, Socket, log, receive, send_json
-from threadwork.service.timeline.signed_events import SignedEvents
 from threadwork.workspace.timeline.admission import only_value
 
 MAX_NAME_CHARACTERS = 64
@@ -112,7 +111,9 @@ class Conversation:
 
     async def _publish(self, written: dict[str, Any]) -> str:
         access = self._member("write")[0]
-        is_new = await SignedEvents(access).accept(_event(written), lambda where: self._spend(access, where))
+        is_new = await self._service.signed_events(access).accept(
+            _event(written), lambda where: self._spend(access, where)
+        )
         return "" if is_new else "duplicate: this event is already stored"
 
     async def _subscribe(self, name: str, written: list[Any]) -> None:
@@ -125,7 +126,7 @@ class Conversation:
         await subscriptions.open(name, wanted)
 
     def _sign_in(self, access: Access) -> None:
-        self._service.host.feed.require_room(access)
+        self._service.feed.require_room(access)
         self._signed_in.set_result((access, Subscriptions(self._service, access, self._send)))
 
     def _member(self, scope: str | None = None) -> tuple[Access, Subscriptions]:

@@ -25,7 +25,7 @@ def is_wanted(request: Connection) -> bool:
 
 def document(request: Connection) -> Response[dict[str, Any]]:
     service = service_of(request)
-    key = workspace_key(service.host.runtime, request.query_params.get("workspace"))
+    key = workspace_key(service.storage, request.query_params.get("workspace"))
     content = {
         "name": "Threadwork",
         "description": "The timeline of a team's people, agents and workflows. For members only.",

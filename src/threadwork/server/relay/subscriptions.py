@@ -32,7 +32,7 @@ class _Subscription(msgspec.Struct):
 class Subscriptions:
     def __init__(self, service: Service, access: Access, send: Callable[..., Awaitable[None]]) -> None:
         self._service, self._access, self._send = service, access, send
-        self._feed, self._queries = service.host.feed, Queries(access)
+        self._feed, self._queries = service.feed, Queries(access)
         self._start = self._feed.start(access, None)
         self._open: dict[str, _Subscription] = {}
         self._turn = asyncio.Lock()

@@ -23,18 +23,18 @@ class Following:
         self.caller = caller
         self._kinds = cloud_events.kinds_of([name.strip() for each in types for name in each.split(",")])
         self._channel_ids = caller.read(lambda: {caller.channel(each).id for each in channels})
-        self._after = caller.service.host.feed.start(caller, _number(after))
-        caller.service.host.feed.require_room(caller)
+        self._after = caller.service.feed.start(caller, _number(after))
+        caller.service.feed.require_room(caller)
         caller.admit()
 
     async def deliver(self, send: Callable[[list[CloudEvent]], Awaitable[None]]) -> None:
         """Until it raises. It opens with a heartbeat, so a client has a cursor before any event."""
         caller, due = self.caller, 0.0
-        with caller.service.host.feed.listen(caller, self._after) as listener:
+        with caller.service.feed.listen(caller, self._after) as listener:
             while True:
                 if time.monotonic() >= due:
                     caller.check()
-                    now_ms = caller.runtime.clock.now()
+                    now_ms = caller.storage.commits.clock.now()
                     await send([cloud_events.heartbeat(caller.workspace, listener.cursor, now_ms)])
                     due = time.monotonic() + caller.service.settings.heartbeat_seconds
                 await listener.wait(due - time.monotonic())

@@ -48,7 +48,7 @@ class _Pulses(ASGIResponse):
                     told, due = pulse, time.monotonic() + service.settings.heartbeat_seconds
                     await write(f"data: {pulse}\n\n".encode())
                 else:
-                    await service.host.runtime.changes.wait(timeout_seconds=due - time.monotonic())
+                    await service.storage.commits.changes.wait(timeout_seconds=due - time.monotonic())
                     await asyncio.sleep(_REST_SECONDS)
 
         async def leaving() -> None:

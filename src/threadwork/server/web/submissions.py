@@ -22,10 +22,10 @@ T = TypeVar("T")
 _SPENT_HEADER = "Form-Key-Spent"
 """Tells the script that the form's next press is a new act, and needs a new key."""
 _ANSWER_SECONDS = 5
-"""How long a repeat waits for the answer to the first request, which may still be under way."""
+"""How long a repeat waits for the answer to the first request, which may still be running."""
 
 
-class Answer(msgspec.Struct):
+class FormResponse(msgspec.Struct):
     status: int = 0
     location: str = ""
     html: bytes = b""
@@ -34,7 +34,7 @@ class Answer(msgspec.Struct):
 class RepeatError(Exception):
     """Ends a request whose form was sent before."""
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: FormResponse) -> None:
         self.answer = answer
 
 
@@ -48,7 +48,7 @@ class Submission:
         self._access = access
         self._act = Once(f"form {path} {key}", request, bool)
         # An answer may hold a secret: only this session reads it again.
-        self._answer = Once(f"answer {path} {key}", request, Answer, session_secret)
+        self._answer = Once(f"answer {path} {key}", request, FormResponse, session_secret)
         self.acted = self.spent = False
 
     async def refuse_repeat(self) -> None:
@@ -81,16 +81,16 @@ class Submission:
 
         return job
 
-    async def record(self, answer: Answer) -> None:
+    async def record(self, answer: FormResponse) -> None:
         # Not as the visitor: the act may have ended their session.
-        await self._access.runtime.commits.submit(lambda: self._answer.do(self._access, lambda: answer))
+        await self._access.storage.commits.submit(lambda: self._answer.do(self._access, lambda: answer))
 
 
 def recording_answers(app: ASGIApp) -> ASGIApp:
     """Middleware, which stores the answer to each form that acted."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        answer = Answer()
+        answer = FormResponse()
 
         def submission() -> Submission | None:
             return getattr(scope.get("user"), "submission", None)

@@ -23,7 +23,7 @@ COOKIE = "threadwork_session"
 class Visitor(BrowserAccess):
     def __init__(self, service: Service, secret: str) -> None:
         super().__init__(service.host.runtime, secret)
-        self.service, self.session, self.form = service, service.host.session(self), Form()
+        self.service, self.session, self.form = service, service.session(self), Form()
         self.csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
         self.submission: Submission | None = None
 

@@ -13,7 +13,6 @@ from threadwork.runtime.runs.reuse import may_flow
 from threadwork.service.chat.arguments import Invocation, MissingError
 from threadwork.service.chat.callers import Caller
 from threadwork.service.runs.rights import tasks_for
-from threadwork.service.runs.runs import start_by_hand
 from threadwork.workflows.rights import require_binding, visible
 from threadwork.workspace.tasks import Kind, Task
 
@@ -32,7 +31,7 @@ def _run(access: Access, caller: Caller, invocation: Invocation) -> str:
     require_binding(access, binding)
     _require_here(access, caller, binding.channel, binding.label)
     input = invocation.values(binding.version.plan.input, 1)
-    return f"Started run {start_by_hand(access, name, input, None, None, None).id} of '{name}'."
+    return f"Started run {access.runtime.manual_starts.start(access, name, input).id} of '{name}'."
 
 
 def _status(access: Access, caller: Caller, invocation: Invocation) -> str:

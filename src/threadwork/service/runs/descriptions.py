@@ -1,28 +1,24 @@
 """A run's state, as people and programs are shown it."""
 
-from typing import TYPE_CHECKING
-
 from threadwork.core.naming import listed, step_id
 from threadwork.core.outputs import output_of
 from threadwork.core.state import StepRun
 from threadwork.core.statuses import LIVE_PHASES, StepStatus
 from threadwork.plan.graph import INNER_EVENTS, Call, Each, Node, Repeat, State
 from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.views import RunView, StepView, Tokens, instant, maybe_instant
 from threadwork.service import revisions
 from threadwork.service.runs.responders import Standing, standing
 from threadwork.workspace.tasks import Task
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
-
-def describe_run(runtime: "Runtime", run: LiveRun, *, outputs: bool = True) -> RunView:
+def describe_run(storage: Storage, run: LiveRun, *, outputs: bool = True) -> RunView:
     """Without `outputs`, the steps' are left out, and no blob is read."""
-    origin, state, version = run.row, run.state, run.version
-    workspace = runtime.workspaces.known(origin.workspace)
-    steps = _Steps(runtime, run, outputs)
-    ended_at, retried_by = runtime.db.all(
+    row, state, version = run.row, run.state, run.version
+    workspace = storage.workspaces.known(row.workspace)
+    steps = _Steps(storage, run, outputs)
+    ended_at, retried_by = storage.db.all(
         "SELECT ended_at_ms, retried_by FROM runs WHERE number = ?", (run.number,)
     )[0]
     views = steps.views()
@@ -37,27 +33,27 @@ def describe_run(runtime: "Runtime", run: LiveRun, *, outputs: bool = True) -> R
         output=state.output if state.ended else None,
         steps=views,
         message=state.message or None,
-        title=origin.title,
+        title=row.title,
         state=None if state.state is None else run.core.node(state.steps[state.state]).id,
         input=state.input,
-        channel=workspace.channels.get(origin.channel).name,
-        owner=workspace.members.get(origin.owner).name,
-        requester=workspace.members.get(origin.requester).name,
-        parent=origin.parent,
-        retry_of=origin.retry_of,
-        created_at=instant(origin.created_at_ms),
+        channel=workspace.channels.get(row.channel).name,
+        owner=workspace.members.get(row.owner).name,
+        requester=workspace.members.get(row.requester).name,
+        parent=row.parent,
+        retry_of=row.retry_of,
+        created_at=instant(row.created_at_ms),
         ended_at=maybe_instant(ended_at),
-        missing_skills=sorted({skill for skill, how in steps.backlog.values() if how == "parked"}),
+        missing_skills=sorted({skill for skill, how in steps.queued.values() if how == "parked"}),
         events=_outside_events(run),
         wakes_at=timer and instant(timer[0]),
-        erased=not origin.salt,
-        revision=revisions.of_run(runtime, run),
+        erased=not row.salt,
+        revision=revisions.of_run(storage, run),
         retried_by=retried_by,
-        held=None if state.ended else _held(runtime, run, views),
+        held=None if state.ended else _held(storage, run, views),
     )
 
 
-def _held(runtime: "Runtime", run: LiveRun, steps: list[StepView]) -> str | None:
+def _held(storage: Storage, run: LiveRun, steps: list[StepView]) -> str | None:
     state, reasons = run.state, []
     closing = state.steps[0].closing if state.steps else None
     outcome = state.outcome or (closing.status if closing else None)
@@ -66,7 +62,7 @@ def _held(runtime: "Runtime", run: LiveRun, steps: list[StepView]) -> str | None
     ):
         verb = "was cancelled" if outcome == "cancelled" else "has failed"
         reasons.append(f"It {verb}, and ends once the uncertain step '{doubted[0]}' is resolved.")
-    if runtime.versions.is_paused(run.row.workflow):
+    if storage.versions.is_paused(run.row.workflow):
         reasons.append("Its workflow is paused, so it starts nothing new until that is unpaused.")
     return " ".join(reasons) or None
 
@@ -80,22 +76,22 @@ def _outside_events(run: LiveRun) -> list[str]:
 
 
 class _Steps:
-    def __init__(self, runtime: "Runtime", run: LiveRun, outputs: bool) -> None:
+    def __init__(self, storage: Storage, run: LiveRun, outputs: bool) -> None:
         self._run, self._outputs = run, outputs
-        self._workspace = runtime.workspaces.known(run.row.workspace)
-        rows = runtime.db.all("SELECT step, skill, state FROM backlog WHERE run = ?", (run.number,))
-        self.backlog: dict[int, tuple[str, str]] = {step: (skill, how) for step, skill, how in rows}
+        self._workspace = storage.workspaces.known(run.row.workspace)
+        rows = storage.db.all("SELECT step, skill, state FROM backlog WHERE run = ?", (run.number,))
+        self.queued: dict[int, tuple[str, str]] = {step: (skill, how) for step, skill, how in rows}
         self._children: dict[int, str] = dict(
-            runtime.db.all("SELECT parent_step, id FROM runs WHERE parent = ? ORDER BY number", (run.id,))
+            storage.db.all("SELECT parent_step, id FROM runs WHERE parent = ? ORDER BY number", (run.id,))
         )
         self._tasks = {
             task.step: task for task in self._workspace.tasks.of_run(run.id) if task.state == "open"
         }
-        self._key_waits = set(runtime.db.column("SELECT step FROM key_waits WHERE run = ?", (run.number,)))
+        self._key_waits = set(storage.db.column("SELECT step FROM key_waits WHERE run = ?", (run.number,)))
         self._progress: dict[int, str | None] = dict(
-            runtime.db.all("SELECT step, progress FROM claims WHERE run = ? AND stopping = 0", (run.number,))
+            storage.db.all("SELECT step, progress FROM claims WHERE run = ? AND stopping = 0", (run.number,))
         )
-        spent = runtime.db.all(
+        spent = storage.db.all(
             "SELECT step, input_tokens, output_tokens FROM call_records WHERE run = ?", (run.number,)
         )
         self._tokens = {step: Tokens(*counts) for step, *counts in spent if any(counts)}
@@ -154,8 +150,8 @@ class _Steps:
         return view
 
     def _waiting_for(self, step: StepRun) -> str | None:
-        if step.number in self.backlog:
-            skill, how = self.backlog[step.number]
+        if step.number in self.queued:
+            skill, how = self.queued[step.number]
             if how == "paused":
                 return "its workflow to be unpaused"
             return f"a process that has the skill '{skill}'" if how == "parked" else "its turn"

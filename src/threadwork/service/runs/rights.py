@@ -16,8 +16,8 @@ from threadwork.workspace.tasks import Task
 def view_for(access: Access, run: LiveRun, *, outputs: bool = True) -> RunView:
     """An outsider learns how it stands, and how the steps stand that asked them."""
     if access.can_see(run.row.channel):
-        return describe_run(access.runtime, run, outputs=outputs)
-    whole = describe_run(access.runtime, run, outputs=False)
+        return describe_run(access.storage, run, outputs=outputs)
+    whole = describe_run(access.storage, run, outputs=False)
     asked = {task.terms.step for task in tasks_for(access, run)}
     steps = [
         StepView(each.id, each.status, step=each.step, action=each.action, responders=each.responders)

@@ -1,4 +1,4 @@
-"""Starting runs, reading them, and steering them."""
+"""Starting runs, reading them, and managing them."""
 
 from typing import Any, get_args
 
@@ -8,8 +8,12 @@ from threadwork.access.access import Access, page_size
 from threadwork.core import inputs
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.plan.workflow import Plan
+from threadwork.runtime.dispatch.dispatcher import Dispatcher
+from threadwork.runtime.limits.idempotency_keys import IdempotencyKeys
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.runtime.runs.cache import LiveRun
-from threadwork.runtime.runs.starts import Started
+from threadwork.runtime.runs.retries import Retries
+from threadwork.runtime.runs.starts import Started, Starts
 from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import Page, Resolution, RunView
 from threadwork.service.members.resets import require_not_reset
@@ -18,15 +22,26 @@ from threadwork.service.runs.resolutions import check_output
 from threadwork.service.runs.rights import reasons_for_readers, view_for
 from threadwork.service.runs.search import Wanted, run_numbers
 from threadwork.service.runs.step_names import find_step
+from threadwork.workflows.authority import Authority
+from threadwork.workflows.bindings import Bindings
 from threadwork.workflows.rights import require_binding, require_version, visible
 from threadwork.workflows.triggers import canaries
+from threadwork.workflows.triggers.triggers import Triggers
 
-__all__ = ["Resolution", "Runs", "start_by_hand", "the_run"]
+__all__ = ["ManualStarts", "Resolution", "RunService", "the_run"]
 
 
-class Runs:
-    def __init__(self, access: Access) -> None:
-        self._access, self._runtime = access, access.runtime
+class RunService:
+    def __init__(
+        self,
+        access: Access,
+        starts: "ManualStarts",
+        dispatcher: Dispatcher,
+        keys: IdempotencyKeys,
+        announcer: Announcer,
+    ) -> None:
+        self._access, self._starts, self._dispatcher = access, starts, dispatcher
+        self._keys, self._announcer = keys, announcer
 
     async def start(
         self,
@@ -41,7 +56,7 @@ class Runs:
         """`message`, which is posted, or `payload` stands in for the workflow's trigger."""
         return await self._access.write(
             lambda: self._view(
-                start_by_hand(self._access, workflow, input, version, message, payload, binding)
+                self._starts.start(self._access, workflow, input, version, message, payload, binding)
             )
         )
 
@@ -65,13 +80,13 @@ class Runs:
         outputs: bool = True,
     ) -> Page[RunView]:
         """Newest first. `status` may be `unfinished`; `retried` is whether a retry of the run exists."""
-        access, runtime = self._access, self._runtime
+        access, storage = self._access, self._access.storage
 
         def read() -> Page[RunView]:
             wanted = Wanted(workflow=workflow, status=status, code=code, retried=retried)
             numbers = run_numbers(access, wanted, page_size(limit) + 1, cursor)
             views = [
-                describe_run(runtime, runtime.runs.get(each), outputs=outputs) for each in numbers[:limit]
+                describe_run(storage, storage.runs.get(each), outputs=outputs) for each in numbers[:limit]
             ]
             return Page(views, str(numbers[limit - 1]) if len(numbers) > limit else None)
 
@@ -79,7 +94,7 @@ class Runs:
 
     async def journal(self, run: str) -> list[dict[str, Any]]:
         """The run's records, oldest first."""
-        records = self._access.read(lambda: self._runtime.journal.records(self._access.run(run).chain))
+        records = self._access.read(lambda: self._access.storage.journal.records(self._access.run(run).chain))
         return [msgspec.to_builtins(record) for record in records]
 
     async def plan(self, run: str) -> Plan:
@@ -87,17 +102,17 @@ class Runs:
 
     async def send(self, run: str, event: str, data: Any = None) -> RunView:
         name, plain = to_json(event, "event"), to_json(data, "data")
-        return await self._steer(run, "send it events", inputs.Event(name, plain, self._access.actor))
+        return await self._apply(run, "send it events", inputs.Event(name, plain, self._access.actor))
 
     async def cancel(self, run: str, *, undo: bool = False) -> RunView:
         request = inputs.Cancel(self._access.actor, undo, f"{self._access.member.name} cancelled it")
-        return await self._steer(run, "cancel it", request)
+        return await self._apply(run, "cancel it", request)
 
     async def resolve(
         self, run: str, step: str, outcome: Resolution, output: dict[str, Any] | None = None
     ) -> RunView:
         """Settles an uncertain step. For a failed undo that holds a key: `done` if it was undone by hand."""
-        access, runtime = self._access, self._runtime
+        access = self._access
         plain = to_json(output, "output")
         if outcome not in get_args(Resolution):
             raise InvalidError(f"the outcome is done, retry or fail, not {outcome!r}")
@@ -107,7 +122,7 @@ class Runs:
         def work() -> RunView:
             live = access.run(run, or_steer=True)
             access.require_among([live.row.owner], "the run's owner", "resolve its steps")
-            runtime.dispatcher.catch_up(live)
+            self._dispatcher.catch_up(live)
             with reasons_for_readers(access, live):
                 found = find_step(live.core, step, lambda each: each.phase == "uncertain")
             if found is not None and found.phase == "uncertain":
@@ -115,13 +130,13 @@ class Runs:
                 if outcome == "done":
                     with reasons_for_readers(access, live):
                         check_output(live.core, found, plain or {})
-                runtime.dispatcher.apply(live, inputs.Resolve(found.number, outcome, access.actor, plain))
+                self._dispatcher.apply(live, inputs.Resolve(found.number, outcome, access.actor, plain))
             elif found is not None and found.phase == "undo_failed" and outcome != "retry":
-                if not runtime.keys.resolve_failed_undo(live, found, undone=outcome == "done"):
+                if not self._keys.resolve_failed_undo(live, found, undone=outcome == "done"):
                     raise InvalidError(f"step '{step}' holds no key, so there is nothing to resolve")
                 access.record("undo.resolved", live.id, live.row.channel, step=found.number, outcome=outcome)
                 text = f"The failed undo of '{step}' in run {live.id} was resolved as {outcome}."
-                runtime.announcer.notify(access.workspace, [access.member], "resolved", text, live.id)
+                self._announcer.notify(access.workspace, [access.member], "resolved", text, live.id)
             else:
                 raise InvalidError(f"step '{step}' is not uncertain, so there is nothing to resolve")
             return self._view(live)
@@ -130,71 +145,81 @@ class Runs:
 
     async def retry(self, run: str, *, from_step: str | None = None, version: int | None = None) -> RunView:
         """Starts a linked run, on the same version unless another is named."""
-        access, runtime = self._access, self._runtime
 
         def work() -> RunView:
-            old = self._steerable(run, "retry it")
-            binding = runtime.bindings.for_retry(old, version, access.member)
-            # Another version could post the run's input anywhere.
-            if from_step is not None or binding.version.id != old.version.id:
-                access.run(old.id)
-            if binding.version.id != old.version.id:
-                require_version(access, binding.version)
-            runtime.authority.require_to_start(binding)
-            return self._view(the_run(runtime.retries.retry(old, binding, access.actor, from_step)))
+            old = self._manageable(run, "retry it")
+            return self._view(self._starts.retry(self._access, old, from_step, version))
 
-        return await access.write(work)
+        return await self._access.write(work)
 
-    async def _steer(self, run: str, act: str, input: inputs.Input) -> RunView:
+    async def _apply(self, run: str, act: str, input: inputs.Input) -> RunView:
         def work() -> RunView:
-            live = self._steerable(run, act)
-            self._runtime.dispatcher.catch_up(live)
+            live = self._manageable(run, act)
+            self._dispatcher.catch_up(live)
             with reasons_for_readers(self._access, live):
-                self._runtime.dispatcher.apply(live, input)
+                self._dispatcher.apply(live, input)
             return self._view(live)
 
         return await self._access.write(work)
 
-    def _steerable(self, run: str, act: str) -> LiveRun:
+    def _manageable(self, run: str, act: str) -> LiveRun:
         live = self._access.run(run, or_steer=True)
-        steerers = live.row.requester, live.row.owner
-        self._access.require_among(steerers, "the run's requester, its owner", act)
+        managers = live.row.requester, live.row.owner
+        self._access.require_among(managers, "the run's requester, its owner", act)
         return live
 
     def _view(self, run: LiveRun) -> RunView:
         """After an act."""
-        self._runtime.dispatcher.flush()
+        self._dispatcher.flush()
         return view_for(self._access, run)
 
 
-def start_by_hand(
-    access: Access,
-    workflow: str,
-    input: Any,
-    version: int | None,
-    message: str | None,
-    payload: Any,
-    name: str = "",
-) -> LiveRun:
-    """Inside `write`."""
-    runtime = access.runtime
-    if not access.member.is_admin:
-        visible(access, workflow)
-    binding = runtime.bindings.for_start(access.workspace, workflow, version, access.member, name)
-    if version is None:
-        triggered = message is not None or payload is not None
-        binding = canaries.taking(runtime.bindings, binding, input or {}, triggered=triggered)
-    require_binding(access, binding)
-    if binding.id is None:
-        require_version(access, binding.version)
-    start = runtime.triggers.by_hand(
-        binding,
-        access.actor,
-        to_json({} if input is None else input, "input"),
-        message,
-        to_json(payload, "payload"),
-    )
-    return the_run(runtime.starts.start(start))
+class ManualStarts:
+    """The runs that a member starts or retries by hand. Each method is for inside `write`."""
+
+    def __init__(
+        self, bindings: Bindings, triggers: Triggers, authority: Authority, starts: Starts, retries: Retries
+    ) -> None:
+        self._bindings, self._triggers, self._authority = bindings, triggers, authority
+        self._starts, self._retries = starts, retries
+
+    def start(
+        self,
+        access: Access,
+        workflow: str,
+        input: Any,
+        version: int | None = None,
+        message: str | None = None,
+        payload: Any = None,
+        name: str = "",
+    ) -> LiveRun:
+        if not access.member.is_admin:
+            visible(access, workflow)
+        binding = self._bindings.for_start(access.workspace, workflow, version, access.member, name)
+        if version is None:
+            triggered = message is not None or payload is not None
+            binding = canaries.taking(self._bindings, binding, input or {}, triggered=triggered)
+        require_binding(access, binding)
+        if binding.id is None:
+            require_version(access, binding.version)
+        start = self._triggers.by_hand(
+            binding,
+            access.actor,
+            to_json({} if input is None else input, "input"),
+            message,
+            to_json(payload, "payload"),
+        )
+        return the_run(self._starts.start(start))
+
+    def retry(self, access: Access, old: LiveRun, from_step: str | None, version: int | None) -> LiveRun:
+        binding = self._bindings.for_retry(old, version, access.member)
+        # Another version could post the run's input anywhere.
+        if from_step is not None or binding.version.id != old.version.id:
+            access.run(old.id)
+        if binding.version.id != old.version.id:
+            require_version(access, binding.version)
+        self._authority.require_to_start(binding)
+        return the_run(self._retries.retry(old, binding, access.actor, from_step))
 
 
 def the_run(started: Started) -> LiveRun:

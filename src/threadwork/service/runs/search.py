@@ -27,12 +27,12 @@ class Wanted(msgspec.Struct, kw_only=True):
 
 def run_numbers(access: Access, wanted: Wanted, limit: int, cursor: str | None) -> list[int]:
     """Inside `read`. Newest first, of the runs that the member may see."""
-    db, workspace = access.runtime.db, access.workspace
+    db, workspace = access.storage.db, access.workspace
     conditions: dict[str, Any] = {}
     if wanted.workflow is None:
         conditions["workflow IN (SELECT id FROM workflows WHERE workspace = ?)"] = workspace.id
     else:
-        conditions["workflow = ?"] = access.runtime.versions.workflow_id(workspace.id, wanted.workflow)
+        conditions["workflow = ?"] = access.storage.versions.workflow_id(workspace.id, wanted.workflow)
     # With every status named, the index of codes gives its runs in order too.
     if wanted.status is not None or wanted.code:
         statuses = get_args(RunStatus) if wanted.status is None else _statuses(wanted.status.lower())

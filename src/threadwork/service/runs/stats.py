@@ -22,9 +22,9 @@ _RECORDS_PER_RUN = 1000
 """For each run that is asked for. Where runs are far longer, fewer are read."""
 
 
-class Stats:
+class StatsService:
     def __init__(self, access: Access) -> None:
-        self._access, self._runtime = access, access.runtime
+        self._access, self._storage = access, access.storage
 
     async def get(self, workflow: str, *, version: int | None = None, runs: int = 200) -> WorkflowStats:
         """Over the version's latest runs that have ended. By default, the version that ended a run last."""
@@ -38,12 +38,12 @@ class Stats:
         return tally.stats(chosen)
 
     def _choose(self, name: str, number: int | None, limit: int) -> tuple[Version, list[int]]:
-        access, db = self._access, self._runtime.db
+        access, db = self._access, self._storage.db
         workflow, ended = visible(access, name), "FROM runs WHERE workflow = ? AND ended_at_ms IS NOT NULL"
         if number is None and (
             last := db.value(f"SELECT version {ended} ORDER BY number DESC LIMIT 1", (workflow.id,))
         ):
-            number = self._runtime.versions.get(last).number
+            number = self._storage.versions.get(last).number
         version = readable_version(access, workflow, number)
         rows = db.all(
             f"SELECT number, channel {ended} AND version = ? ORDER BY number DESC LIMIT ?",
@@ -53,10 +53,10 @@ class Stats:
 
     def _count(self, number: int, tally: "_Tally") -> None:
         try:
-            run = self._runtime.runs.load(number)
+            run = self._storage.runs.load(number)
         except NotFoundError:  # It was pruned meanwhile.
             return
-        tally.add(run, [stored.record for stored in self._runtime.journal.read(run.chain)])
+        tally.add(run, [stored.record for stored in self._storage.journal.read(run.chain)])
 
 
 class _Tally:

@@ -4,23 +4,26 @@ from typing import Any
 
 from threadwork.access.access import Access, cursor_number, page_size
 from threadwork.errors import ClosedError, InvalidError, NotFoundError
-from threadwork.runtime.dispatch import answers
+from threadwork.runtime.dispatch.answers import Answers
+from threadwork.runtime.dispatch.answers import Verdict as AnswerVerdict
+from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import Failure, InboxItem, Page, Verdict, instant, maybe_instant
 from threadwork.service.runs.rights import own_task, require_task
 from threadwork.service.runs.step_names import find_step
 from threadwork.workspace.tasks import Kind, Task
 
-__all__ = ["Failure", "Tasks"]
+__all__ = ["Failure", "TaskService"]
 
 _MAX_COMMENT_CHARACTERS = 16_384
 _MAX_KEY_CHARACTERS = 256
 _HOW_TO_ANSWER = {"approval": "approve or reject it", "task": "reply to it", "uncertain": "resolve its step"}
 
 
-class Tasks:
-    def __init__(self, access: Access) -> None:
-        self._access, self._runtime, self._tasks = access, access.runtime, access.workspace.tasks
+class TaskService:
+    def __init__(self, access: Access, dispatcher: Dispatcher, answers: Answers) -> None:
+        self._access, self._tasks = access, access.workspace.tasks
+        self._dispatcher, self._answers = dispatcher, answers
 
     async def inbox(self, *, wait: float = 0, limit: int = 100, cursor: str | None = None) -> Page[InboxItem]:
         """Oldest first. Holds the answer for up to `wait` seconds, until there is an item."""
@@ -42,7 +45,7 @@ class Tasks:
             access = self._access
             live = access.run(run, or_asked=True)
             # A timer that nobody was there to fire may stand between the run and this step.
-            self._runtime.dispatcher.catch_up(live)
+            self._dispatcher.catch_up(live)
             if not access.can_see(live.row.channel):
                 return own_task(access, live, step).id
             found = find_step(live.core, step, lambda each: each.phase == "waiting")
@@ -81,10 +84,12 @@ class Tasks:
         return await self._answer(task, "task", to_json(body, "reply"))
 
     async def _answer(self, task_id: str, kind: Kind, body: dict[str, Any]) -> Verdict:
-        return in_time(await self._access.write(lambda: answer(self._access, task_id, kind, body)))
+        return in_time(
+            await self._access.write(lambda: answer(self._access, self._answers, task_id, kind, body))
+        )
 
     def _item(self, task: Task) -> InboxItem:
-        run, terms = self._runtime.runs.find(task.run), task.terms
+        run, terms = self._access.storage.runs.find(task.run), task.terms
         return InboxItem(
             id=task.id,
             kind=task.kind,
@@ -109,7 +114,7 @@ def decision(approved: bool, comment: str, fields: dict[str, Any] | None) -> dic
     return dict(to_json(body, "decision"))
 
 
-def answer(access: Access, task_id: str, kind: Kind, body: dict[str, Any]) -> answers.Verdict:
+def answer(access: Access, answers: Answers, task_id: str, kind: Kind, body: dict[str, Any]) -> AnswerVerdict:
     """Inside `write`. One that is too late commits as evidence, so `in_time` refuses it afterwards."""
     task = access.workspace.tasks.get(task_id)
     try:
@@ -119,10 +124,10 @@ def answer(access: Access, task_id: str, kind: Kind, body: dict[str, Any]) -> an
     if task.kind != kind:
         raise InvalidError(f"'{task.terms.step}' is not that kind of task; {_HOW_TO_ANSWER[task.kind]}")
     scope = {"work_scope": _work_scope(access, task, body["work_scope"])} if kind == "task" else {}
-    return access.runtime.answers.answer(access.workspace, task, access.actor, body | scope)
+    return answers.answer(access.workspace, task, access.actor, body | scope)
 
 
-def in_time(verdict: answers.Verdict) -> Verdict:
+def in_time(verdict: AnswerVerdict) -> Verdict:
     if verdict == "closed":
         raise ClosedError("it is too late: that was settled, timed out or cancelled")
     return verdict

@@ -8,12 +8,14 @@ from threadwork.schemas import events
 from threadwork.schemas.events import Event
 from threadwork.schemas.views import ChannelView, MemberView, Page
 from threadwork.service.members.members import member_view
+from threadwork.workflows.triggers.triggers import Triggers
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.timeline.timeline import Entry
 
 
-class Channels:
-    def __init__(self, access: Access) -> None:
+class ChannelService:
+    def __init__(self, access: Access, triggers: Triggers) -> None:
+        self._triggers = triggers
         self._access, self._workspace, self._channels = access, access.workspace, access.workspace.channels
 
     async def all(self) -> list[ChannelView]:
@@ -66,7 +68,7 @@ class Channels:
         def work() -> Event:
             found = access.channel(channel)
             mentions = timeline.compose(found, [("author", text)])[1] if kind == events.MESSAGE else []
-            speaker = access.runtime.triggers.speaker(self._workspace, access.member, found.id, reply_to)
+            speaker = self._triggers.speaker(self._workspace, access.member, found.id, reply_to)
             return self._said(
                 timeline.post(
                     speaker, found, text, access.now, mentions=mentions, reply_to=reply_to, kind=kind
@@ -81,7 +83,7 @@ class Channels:
         def work() -> Event:
             found = access.channel(channel)
             target = timeline.get_in(found.id, event_id).event.id
-            speaker = access.runtime.triggers.speaker(self._workspace, access.member, found.id, target)
+            speaker = self._triggers.speaker(self._workspace, access.member, found.id, target)
             return self._said(timeline.react(speaker, target, emoji, access.now))
 
         return await access.write(work)
@@ -125,7 +127,7 @@ class Channels:
         return Page([entry.event for entry in page], following)
 
     def _said(self, entry: Entry) -> Event:
-        self._access.runtime.triggers.on_entry(self._workspace, entry, self._access.actor)
+        self._triggers.on_entry(self._workspace, entry, self._access.actor)
         return entry.event
 
 

@@ -10,16 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING
 
 from threadwork.access.access import Access
 from threadwork.errors import InvalidError, RateLimitedError, StoreError
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.events import ERASED, NOTICE_TAG
 from threadwork.workspace.timeline.entries import Entry, Stored, last_number, stored_after
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 
 KEPT_BYTES = 4 * 1024 * 1024
 BATCH_BYTES = 64 * 1024
@@ -30,8 +26,8 @@ MAX_LISTENERS = 200
 
 
 class Feed:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self._listeners: Counter[str] = Counter()
         """By member id."""
         self._reader: asyncio.Task[None] | None = None
@@ -67,7 +63,7 @@ class Feed:
 
     def start(self, access: Access, after: int | None) -> int:
         """The cursor that `listen` would begin with."""
-        last = access.read(lambda: last_number(self._runtime.db))
+        last = access.read(lambda: last_number(self._storage.db))
         if after is not None and after > last:
             raise InvalidError(f"there is no event {after} yet; the store may have been restored or replaced")
         return last if after is None else after
@@ -95,11 +91,11 @@ class Feed:
             except StoreError:
                 pass  # The jobs that it fails report a store in trouble. The next commit is the next try.
             with suppress(Exception):  # Likewise for what kept the engine from its own work.
-                await self._runtime.changes.wait()
+                await self._storage.commits.changes.wait()
 
     def _load(self, after: int) -> list[Stored]:
-        with self._runtime.reading():
-            return stored_after(self._runtime.db, after, BATCH_ENTRIES, BATCH_BYTES)
+        with self._storage.runs.reading():
+            return stored_after(self._storage.db, after, BATCH_ENTRIES, BATCH_BYTES)
 
     def _keep(self, batch: list[Stored]) -> None:
         if any(ERASED in stored.entry.event.values(NOTICE_TAG) for stored in batch):

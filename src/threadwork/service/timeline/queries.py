@@ -56,7 +56,7 @@ class Queries:
 
     def _describe(self, channel_id: str, kinds: list[int]) -> list[Event]:
         def work() -> list[Event]:
-            channel, now = self._workspace.channels.get(channel_id), self._access.runtime.clock.now()
+            channel, now = self._workspace.channels.get(channel_id), self._access.storage.commits.clock.now()
             if not self._access.can_read(channel):
                 return []
             describe = self._workspace.timeline.describe

@@ -8,12 +8,13 @@ import msgspec
 
 from threadwork.access.access import Access
 from threadwork.errors import InvalidError, NotFoundError, ThreadworkError
-from threadwork.runtime.dispatch.answers import Verdict
+from threadwork.runtime.dispatch.answers import Answers, Verdict
 from threadwork.schemas import events
 from threadwork.schemas.events import Event
 from threadwork.schemas.refusals import InvalidEventError, UnknownTargetError
 from threadwork.service.runs import tasks
 from threadwork.service.timeline import channels
+from threadwork.workflows.triggers.triggers import Triggers
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.tasks import Task
 from threadwork.workspace.timeline import admission
@@ -30,7 +31,8 @@ class AlreadySoError(ThreadworkError):
 
 
 class SignedEvents:
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, triggers: Triggers, answers: Answers) -> None:
+        self._triggers, self._answers = triggers, answers
         self._access, self._workspace, self._timeline = access, access.workspace, access.workspace.timeline
 
     async def accept(self, event: Event, admit: Callable[[str], object]) -> bool:
@@ -43,7 +45,7 @@ class SignedEvents:
         admission.check_signed_by(access.member, event, KINDS)
         if access.read(lambda: self._timeline.has(event.id)):
             return False
-        admission.check_recent(event, access.runtime.clock.now())
+        admission.check_recent(event, access.storage.commits.clock.now())
         access.read(lambda: self._timeline.check_previous(event))
         admit(access.read(lambda: self._place_of_act(event)))
         if (verdict := await access.write(lambda: self._act(event))) is not None:
@@ -55,7 +57,7 @@ class SignedEvents:
 
     def _say(self, event: Event) -> bool:
         """The event commits with the runs that it triggers."""
-        access, triggers = self._access, self._access.runtime.triggers
+        access, triggers = self._access, self._triggers
         speaker = triggers.speaker(self._workspace, access.member, self._channel_of(event).id, event.target)
         entry = self._timeline.accept(access.member, event, access.now, depth=speaker.depth)
         if entry is not None:
@@ -79,7 +81,7 @@ class SignedEvents:
     def _decide(self, event: Event) -> Verdict:
         access, task = self._access, self._approval(event)
         body = tasks.decision(event.kind == events.APPROVE, event.content, _fields(event))
-        if (verdict := tasks.answer(access, task.id, "approval", body)) != "closed":
+        if (verdict := tasks.answer(access, self._answers, task.id, "approval", body)) != "closed":
             self._timeline.keep(access.member, task.terms.channel, event, access.now)
         return verdict
 

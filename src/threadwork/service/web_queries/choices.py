@@ -5,6 +5,7 @@ import msgspec
 from threadwork.access.access import Access
 from threadwork.plan.types import Field
 from threadwork.workflows import rights
+from threadwork.workflows.bindings import Bindings
 
 
 class Choices:
@@ -27,11 +28,10 @@ class Choices:
         return {each.name for each in workspace.members.all() if kind in ("member", each.kind)}
 
 
-def start_fields(access: Access, name: str) -> dict[str, Field]:
+def start_fields(access: Access, bindings: Bindings, name: str) -> dict[str, Field]:
     """The active version's input, and then what only its canary takes."""
 
     def read() -> dict[str, Field]:
-        bindings = access.runtime.bindings
         bound = bindings.find(rights.visible(access, name).id)
         if bound is None or not rights.can_read(access, bound.channel):
             return {}

@@ -89,7 +89,7 @@ def conversation(
     keep: Sequence[str] = (),
 ) -> Conversation:
     """The posts from `start` on, or the latest. The tasks in `keep` stay among a post's latest replies."""
-    workspace, db = access.workspace, access.runtime.db
+    workspace, db = access.workspace, access.storage.db
 
     def read() -> Conversation:
         found, reader, root = access.channel(channel), _Reader(access), None
@@ -147,7 +147,7 @@ def _as_shown(emoji: str) -> str:
 
 class _Reader:
     def __init__(self, access: Access) -> None:
-        self._access, self._workspace, self._db = access, access.workspace, access.runtime.db
+        self._access, self._workspace, self._db = access, access.workspace, access.storage.db
         self._posts: dict[str, Post] = {}
 
     def post(self, event_id: str) -> Post:
@@ -166,8 +166,8 @@ class _Reader:
             post.automatic, post.run = True, row_of(self._access, entry.run)
             post.task = self._task(entry)
         if kind == "run" and post.run and post.run.ended_at is None and self._access.can_see(entry.channel):
-            runtime = self._access.runtime
-            post.steps = describe_run(runtime, runtime.runs.get(post.run.number), outputs=False).steps
+            storage = self._access.storage
+            post.steps = describe_run(storage, storage.runs.get(post.run.number), outputs=False).steps
         return post
 
     def requests(self, task_ids: Sequence[str]) -> list[Entry]:

@@ -34,7 +34,7 @@ class Surroundings(msgspec.Struct):
 
 def surroundings(access: Access, watch: str = "") -> Surroundings:
     """The pulse also follows the steps of the run that `watch` names, or with `EVERY_RUN` those of all."""
-    db = access.runtime.db
+    db = access.storage.db
 
     def read() -> Surroundings:
         places = [
@@ -65,8 +65,8 @@ def label(access: Access, channel: Channel) -> str:
 
 def _progress(access: Access, watch: str, places: list[Place]) -> object:
     if watch != EVERY_RUN:
-        return watch and access.runtime.db.all(f"{_PROGRESS} WHERE number = ?", (access.run(watch).number,))
-    return access.runtime.db.all(
+        return watch and access.storage.db.all(f"{_PROGRESS} WHERE number = ?", (access.run(watch).number,))
+    return access.storage.db.all(
         f"{_PROGRESS}"
         " WHERE number > (SELECT max(number) FROM runs) - ? AND ended_at_ms IS NULL"
         " AND channel IN (SELECT value FROM json_each(?)) ORDER BY number",

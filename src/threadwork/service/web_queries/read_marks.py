@@ -44,7 +44,7 @@ async def mark_read(access: Access, talk: Conversation) -> bool:
 
 async def mark_all_read(access: Access, channel: str) -> None:
     def work() -> None:
-        _marks(access, access.channel(channel).id).read_channel(last_number(access.runtime.db), ())
+        _marks(access, access.channel(channel).id).read_channel(last_number(access.storage.db), ())
 
     await access.write(work)
 
@@ -59,7 +59,7 @@ def unread_threads(access: Access, talk: Conversation) -> list[Thread]:
 
 
 def _marks(access: Access, channel: str) -> ReadMarks:
-    return ReadMarks(access.runtime.db, access.member.id, channel)
+    return ReadMarks(access.storage.db, access.member.id, channel)
 
 
 def _unseen_threads(

@@ -44,7 +44,7 @@ def find(access: Access, wanted: Wanted, *, limit: int = 50, cursor: str | None 
         shown = numbers[:limit]
         where = f"runs.number IN ({', '.join('?' * len(shown))})"
         rows = (
-            access.runtime.db.all(f"{_SELECT} WHERE {where} ORDER BY runs.number DESC", shown)
+            access.storage.db.all(f"{_SELECT} WHERE {where} ORDER BY runs.number DESC", shown)
             if shown
             else []
         )
@@ -55,7 +55,7 @@ def find(access: Access, wanted: Wanted, *, limit: int = 50, cursor: str | None 
 
 def row_of(access: Access, run_id: str) -> RunSummary | None:
     """Inside `read`, for a run that the member may see. None once it is deleted."""
-    row = access.runtime.db.one(f"{_SELECT} WHERE runs.id = ?", (run_id,))
+    row = access.storage.db.one(f"{_SELECT} WHERE runs.id = ?", (run_id,))
     return _run_row(row) if row else None
 
 

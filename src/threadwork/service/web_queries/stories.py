@@ -39,7 +39,7 @@ class Line(msgspec.Struct):
     """For its mark."""
     text: str
     step: str = ""
-    """The id of the activation that it is about."""
+    """The id of the step run that it is about."""
     detail: str = ""
     data: Any = None
     run: str = ""
@@ -91,7 +91,7 @@ def story(
 
 def openable(access: Access, run_id: str | None) -> str:
     """The id, unless that run was deleted or is closed to the member."""
-    channel = run_id and access.runtime.db.value("SELECT channel FROM runs WHERE id = ?", (run_id,))
+    channel = run_id and access.storage.db.value("SELECT channel FROM runs WHERE id = ?", (run_id,))
     return run_id if run_id and channel and access.can_see(channel) else ""
 
 
@@ -125,20 +125,20 @@ class _Teller:
         return type(record) is r.StepFinished and self._steps[record.step].undoes is None
 
     def start(self, created: r.RunCreated) -> Line:
-        origin, trigger, declared = self._run.row, self._run.state.trigger, self._run.version.plan.trigger
+        row, trigger, declared = self._run.row, self._run.state.trigger, self._run.version.plan.trigger
         who, on = self._who(created.by), declared.on if declared else ""
         line = Line(instant(created.at), "running", f"Started by {who}", data=trigger.get("payload"))
         line.message = self._message(trigger.get("message_id"))
-        if origin.retry_of:
+        if row.retry_of:
             line.text = f"Started by {who}, as the retry of an earlier run"
-            line.run = openable(self._access, origin.retry_of)
-        elif origin.parent:
-            line.text, line.run = "Started by a step of its parent run", openable(self._access, origin.parent)
+            line.run = openable(self._access, row.retry_of)
+        elif row.parent:
+            line.text, line.run = "Started by a step of its parent run", openable(self._access, row.parent)
         elif trigger.get("emoji"):
             line.text = f"Started by {who}, with the reaction {trigger['emoji']}"
         elif trigger.get("message_id"):
             line.text = f"Started by a message from {who}"
-        elif on in _TRIGGERS and not origin.salt:
+        elif on in _TRIGGERS and not row.salt:
             line.text = "Started"
         elif on in _TRIGGERS and not trigger.get("author_name"):
             line.text = f"Started by {_TRIGGERS[on]}"
@@ -161,7 +161,7 @@ class _Teller:
         return lines
 
     def retry(self) -> list[Line]:
-        db = self._access.runtime.db
+        db = self._access.storage.db
         if not (retry := db.value("SELECT retried_by FROM runs WHERE number = ?", (self._run.number,))):
             return []
         if not openable(self._access, retry):

@@ -100,7 +100,7 @@ def fields_to_resolve(access: Access, run: str, step: str) -> dict[str, Field]:
 
 def card(access: Access, task: Task) -> TaskCard:
     """Inside `read`."""
-    tasks, members, run = access.workspace.tasks, access.workspace.members, access.runtime.runs.find(task.run)
+    tasks, members, run = access.workspace.tasks, access.workspace.members, access.storage.runs.find(task.run)
     answers = [answer for answer in tasks.answers(task) if answer.counts]
     answered, is_open = {answer.member for answer in answers}, task.state == "open"
     step, sees_run = run.state.steps[task.step], access.can_see(run.row.channel)
@@ -125,7 +125,7 @@ def card(access: Access, task: Task) -> TaskCard:
         picks=run.core.node(step).picks if shows_output else {},
         mine=any(each.id == access.member.id for each in asked.awaited),
         answered_by_me=access.member.id in answered,
-        revision=revisions.of_run(access.runtime, run) if is_open and task.kind == "uncertain" else "",
+        revision=revisions.of_run(access.storage, run) if is_open and task.kind == "uncertain" else "",
     )
 
 

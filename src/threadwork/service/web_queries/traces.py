@@ -13,6 +13,7 @@ from threadwork.core.outputs import output_of
 from threadwork.core.state import StepRun
 from threadwork.plan.graph import Call
 from threadwork.plan.workflow import Plan
+from threadwork.runtime.limits.idempotency_keys import is_held_by_failed_undo
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.schemas.views import RunView, StepView
 from threadwork.service.diagrams.journey import Journey
@@ -59,10 +60,10 @@ class Trace(msgspec.Struct):
     chosen: Span | None
     """Only this step has its output."""
     namesakes: list[StepView]
-    """All the activations of the chosen step."""
+    """All the step runs of the chosen step."""
     can_steer: bool
     labels: dict[str, str]
-    """What to call each activation, by its id."""
+    """What to call each step run, by its id."""
     journey: Journey
     story: Story
     retry: RetryOffer | None
@@ -75,14 +76,14 @@ class Trace(msgspec.Struct):
 
 
 def trace(access: Access, run: str, chosen: str = "", story_until: int | None = None) -> Trace:
-    """`chosen` names an activation, or a step, which stands for its latest."""
-    runtime = access.runtime
+    """`chosen` names a step run, or a step, which stands for its latest."""
+    storage = access.storage
 
     def read() -> Trace:
         live = access.run(run)
-        view, named = describe_run(runtime, live, outputs=False), listed(live.core)
-        records = [stored.record for stored in runtime.journal.read(live.chain)]
-        until_ms = max(records[-1].at, 0 if live.state.ended else runtime.clock.now())
+        view, named = describe_run(storage, live, outputs=False), listed(live.core)
+        records = [stored.record for stored in storage.journal.read(live.chain)]
+        until_ms = max(records[-1].at, 0 if live.state.ended else storage.commits.clock.now())
         spans = {step.id: Span(step) for step in view.steps}
         numbered = {step.number: spans[name] for name, step in named.items()}
         measure(records, numbered, until_ms)
@@ -103,7 +104,7 @@ def trace(access: Access, run: str, chosen: str = "", story_until: int | None = 
             found.step.output = output_of(live.core, named[found.step.id])
             found.input = _readable(found.step.action, found.input)
         namesakes = [step for step in view.steps if found and step.step == found.step.step]
-        origin, state, can_steer, labels = (
+        row, state, can_steer, labels = (
             live.row,
             live.state,
             access.can_steer(live),
@@ -111,17 +112,17 @@ def trace(access: Access, run: str, chosen: str = "", story_until: int | None = 
         )
         names = {step.number: Name(name, labels[name]) for name, step in named.items()}
         related = {
-            "parent": origin.parent,
-            "root": origin.parent and origin.root,
-            "retry_of": origin.retry_of,
+            "parent": row.parent,
+            "root": row.parent and row.root,
+            "retry_of": row.retry_of,
             "retried_by": view.retried_by,
         }
-        activation = named.get(found.step.id) if found else None
+        step_run = named.get(found.step.id) if found else None
         return Trace(
             run=view,
             plan=live.version.plan,
             spans=outermost,
-            from_ms=origin.created_at_ms,
+            from_ms=row.created_at_ms,
             until_ms=until_ms,
             chosen=found,
             namesakes=namesakes,
@@ -132,9 +133,9 @@ def trace(access: Access, run: str, chosen: str = "", story_until: int | None = 
             retry=retry_offer(live, view.retried_by is not None) if can_steer else None,
             links={relation: openable(access, other) for relation, other in related.items()},
             ending=state.outcome is not None or bool(state.steps and state.steps[0].closing),
-            can_resolve_undo=(access.member.is_admin or access.member.id == origin.owner)
-            and activation is not None
-            and runtime.keys.is_held_by_failed_undo(live, activation),
+            can_resolve_undo=(access.member.is_admin or access.member.id == row.owner)
+            and step_run is not None
+            and is_held_by_failed_undo(storage.db, live, step_run),
         )
 
     return access.read(read)

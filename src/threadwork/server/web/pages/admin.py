@@ -57,7 +57,7 @@ async def manage(request: Visit, member: FromPath[str]) -> Html:
 
 @get("/admin/tokens")
 async def tokens(request: Visit) -> Html:
-    session, now = request.user.session, instant(request.user.runtime.clock.now())
+    session, now = request.user.session, instant(request.user.storage.commits.clock.now())
     found, members = await session.tokens.all(), await session.members.all()
     holders = offers.credential_holders(request.user)
     members = [each for each in members if each.id in holders]

@@ -17,7 +17,7 @@ from threadwork.server.web.visitors import COOKIE, Visit, refuse_other_sites, se
 @get("/sign-in/{secret:str}")
 async def offer(request: Request[Any, Any, Any], secret: FromPath[str]) -> Html:
     try:
-        workspace, member = sessions.invitee(service_of(request).host.runtime, secret)
+        workspace, member = sessions.invitee(service_of(request).storage, secret)
     except UnauthenticatedError as refusal:
         return _spent(request, refusal)
     return bare_page("sign_in", workspace=workspace.name, member=member, secret=secret)

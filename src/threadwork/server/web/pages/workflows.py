@@ -50,7 +50,7 @@ async def one_workflow(request: Visit, name: FromPath[str]) -> Html:
         picture=plan and diagrams.of_plan(plan),
         stats=stats,
         reworded=query_of(request).number("reworded"),
-        start_fields=start_fields(visitor, name),
+        start_fields=start_fields(visitor, visitor.service.bindings, name),
         runs=run_rows.find(visitor, Wanted(workflow=name), limit=_RECENT_RUNS),
         can_steer=can_steer,
         hooks=hooks,
@@ -76,7 +76,7 @@ async def one_version(request: Visit, name: FromPath[str], version: FromPath[int
 @post("/workflows/{name:str}/runs")
 async def start(request: Visit, name: FromPath[str]) -> Html:
     form, session = request.user.form, request.user.session
-    values = form.typed(start_fields(request.user, name))
+    values = form.typed(start_fields(request.user, request.user.service.bindings, name))
     message = form.text("message") or None
     run = await session.runs.start(name, values, message=message, payload=form.json("payload"))
     return see(url("runs", run.id))
