@@ -34,7 +34,7 @@ class Breaker(msgspec.Struct, omit_defaults=True):
 
     def record(self, well: bool, began_at_ms: int, now_ms: int) -> None:
         if self.opened_at_ms is not None and began_at_ms <= self.opened_at_ms:
-            return  # It was under way when the breaker opened, and is no probe.
+            return  # It was running when the breaker opened, and is no probe.
         self.failures_in_a_row = 0 if well else self.failures_in_a_row + 1
         if self.opened_at_ms is None:
             self._count(well, now_ms)

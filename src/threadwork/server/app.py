@@ -4,9 +4,8 @@ from litestar import Litestar
 from litestar.datastructures import State
 from litestar.types import ASGIApp
 
-from threadwork.server import asyncapi, bridges, callbacks, health, paths
+from threadwork.server import asyncapi, bridges, callbacks, health, hooks, paths
 from threadwork.server.api import routes as api
-from threadwork.server.hooks import routes as hooks
 from threadwork.server.mcp import routes as mcp
 from threadwork.server.openapi import openapi_config
 from threadwork.server.problems import answer_with_problem

@@ -15,7 +15,7 @@ from threadwork.errors import (
 )
 from threadwork.features.webhooks.hooks import Hook, HookAddresses
 from threadwork.net.content import TooLargeError
-from threadwork.net.inbound.requests import Answer, Request
+from threadwork.net.inbound.requests import HookResponse, Request
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.storage import Storage
 from threadwork.schemas.json_values import to_json
@@ -60,7 +60,7 @@ class Intake:
         query: bytes,
         chunks: AsyncIterable[bytes],
         sender: str,
-    ) -> Answer:
+    ) -> HookResponse:
         """Raises a `ThreadworkError` to refuse, and the hook's owner can then see why."""
         hook, parts, size = None, [], 0
         try:
@@ -83,7 +83,7 @@ class Intake:
         finally:
             self._held_bytes -= size
 
-    async def _answer(self, hook: Hook, request: Request) -> Answer:
+    async def _answer(self, hook: Hook, request: Request) -> HookResponse:
         scheme, secrets = hook.scheme, self._addresses.secrets(hook)
         if answer := scheme.probe(request, secrets):
             return answer

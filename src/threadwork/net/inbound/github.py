@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
-from threadwork.net.inbound.requests import Answer, Request
+from threadwork.net.inbound.requests import HookResponse, Request
 from threadwork.net.inbound.scheme import Scheme, require_match, required_header, signature, unwrapped
 
 
@@ -16,8 +16,10 @@ class GitHub(Scheme):
         digests = (signature(secret.encode(), "", request.body) for secret in secrets)
         require_match((f"sha256={digest.hex()}" for digest in digests), [given])
 
-    def handshake(self, request: Request) -> Answer | None:
-        return Answer(200, {"run_id": None}) if request.headers.get("x-github-event") == "ping" else None
+    def handshake(self, request: Request) -> HookResponse | None:
+        return (
+            HookResponse(200, {"run_id": None}) if request.headers.get("x-github-event") == "ping" else None
+        )
 
     def delivery_ids(self, request: Request) -> list[str]:
         """A replay under a new id would verify, so the body is an id too."""

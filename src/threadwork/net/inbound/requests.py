@@ -40,7 +40,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Answer:
+class HookResponse:
     status: int
     json: dict[str, Any] | None = None
     headers: dict[str, str] = field(default_factory=dict)
@@ -58,4 +58,4 @@ class HookReceiver(Protocol):
         query: bytes,
         chunks: AsyncIterable[bytes],
         sender: str,
-    ) -> Answer: ...
+    ) -> HookResponse: ...

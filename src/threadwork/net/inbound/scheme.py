@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from threadwork.errors import UnauthenticatedError
 from threadwork.net.inbound import bodies
-from threadwork.net.inbound.requests import Answer, Request
+from threadwork.net.inbound.requests import HookResponse, Request
 
 TOLERANCE_SECONDS = 300
 _MAX_TIMESTAMP_DIGITS = 16
@@ -23,11 +23,11 @@ class Scheme(ABC):
     def can_use(self, secret: str) -> bool:
         return True
 
-    def probe(self, request: Request, secrets: Sequence[str]) -> Answer | None:
+    def probe(self, request: Request, secrets: Sequence[str]) -> HookResponse | None:
         """The answer to a handshake that need not be signed. It is asked for before `verify`."""
         return None
 
-    def handshake(self, request: Request) -> Answer | None:
+    def handshake(self, request: Request) -> HookResponse | None:
         """The answer to a verified request that is no delivery."""
         return None
 
@@ -40,8 +40,8 @@ class Scheme(ABC):
     def payload(self, request: Request) -> Any:
         return request.content
 
-    def receipt(self, request: Request, json: dict[str, Any]) -> Answer:
-        return Answer(202, json)
+    def receipt(self, request: Request, json: dict[str, Any]) -> HookResponse:
+        return HookResponse(202, json)
 
 
 def required_header(request: Request, name: str) -> str:

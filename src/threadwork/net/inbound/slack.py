@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from threadwork.net.inbound import bodies
-from threadwork.net.inbound.requests import Answer, Request
+from threadwork.net.inbound.requests import HookResponse, Request
 from threadwork.net.inbound.scheme import (
     Scheme,
     require_fresh,
@@ -23,15 +23,15 @@ class Slack(Scheme):
         require_match((f"v0={digest.hex()}" for digest in digests), [given])
         require_fresh(timestamp, now_ms)
 
-    def probe(self, request: Request, secrets: Sequence[str]) -> Answer | None:
+    def probe(self, request: Request, secrets: Sequence[str]) -> HookResponse | None:
         """Slack's look at the certificate of a command's URL."""
         asks = b"&ssl_check=1&" in b"&%b&" % request.body and bodies.is_form(request.headers, request.body)
-        return Answer(200) if asks else None
+        return HookResponse(200) if asks else None
 
-    def handshake(self, request: Request) -> Answer | None:
+    def handshake(self, request: Request) -> HookResponse | None:
         if request.text_field("type") != "url_verification":
             return None
-        return Answer(200, {"challenge": request.text_field("challenge")})
+        return HookResponse(200, {"challenge": request.text_field("challenge")})
 
     def delivery_ids(self, request: Request) -> list[str]:
         payload = unwrapped(request)
@@ -45,6 +45,6 @@ class Slack(Scheme):
             return payload
         return {name: value for name, value in payload.items() if name != "token"}
 
-    def receipt(self, request: Request, json: dict[str, Any]) -> Answer:
+    def receipt(self, request: Request, json: dict[str, Any]) -> HookResponse:
         """A command or an interaction needs a 200, and would take a body for a reply to the person."""
-        return Answer(200) if request.is_form else super().receipt(request, json)
+        return HookResponse(200) if request.is_form else super().receipt(request, json)

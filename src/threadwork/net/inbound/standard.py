@@ -3,7 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 
-from threadwork.net.inbound.requests import Answer, Request
+from threadwork.net.inbound.requests import HookResponse, Request
 from threadwork.net.inbound.scheme import Scheme, require_fresh, require_match, required_header, signature
 
 
@@ -19,14 +19,14 @@ class Standard(Scheme):
     def can_use(self, secret: str) -> bool:
         return bool(_key(secret))
 
-    def probe(self, request: Request, secrets: Sequence[str]) -> Answer | None:
+    def probe(self, request: Request, secrets: Sequence[str]) -> HookResponse | None:
         """Endpoint verification. Its proof is made with a key of its own, and so signs no delivery."""
         if not ((challenge := request.headers.get("webhook-challenge")) and (key := _key(secrets[0]))):
             return None
         from standardwebhooks.webhooks import Webhook
 
         proof = Webhook(key).endpoint_verification_response(challenge)
-        return Answer(204, headers={"webhook-challenge-response": proof})
+        return HookResponse(204, headers={"webhook-challenge-response": proof})
 
     def delivery_ids(self, request: Request) -> list[str]:
         return [own] if (own := request.headers.get("webhook-id")) else super().delivery_ids(request)

@@ -1,1 +1,0 @@
-"""Where other systems post to webhook triggers."""
