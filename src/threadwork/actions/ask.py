@@ -25,6 +25,7 @@ class Ask(Asking):
         asks_for_output=True,
     )
     kind = "task"
+    posts_to_channel = True
 
     def start(self, effect: Effect) -> Outcome:
         arguments, channels = effect.arguments, effect.workspace.channels

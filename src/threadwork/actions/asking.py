@@ -30,6 +30,7 @@ ESCALATE = Key(
 class Asking(Action):
     kind: Kind
     event_kind = events.MESSAGE
+    waits = True
 
     @abstractmethod
     def judge(self, effect: Effect, task: Task, answer: Answer) -> Outcome | None:

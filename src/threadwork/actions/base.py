@@ -84,13 +84,37 @@ class StartChild(msgspec.Struct, gc=False):
 Outcome: TypeAlias = Done | Failure | Wait | CallSkill | StartChild
 
 
-class Action(ABC):
-    signature: Signature
+class Traits:
+    """What the rest of the code may know about an action. It never asks for one by name."""
+
+    signature = Signature("", "Work that is no action.", {})
     refusal_code = "delivery_failed"
     """The step's code when `start` raises a `ThreadworkError`."""
     calls_out = False
     """It reaches beyond the workspace whatever its arguments, so its workflow's owner must be an admin."""
+    sends_http = False
+    """It sends a request to its `url` argument."""
+    posts_to_channel = False
+    """It posts a message that the members of a channel read."""
+    posts_on_success = False
+    """Each success has posted exactly one message."""
+    waits = False
+    """It waits for a time, an event or an answer, so a step may follow it without reading its output."""
 
+    @property
+    def is_approval(self) -> bool:
+        return self.signature.gate
+
+    @property
+    def calls_skill(self) -> bool:
+        return any(key.form == "skill" for key in self.signature.keys.values())
+
+    @property
+    def starts_child(self) -> bool:
+        return any(key.form == "workflow" for key in self.signature.keys.values())
+
+
+class Action(Traits, ABC):
     @abstractmethod
     def start(self, effect: Effect) -> Outcome:
         """One that answers `CallSkill` changes nothing, because it is asked again by whoever claims it."""

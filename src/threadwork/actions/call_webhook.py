@@ -27,6 +27,7 @@ class CallWebhook(Action):
         max_attempts=8,
     )
     calls_out = True
+    sends_http = True
 
     def start(self, effect: Effect) -> Outcome:
         return CallSkill(SKILL, effect.arguments)

@@ -18,6 +18,7 @@ class Delay(Action):
         one_of=("duration", "until"),
     )
     refusal_code = "expression_error"
+    waits = True
 
     def start(self, effect: Effect) -> Outcome:
         if "until" in effect.arguments:

@@ -17,6 +17,7 @@ class SendDm(Action):
         },
         output=object_of(sent=BOOLEAN, event_id=STRING),
     )
+    posts_on_success = True
 
     def start(self, effect: Effect) -> Outcome:
         recipient = effect.workspace.members.find(effect.arguments["to"])

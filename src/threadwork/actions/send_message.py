@@ -19,6 +19,8 @@ class SendMessage(Action):
         },
         output=object_of(sent=BOOLEAN, event_id=STRING),
     )
+    posts_to_channel = True
+    posts_on_success = True
 
     def start(self, effect: Effect) -> Outcome:
         entry = post(effect, effect.channel(effect.arguments.get("channel")), effect.arguments["text"])

@@ -10,6 +10,7 @@ class WaitForEvent(Action):
         "Waits until an event is sent to the run.",
         {"event": Key("The event's name.", form="event", required=True)},
     )
+    waits = True
 
     def start(self, effect: Effect) -> Outcome:
         name = effect.arguments["event"]

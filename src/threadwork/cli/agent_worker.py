@@ -13,6 +13,7 @@ import msgspec
 from threadwork.cli import output
 from threadwork.cli.exits import UsageError
 from threadwork.client.problems import ServerError
+from threadwork.core.retries import backoff_ms
 from threadwork.errors import (
     ClosedError,
     ConflictError,
@@ -33,7 +34,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 30
 _PAUSE_SECONDS = 0.25
 """Between the requests to a server that does not hold them, and at first to one that does not answer."""
-_MAX_PAUSE_SECONDS = 2
+_FIRST_RETRY_MS, _LONGEST_RETRY_MS = 250, 2000
 _RELEASE_SECONDS = 2
 _RENEWALS_PER_LEASE = 4
 _TRUSTED_PART = 0.9
@@ -161,12 +162,12 @@ def _parse(printed: str) -> dict[str, Any]:
 
 async def _patiently(request: Callable[[], Awaitable[T]]) -> T:
     """For as long as the server is away or busy. Each request here may be sent twice."""
-    pause = _PAUSE_SECONDS
+    failures = 0
     while True:
         try:
             return await request()
         except (ServerError, StoreError, RateLimitedError) as error:
-            if pause == _PAUSE_SECONDS:
+            failures += 1
+            if failures == 1:
                 output.note((f"Trying again: {error}", "yellow"))
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, _MAX_PAUSE_SECONDS)
+            await asyncio.sleep(backoff_ms(failures, _FIRST_RETRY_MS, _LONGEST_RETRY_MS) / 1000)

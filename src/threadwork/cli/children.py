@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from threadwork.actions import run_workflow, signatures
+from threadwork.actions import signatures, traits_of
 from threadwork.cli.common import Common
 from threadwork.cli.connect import has_store, open_session
 from threadwork.cli.exits import UsageError
@@ -28,9 +28,8 @@ class ChildFinder:
 
     def check(self, path: Path, compiled: Compilation) -> Compilation:
         """Compiles the file again with its children's types. Only a plan tells which children there are."""
-        action = run_workflow.ACTION.signature.name
         works = (node.work for node in compiled.outline.nodes) if compiled.outline else ()
-        names = {work.subject for work in works if isinstance(work, Call) and work.action == action}
+        names = {work.subject for work in works if isinstance(work, Call) and traits_of(work).starts_child}
         if compiled.outline is None or not names:
             return compiled
         paths = [*_beside(path), *self._files]

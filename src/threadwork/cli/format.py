@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from threadwork.cli import output
 from threadwork.cli.common import Common
+from threadwork.plan.durations import split_duration
 
 if TYPE_CHECKING:
     from threadwork.schemas.views import RunView, StepView
@@ -57,10 +58,8 @@ def elapsed(start: datetime | None, end: datetime | None) -> str:
 def duration(seconds: float) -> str:
     if seconds < 60:
         return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
-    minutes, hours = int(seconds // 60), int(seconds // 3600)
-    if hours < 24:
-        return f"{hours}h{minutes % 60:02}m" if hours else f"{minutes}m{int(seconds % 60):02}s"
-    return f"{hours // 24}d{hours % 24:02}h"
+    (larger, unit), (smaller, next_unit), *_ = split_duration(int(seconds) * 1000)
+    return f"{larger}{unit}{smaller:02}{next_unit}"
 
 
 def count(number: int, noun: str) -> str:
@@ -197,10 +196,12 @@ def ways_to_answer(kind: str, run: str, step: str) -> list[Sequence[str]]:
 
 
 def _ways_on(run: "RunView", step: "StepView") -> list[Sequence[str]]:
+    from threadwork.actions import traits_of
+
     if step.status == "uncertain":
         return ways_to_answer("uncertain", run.id, step.id)
     if step.responders:
-        return ways_to_answer("approval" if step.action == "request_approval" else "task", run.id, step.id)
+        return ways_to_answer("approval" if traits_of(step.action).is_approval else "task", run.id, step.id)
     if step.child is not None:
         return [("show", step.child)]
     return [("send", run.id, step.event)] if step.event else []

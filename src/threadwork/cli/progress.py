@@ -3,6 +3,7 @@
 import time
 from functools import partial
 
+from threadwork.actions import traits_of
 from threadwork.cli import format, output
 from threadwork.cli.paging import every
 from threadwork.errors import NotFoundError
@@ -38,7 +39,7 @@ class Progress:
             self._told[step.id] = _standing(step)
             if step.status != "pending" or step.waiting_for not in (None, "its turn"):
                 self._tell(step)
-        if any(step.action in ("send_message", "ask") for step in changed):
+        if any(traits_of(step.action).posts_to_channel for step in changed):
             for event in await self._messages():
                 if event.id not in self._seen and event.created_at >= self._since:
                     self._seen.add(event.id)

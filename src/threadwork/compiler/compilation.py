@@ -18,7 +18,8 @@ from threadwork.compiler.lowering import lower_hidden
 from threadwork.compiler.source.document import read_tree
 from threadwork.compiler.source.spelling import Speller, snake_case
 from threadwork.compiler.source.tree import Entries, Tree, is_null
-from threadwork.compiler.unit import Format, TooLargeError, Unit
+from threadwork.compiler.source.unit import Format, TooLargeError
+from threadwork.compiler.unit import Unit
 from threadwork.plan.signatures import Catalog
 from threadwork.plan.workflow import Plan
 
@@ -92,7 +93,7 @@ def _compile_steps(unit: Unit, root: Entries, default_name: str) -> Plan:
     keys = Keys(unit, root, vocabulary.STEPS_WORKFLOW, "a workflow")
     main = Draft(MAIN, root.start, None, "list", hidden=True)
     read_list(unit, keys.items("steps", at_least_one=True), main)
-    return compile_plan(keys, main, lower_hidden, default_name)
+    return compile_plan(unit, keys, main, lower_hidden, default_name)
 
 
 def _compile_graph(unit: Unit, root: Entries, default_name: str) -> Plan:
@@ -103,14 +104,14 @@ def _compile_graph(unit: Unit, root: Entries, default_name: str) -> Plan:
         tree = Keys(unit, root, vocabulary.GRAPH_FILE, "a file with 'workflow'").get("workflow")
     keys = Keys(unit, tree or Entries({}, {}, root.start), vocabulary.GRAPH_WORKFLOW, "a workflow")
     if keys.choice("type", "state-machine" if "states" in keys else "dag") == "state-machine":
-        return compile_machine(keys, default_name)
+        return compile_machine(unit, keys, default_name)
     for name in ("states", "initial_state"):
         keys.refuse(name, "belongs to a state machine, and this is a DAG")
     if "nodes" not in keys and tree is not None:
         keys.missing("'nodes' or 'states'")
     main = Draft(MAIN, keys.start, None, "dag", hidden=True, references={})
-    read_dag(keys, main)
-    return compile_plan(keys, main, lower_hidden, default_name)
+    read_dag(unit, keys, main)
+    return compile_plan(unit, keys, main, lower_hidden, default_name)
 
 
 _COMPILERS = {"steps": _compile_steps, "graph": _compile_graph, "plan": compile_ports}

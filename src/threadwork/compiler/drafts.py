@@ -4,18 +4,16 @@ A file is read whole first, because an expression's names and types depend on st
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import msgspec
 
+from threadwork.compiler.fields import Declared
+from threadwork.compiler.keys import Keys
 from threadwork.compiler.source.tree import Scalar
 from threadwork.plan.signatures import Callee, Signature
 from threadwork.plan.types import ANY, INTEGER, Field, Type, list_of, object_of
 from threadwork.plan.values import Value
-
-if TYPE_CHECKING:
-    from threadwork.compiler.fields import Declared
-    from threadwork.compiler.keys import Keys
 
 Layout = Literal["", "list", "dag", "finally", "network", "state"]
 """How the drafts inside one are ordered. Empty for a step with none inside."""
@@ -48,7 +46,7 @@ class Draft(msgspec.Struct, eq=False):
     hidden: bool = False
     unnamed: bool = False
     """Its id was not written. Such steps share an id if they call the same skill."""
-    keys: "Keys | None" = None
+    keys: Keys | None = None
     children: "list[Draft]" = []
     links: list[Link] = []
     position: int = -1
@@ -57,7 +55,7 @@ class Draft(msgspec.Struct, eq=False):
     signature: Signature | None = None
     subject: str = ""
     callee: Callee = Callee()
-    declared: "dict[str, Declared] | None" = None
+    declared: dict[str, Declared] | None = None
     """The action's keys that declare fields, and `output`."""
     picks: dict[str, str] | None = None
     result: Type = ANY

@@ -8,7 +8,7 @@ from threadwork.compiler import vocabulary
 from threadwork.compiler.constants import read_constant
 from threadwork.compiler.keys import Keys
 from threadwork.compiler.source.tree import Entries, Items, Scalar, Tree
-from threadwork.compiler.unit import Unit
+from threadwork.compiler.source.unit import SourceUnit
 from threadwork.errors import InvalidError
 from threadwork.plan.types import ANY, TEXT_KINDS, Field, Type, conform
 
@@ -22,7 +22,7 @@ class Declared(msgspec.Struct):
     """The defaults that are computed. Their fields hold none."""
 
 
-def read_fields(unit: Unit, tree: Entries | None, *, templates: bool = False) -> Declared:
+def read_fields(unit: SourceUnit, tree: Entries | None, *, templates: bool = False) -> Declared:
     declared = Declared()
     for name, value in tree.values.items() if tree else ():
         declared.fields[name], default = _read_field(unit, value, f"the field '{name}'")
@@ -38,7 +38,7 @@ def read_fields(unit: Unit, tree: Entries | None, *, templates: bool = False) ->
     return declared
 
 
-def _read_field(unit: Unit, tree: Tree, what: str) -> tuple[Field, Tree | None]:
+def _read_field(unit: SourceUnit, tree: Tree, what: str) -> tuple[Field, Tree | None]:
     short = isinstance(tree, Scalar)
     if short:
         tree = Entries({"type": tree}, {"type": tree.start}, tree.start)
@@ -69,7 +69,7 @@ def has_template(tree: Tree) -> bool:
     return any(map(has_template, tree.items if isinstance(tree, Items) else tree.values.values()))
 
 
-def typed_constant(unit: Unit, tree: Tree, type_: Type, what: str) -> Any:
+def typed_constant(unit: SourceUnit, tree: Tree, type_: Type, what: str) -> Any:
     """The value as its type reads it: `1.10` is text where text is expected, and `"2"` a number."""
     try:
         return conform(type_, read_constant(unit.report, tree, type_, unquoting=True), what)

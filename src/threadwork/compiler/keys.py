@@ -9,7 +9,7 @@ from typing import Any
 from threadwork.compiler.durations import parse_duration
 from threadwork.compiler.source.spelling import camel_case, snake_case
 from threadwork.compiler.source.tree import Entries, Items, Scalar, Tree, is_null
-from threadwork.compiler.unit import Unit
+from threadwork.compiler.source.unit import SourceUnit
 from threadwork.compiler.vocabulary import Rule, Table
 from threadwork.plan.durations import format_duration
 
@@ -21,7 +21,12 @@ class Keys:
     __slots__ = ("_excused", "_table", "_tree", "_written", "start", "unit", "values", "what")
 
     def __init__(
-        self, unit: Unit, tree: Tree, table: Table, what: str, spellings: Mapping[str, str] = _NO_SPELLINGS
+        self,
+        unit: SourceUnit,
+        tree: Tree,
+        table: Table,
+        what: str,
+        spellings: Mapping[str, str] = _NO_SPELLINGS,
     ) -> None:
         """`what` names the map in messages. `spellings` are other names for keys of the table."""
         self.unit, self._table, self.what, self.start = unit, table, what, tree.start
@@ -198,7 +203,7 @@ def unquoted(scalar: Scalar) -> Any:
     return Scalar(scalar.text.strip(), True, scalar.start, scalar.end).value
 
 
-def read_integer(unit: Unit, tree: Tree, what: str, minimum: int) -> int | None:
+def read_integer(unit: SourceUnit, tree: Tree, what: str, minimum: int) -> int | None:
     number: Any = unquoted(tree) if isinstance(tree, Scalar) else None
     if type(number) in (int, float) and minimum <= number <= MAX_INTEGER and number == int(number):
         return int(number)

@@ -5,8 +5,9 @@ is up to its kind of work. A finish reaches the parent at once, so the depth of 
 a start goes through the agenda, so a long chain does not recurse.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -24,8 +25,20 @@ from threadwork.expr.jsonpath import pick
 from threadwork.plan.graph import COMPLETED, REJECTED, TIMEOUT, Call, Node
 from threadwork.plan.types import conform_fields
 
-if TYPE_CHECKING:
-    from threadwork.core.work.base import Behaviour
+
+class Behaviour(ABC):
+    """An `EvaluationError` from any of these fails the step."""
+
+    @abstractmethod
+    def begin(self, decision: "Decision", step: StepRun) -> None:
+        """Begins an attempt."""
+
+    def child_ended(self, decision: "Decision", step: StepRun, child: StepRun) -> None:
+        """Not called once the step is closing."""
+        raise AssertionError("this work has no steps inside it")
+
+    def alarm_rang(self, decision: "Decision", step: StepRun, due: int) -> None:
+        raise AssertionError("this work sets no alarm")
 
 
 class Decision:
@@ -35,7 +48,7 @@ class Decision:
         self,
         run: Run,
         now: int,
-        behaviours: "Mapping[type, Behaviour]",
+        behaviours: Mapping[type, Behaviour],
         top_ended: "Callable[[Decision], None]",
     ) -> None:
         self.run, self.state, self.now = run, run.state, now
@@ -47,7 +60,7 @@ class Decision:
         self.records.append(record)
         FOLDS[type(record)](self.run, record)
 
-    def behaviour(self, step: StepRun) -> "Behaviour":
+    def behaviour(self, step: StepRun) -> Behaviour:
         return self._behaviours[type(self.run.program.nodes[step.node].work)]
 
     def open(

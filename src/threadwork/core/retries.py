@@ -8,6 +8,11 @@ from threadwork.plan.graph import Retries
 _MAX_DOUBLINGS = 40  # Past any delay that can be written, and keeps the arithmetic small.
 
 
+def backoff_ms(failures: int, first_ms: int, longest_ms: int) -> int:
+    """The pause after this many failures in a row. It doubles with each."""
+    return min(first_ms << min(failures - 1, _MAX_DOUBLINGS), longest_ms)
+
+
 def retry_delay_ms(retries: Retries, attempts: int, cause: Cause, seed: str) -> int | None:
     """The wait before the next attempt, or None if there is to be none.
 
@@ -20,6 +25,6 @@ def retry_delay_ms(retries: Retries, attempts: int, cause: Cause, seed: str) -> 
         or (retries.only and cause.code not in retries.only)
     ):
         return None
-    doublings = min(attempts - 1, _MAX_DOUBLINGS) if retries.backoff == "exponential" else 0
-    delay_ms = min(retries.initial_delay_ms << doublings, retries.max_delay_ms)
+    failures = attempts if retries.backoff == "exponential" else 1
+    delay_ms = backoff_ms(failures, retries.initial_delay_ms, retries.max_delay_ms)
     return delay_ms + crc32(f"{seed}/{attempts}".encode()) % (delay_ms // 10 + 1)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 from threadwork.app.config import Server
 from threadwork.errors import RateLimitedError
+from threadwork.runtime.limits.buckets import Buckets
 from threadwork.runtime.limits.shared_rates import SharedRates
 
 
 class _Rate:
-    """A token bucket for each name, kept as the time at which the bucket is full again."""
+    """A token bucket for each name."""
 
     def __init__(self, settings: Server, noun: str, shared: SharedRates | None) -> None:
         self._noun, self._shared = noun, shared
@@ -18,16 +19,16 @@ class _Rate:
         self.refusal = f"this {noun} is over its limit of {getattr(settings, f'{noun}_rate')}"
         self._period_ns = period_ms * 1_000_000
         self._interval_ns = self._period_ns // count
-        self._full_at_ns: dict[str, int] = {}
+        self._buckets = Buckets()
 
     def wait_ns(self, name: str, now_ns: int) -> int:
-        owed_ns = self._full_at_ns.get(name, now_ns) - now_ns
+        owed_ns = self._buckets.owed(name, now_ns)
         if self._shared is not None:
             owed_ns = max(owed_ns, self._shared.owed_us(f"{self._noun} {name}") * 1000)
-        return max(owed_ns, 0) + self._interval_ns - self._period_ns
+        return owed_ns + self._interval_ns - self._period_ns
 
     def take(self, name: str, now_ns: int) -> None:
-        self._full_at_ns[name] = max(self._full_at_ns.get(name, now_ns), now_ns) + self._interval_ns
+        self._buckets.take(name, now_ns, self._interval_ns)
         if self._shared is not None:
             self._shared.spend(f"{self._noun} {name}", self._interval_ns // 1000)
 

@@ -14,6 +14,13 @@ _NOT_IN_HEADER = re.compile(r"[^\t -~]")
 _PASSING_STATUSES = (408, 409, 425, 429)
 
 
+class HttpResponse(NamedTuple):
+    status: int
+    body: bytearray
+    retry_after: str | None
+    content_type: str | None
+
+
 class Address(NamedTuple):
     """It may hold secrets, so no message quotes it."""
 

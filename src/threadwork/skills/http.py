@@ -1,7 +1,7 @@
 """Skills that are a JSON endpoint, which answers at once, or with 202 and later through a callback."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import msgspec
@@ -10,7 +10,7 @@ from threadwork.errors import InvalidError
 from threadwork.net.content import decode, decode_loosely
 from threadwork.schemas.json_values import MAX_DEPTH
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
-from threadwork.skills.endpoints import Address, Endpoint, is_url, refusal
+from threadwork.skills.endpoints import Address, Endpoint, HttpResponse, is_url, refusal
 from threadwork.skills.extras import preload
 from threadwork.skills.failures import to_result
 from threadwork.skills.secrets import Secrets
@@ -23,13 +23,6 @@ _CHARACTERS_IN_ERROR = 2_000
 _BYTES_READ_IN_LOOP = 65_536
 _CALLBACK_CAPACITY = 10_000
 """A call that waits for its callback holds no connection."""
-
-
-class Answer(NamedTuple):
-    status: int
-    body: bytearray
-    retry_after: str | None
-    content_type: str | None
 
 
 class HttpSettings(Settings, frozen=True, kw_only=True):
@@ -74,7 +67,7 @@ class HttpSkill(Skill):
 
     async def _post(
         self, address: Address, arguments: dict[str, Any], context: Context, headers: dict[str, str]
-    ) -> Answer:
+    ) -> HttpResponse:
         await preload("threadwork.skills.http_client")
         from threadwork.skills.http_client import Poster
 
@@ -91,12 +84,12 @@ class HttpSkill(Skill):
             ours["traceparent"] = context.traceparent
         return await self._poster.post(address, body, ours | headers)
 
-    async def _conclude(self, answer: Answer, secrets: Secrets) -> dict[str, Any]:
+    async def _conclude(self, answer: HttpResponse, secrets: Secrets) -> dict[str, Any]:
         if len(answer.body) <= _BYTES_READ_IN_LOOP:
             return self._read(answer, secrets)
         return await in_thread(lambda: self._read(answer, secrets), f"result of {self.name}")
 
-    def _read(self, answer: Answer, secrets: Secrets) -> dict[str, Any]:
+    def _read(self, answer: HttpResponse, secrets: Secrets) -> dict[str, Any]:
         if not 200 <= answer.status < 300:
             message = f"the service answered {answer.status}{_excerpt(answer, secrets)}"
             raise refusal(answer.status, message, answer.retry_after)
@@ -140,7 +133,7 @@ class CallbackSkill(HttpSkill):
         return to_result(report.output)
 
 
-def _excerpt(answer: Answer, secrets: Secrets) -> str:
+def _excerpt(answer: HttpResponse, secrets: Secrets) -> str:
     # Scrubbed before it is cut, because the start of a secret would not be recognised afterwards.
     text: str = secrets.scrub(decode_loosely(answer.body, answer.content_type)).strip()[:_CHARACTERS_IN_ERROR]
     return text and f": {text}"

@@ -8,8 +8,7 @@ from threadwork.errors import InvalidError
 from threadwork.net.content import encode
 from threadwork.schemas.json_values import MAX_BYTES
 from threadwork.skills.base import PermanentError, SkillError
-from threadwork.skills.endpoints import Address
-from threadwork.skills.http import Answer
+from threadwork.skills.endpoints import Address, HttpResponse
 
 _CONNECT_SECONDS = 30
 
@@ -23,7 +22,7 @@ class Poster:
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    async def post(self, address: Address, text: str, headers: dict[str, str]) -> Answer:
+    async def post(self, address: Address, text: str, headers: dict[str, str]) -> HttpResponse:
         """Follows no redirect, which would hand the headers to another service.
 
         aiohttp's own messages quote the URL, so none is passed on.
@@ -45,7 +44,7 @@ class Poster:
                     received += chunk
                     if len(received) > MAX_BYTES:
                         raise PermanentError(f"the answer is larger than {MAX_BYTES >> 20} MiB")
-                return Answer(
+                return HttpResponse(
                     response.status,
                     received,
                     response.headers.get("Retry-After"),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from threadwork.actions import traits_of
 from threadwork.app.wiring import Runtime
 from threadwork.core import records as r
 from threadwork.core.naming import step_name
@@ -17,7 +18,6 @@ from threadwork.schemas import events
 STALE = "a result from a call that was taken over"
 """What a superseded call fails with, so that it is known if it ever counts."""
 
-_POSTING = ("send_message", "send_dm")
 _ENDS = (events.RUN_SUCCEEDED, events.RUN_FAILED, events.RUN_CANCELLED)
 _HELD_BY_LIVE_RUNS = ("backlog", "key_waits", "kept_outputs", "held_calls")
 
@@ -75,7 +75,9 @@ class _Audit:
             for records in self._records.values()
             for record in records
         )
-        posted = sum(self._action(step) in _POSTING and self._earned(step) for step in state.steps)
+        posted = sum(
+            traits_of(self._action(step)).posts_on_success and self._earned(step) for step in state.steps
+        )
         for noun, found, recorded in (
             ("starts", kinds[events.RUN_STARTED], 1),
             ("ends", sum(kinds[kind] for kind in _ENDS), int(state.ended)),

@@ -3,11 +3,11 @@
 from threadwork.compiler.drafts import Draft, Link
 from threadwork.compiler.formats.steps import read_step
 from threadwork.compiler.keys import Keys
+from threadwork.compiler.unit import Unit
 
 
-def read_dag(keys: Keys, dag: Draft) -> list[Draft]:
+def read_dag(unit: Unit, keys: Keys, dag: Draft) -> list[Draft]:
     """Adds the nodes to the group, and gives them. Edges that references imply are added later."""
-    unit = keys.unit
     nodes = [dag.add(read_step(unit, tree, dag, "dag")) for tree in keys.items("nodes", at_least_one=True)]
     by_id = {node.id: node for node in reversed(nodes)}
     for node in nodes:

@@ -16,6 +16,7 @@ from threadwork.compiler.keys import Keys
 from threadwork.compiler.lowering import edges_of, lower_hidden
 from threadwork.compiler.ordering import refuse_unreachable
 from threadwork.compiler.source.tree import Entries, Items, Scalar, is_null
+from threadwork.compiler.unit import Unit
 from threadwork.compiler.visibility import Place
 from threadwork.plan.graph import Edge, End, Network, Node, State, Transition
 from threadwork.plan.types import ANY, INTEGER, STRING, Field, Type, object_of
@@ -43,19 +44,18 @@ class _State(msgspec.Struct):
     ways: list[_Way] = []
 
 
-def compile_machine(keys: Keys, default_name: str) -> Plan:
-    unit = keys.unit
+def compile_machine(unit: Unit, keys: Keys, default_name: str) -> Plan:
     for name in vocabulary.DAG:
         keys.refuse(name, "belongs in a state, because this is a state machine")
     network = Draft(MAIN, keys.start, None, "network", hidden=True)
     tree = keys.entries("states")
     if "states" not in keys or (tree is not None and not tree.values):
         keys.missing("at least one state in 'states'")
-    states = {name: _read_state(keys, network, tree, name) for name in tree.values} if tree else {}
+    states = {name: _read_state(unit, network, tree, name) for name in tree.values} if tree else {}
 
     errors = unit.report.errors
     for state in states.values():
-        _read_transitions(state, states)
+        _read_transitions(unit, state, states)
     if not any(state.ways for state in states.values()):
         for state, following in pairwise(states.values()):
             link = Link(following.draft, following.draft.start, port=following.draft.id, completes=True)
@@ -77,11 +77,13 @@ def compile_machine(keys: Keys, default_name: str) -> Plan:
         "event": object_of(name=STRING, data=ANY),
         "visits": Type("object", fields=dict.fromkeys(states, Field(INTEGER, required=True))),
     }
-    return compile_plan(keys, network, partial(_lower_machine, list(states.values())), default_name, roots)
+    return compile_plan(
+        unit, keys, network, partial(_lower_machine, list(states.values())), default_name, roots
+    )
 
 
-def _read_state(machine: Keys, network: Draft, states: Entries, name: str) -> _State:
-    unit, tree, start = machine.unit, states.values[name], states.key_starts[name]
+def _read_state(unit: Unit, network: Draft, states: Entries, name: str) -> _State:
+    tree, start = states.values[name], states.key_starts[name]
     unit.count_step(start)
     if not name.strip():
         unit.error("invalid_value", "a state needs a name", start)
@@ -89,34 +91,34 @@ def _read_state(machine: Keys, network: Draft, states: Entries, name: str) -> _S
         unit, Entries({}, {}, start) if is_null(tree) else tree, vocabulary.STATE, f"the state '{name}'"
     )
     draft = network.add(Draft(name, start, network, "state", hidden=True))
-    body = _read_hook(keys, "on_enter", draft, f"{name}.enter")
+    body = _read_hook(unit, keys, "on_enter", draft, f"{name}.enter")
     for step in body.children:
         step.sets_result = True
     last_entered = body.children[-1] if body.children else None
     if keys.choice("type") and "nodes" not in keys:
         keys.missing("'nodes'")
-    nodes = read_dag(keys, body)
+    nodes = read_dag(unit, keys, body)
     if nodes:
         body.layout, body.references = "dag", {}
     if last_entered is not None:
         led_to = {link.target for node in nodes for link in node.links}
         last_entered.links += [Link(node, node.start, "need") for node in nodes if node not in led_to]
-    return _State(draft, keys, body, _read_hook(keys, "on_exit", draft, f"{name}.exit"), last_entered)
+    return _State(draft, keys, body, _read_hook(unit, keys, "on_exit", draft, f"{name}.exit"), last_entered)
 
 
-def _read_hook(keys: Keys, name: str, state: Draft, id: str) -> Draft:
+def _read_hook(unit: Unit, keys: Keys, name: str, state: Draft, id: str) -> Draft:
     """Steps that run in the order written. The state's first group is its body."""
     group, tree = state.add(Draft(id, keys.start, state, "list", hidden=True)), keys.get(name)
     trees = tree.items if isinstance(tree, Items) else [] if tree is None else [tree]
     for number, item in enumerate(trees, 1):
-        group.add(read_step(keys.unit, item, group, "hook", f"{id}.{number}"))
+        group.add(read_step(unit, item, group, "hook", f"{id}.{number}"))
     for step, following in pairwise(group.children):
         step.links.append(Link(following, following.start))
     return group
 
 
-def _read_transitions(state: _State, states: dict[str, _State]) -> None:
-    unit, settled = state.keys.unit, set()
+def _read_transitions(unit: Unit, state: _State, states: dict[str, _State]) -> None:
+    settled = set()
     for number, keys in enumerate(state.keys.tables("transitions", "a transition"), 1):
         unit.count_edges(1, keys.start)
         keys.one_of("event", "after")
@@ -128,7 +130,7 @@ def _read_transitions(state: _State, states: dict[str, _State]) -> None:
         if way.condition is None:
             settled.add((way.event, way.after_ms))
         if "action" in keys:
-            way.action = _read_hook(keys, "action", state.draft, f"{state.draft.id}.transition{number}")
+            way.action = _read_hook(unit, keys, "action", state.draft, f"{state.draft.id}.transition{number}")
         if (written := keys.scalar("target")) and (target := _state_named(keys, written, states)):
             completes = way.event in _AFTER_SUCCESS
             way.link = Link(target.draft, written.start, port=target.draft.id, completes=completes)

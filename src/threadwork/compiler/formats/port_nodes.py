@@ -9,6 +9,7 @@ from threadwork.compiler.fields import read_fields
 from threadwork.compiler.formats.machine import read_end
 from threadwork.compiler.keys import Keys
 from threadwork.compiler.source.tree import Entries, Tree
+from threadwork.compiler.unit import Unit
 from threadwork.compiler.visibility import Place
 from threadwork.plan.graph import COMPLETED, FAILED, REJECTED, TIMEOUT, Case, End, Node, Retries, Route, Work
 from threadwork.plan.types import ANY, Field, Type, object_of
@@ -41,8 +42,8 @@ class PortNode(msgspec.Struct, eq=False):
     end: End | None = None
 
 
-def read_node(keys: Keys, network: Draft, output: dict[str, Field]) -> PortNode:
-    unit, id, type_ = keys.unit, keys.scalar("id"), keys.choice("type")
+def read_node(unit: Unit, keys: Keys, network: Draft, output: dict[str, Field]) -> PortNode:
+    id, type_ = keys.scalar("id"), keys.choice("type")
     unit.count_step(keys.start)
     draft = Draft(id.text if id else "", id.start if id else keys.start, network)
     if id is not None:

@@ -42,20 +42,20 @@ def compile_ports(unit: Unit, root: Entries, default_name: str) -> Plan:
     nodes: list[PortNode] = []
     wires: list[_Wire] = []
     if (graph := keys.table("graph")) is not None:
-        nodes = [read_node(node, network, output) for node in graph.tables("nodes", "a node")]
+        nodes = [read_node(unit, node, network, output) for node in graph.tables("nodes", "a node")]
         network.children = [node.draft for node in nodes]
-        wires = _read_wires(graph, network, {node.draft.id: node for node in reversed(nodes)})
+        wires = _read_wires(unit, graph, network, {node.draft.id: node for node in reversed(nodes)})
         if network.links and not unit.report.errors:
             refuse_unreachable(unit, network, network.links[0].target, "node")
             _warn_of_dead_ends(unit, nodes)
             _warn_of_missing_joins(unit, network)
             warn_of_dead_joins(unit, network)
-    return compile_plan(keys, network, partial(_lower_network, nodes, wires), default_name)
+    return compile_plan(unit, keys, network, partial(_lower_network, nodes, wires), default_name)
 
 
-def _read_wires(graph: Keys, network: Draft, nodes: dict[str, PortNode]) -> list[_Wire]:
-    unit, wires = graph.unit, []
-    if (entry := graph.table("entry")) is not None and (target := _target(entry, nodes)) is not None:
+def _read_wires(unit: Unit, graph: Keys, network: Draft, nodes: dict[str, PortNode]) -> list[_Wire]:
+    wires = []
+    if (entry := graph.table("entry")) is not None and (target := _target(unit, entry, nodes)) is not None:
         network.links.append(Link(target.draft, entry.start))
         wires.append(_Wire(network.links[0], None, ANY, target, _bindings(entry, "input")))
     starts: dict[str, int] = {}
@@ -65,7 +65,10 @@ def _read_wires(graph: Keys, network: Draft, nodes: dict[str, PortNode]) -> list
             line = unit.report.line(starts[id.text])
             unit.error("duplicate_id", f"the id '{id.text}' is taken by the edge on line {line}", id.start)
         start, end = edge.table("source"), edge.table("target")
-        source, target = _node(start, nodes) if start else None, _target(end, nodes) if end else None
+        source, target = (
+            _node(unit, start, nodes) if start else None,
+            _target(unit, end, nodes) if end else None,
+        )
         port = _port(start, source) if start and source else ""
         if source is not None and target is not None:
             approves = bool(source.draft.gate) and port == APPROVED
@@ -82,18 +85,18 @@ def _bindings(keys: Keys, name: str) -> Entries:
     return keys.entries(name) or Entries({}, {}, keys.start)
 
 
-def _node(keys: Keys, nodes: dict[str, PortNode]) -> PortNode | None:
+def _node(unit: Unit, keys: Keys, nodes: dict[str, PortNode]) -> PortNode | None:
     if (id := keys.scalar("node_id")) is None:
         return None
     if id.text not in nodes:
-        keys.unit.error("unknown_reference", keys.unit.no_such_step(id.text), id.start)
+        keys.unit.error("unknown_reference", unit.no_such_step(id.text), id.start)
     return nodes.get(id.text)
 
 
-def _target(keys: Keys, nodes: dict[str, PortNode]) -> PortNode | None:
+def _target(unit: Unit, keys: Keys, nodes: dict[str, PortNode]) -> PortNode | None:
     if (port := keys.scalar("port")) is not None and port.text != "in":
         keys.unit.error("unknown_port", f"a node is entered by the port 'in', not '{port.text}'", port.start)
-    return _node(keys, nodes)
+    return _node(unit, keys, nodes)
 
 
 def _port(keys: Keys, node: PortNode) -> str:

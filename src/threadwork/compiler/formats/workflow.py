@@ -11,6 +11,7 @@ from threadwork.compiler.formats.steps import read_list
 from threadwork.compiler.keys import Keys
 from threadwork.compiler.lowering import lower_hidden
 from threadwork.compiler.triggers import read_trigger, trigger_type
+from threadwork.compiler.unit import Unit
 from threadwork.compiler.visibility import Place
 from threadwork.plan.types import STRING, Type, object_of
 from threadwork.plan.workflow import Concurrency, Plan
@@ -20,6 +21,7 @@ MAIN = "(main)"
 
 
 def compile_plan(
+    unit: Unit,
     keys: Keys,
     main: Draft,
     lower: Callable[[Place, Draft], int],
@@ -27,7 +29,6 @@ def compile_plan(
     more_roots: Mapping[str, Type] | None = None,
 ) -> Plan:
     """Completes a workflow whose main graph has been read."""
-    unit = keys.unit
     last = Draft("(finally)", keys.start, None, "finally", hidden=True)
     read_list(unit, keys.items("finally"), last)
 

@@ -1,6 +1,6 @@
 """What happens inside an attempt, one module for each kind of work."""
 
-from threadwork.core.work.base import Behaviour
+from threadwork.core.decision import Behaviour
 from threadwork.core.work.call import CallBehaviour
 from threadwork.core.work.group import GroupBehaviour
 from threadwork.core.work.loops import EachBehaviour, RepeatBehaviour

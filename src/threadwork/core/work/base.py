@@ -1,6 +1,5 @@
-"""What a kind of work must say."""
+"""What the kinds of work share."""
 
-from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -11,21 +10,6 @@ from threadwork.core.state import Frame, Problem, StepRun
 from threadwork.plan.graph import FAILED
 
 W = TypeVar("W")
-
-
-class Behaviour(ABC):
-    """An `EvaluationError` from any of these fails the step."""
-
-    @abstractmethod
-    def begin(self, decision: Decision, step: StepRun) -> None:
-        """Begins an attempt."""
-
-    def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
-        """Not called once the step is closing."""
-        raise AssertionError("this work has no steps inside it")
-
-    def alarm_rang(self, decision: Decision, step: StepRun, due: int) -> None:
-        raise AssertionError("this work sets no alarm")
 
 
 def work_of(decision: Decision, step: StepRun, kind: type[W]) -> W:

@@ -2,10 +2,10 @@
 
 from threadwork.core import inputs
 from threadwork.core import records as r
-from threadwork.core.decision import Decision, shape_output
+from threadwork.core.decision import Behaviour, Decision, shape_output
 from threadwork.core.scope import Scope
 from threadwork.core.state import StepRun
-from threadwork.core.work.base import Behaviour, work_of
+from threadwork.core.work.base import work_of
 from threadwork.errors import InvalidError
 from threadwork.expr.evaluation import evaluate
 from threadwork.plan.durations import format_duration

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from threadwork.core.decision import Decision
+from threadwork.core.decision import Behaviour, Decision
 from threadwork.core.scope import Scope
 from threadwork.core.state import Frame, Problem, StepRun
-from threadwork.core.work.base import Behaviour, begin_body, frame_of, inherited, work_of
+from threadwork.core.work.base import begin_body, frame_of, inherited, work_of
 from threadwork.expr.evaluation import read
 from threadwork.plan.graph import Group
 

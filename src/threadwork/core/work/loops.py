@@ -1,10 +1,10 @@
 """`for_each` and `repeat`."""
 
-from threadwork.core.decision import Decision
+from threadwork.core.decision import Behaviour, Decision
 from threadwork.core.records import AlarmSet, Cause
 from threadwork.core.scope import Scope, readable_output
 from threadwork.core.state import StepRun
-from threadwork.core.work.base import Behaviour, begin_body, frame_of, inherited, work_of
+from threadwork.core.work.base import begin_body, frame_of, inherited, work_of
 from threadwork.errors import InvalidError
 from threadwork.expr.evaluation import EvaluationError, evaluate, holds
 from threadwork.plan.graph import Each, Repeat

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from threadwork.core import records as r
-from threadwork.core.decision import Decision
+from threadwork.core.decision import Behaviour, Decision
 from threadwork.core.scope import Scope
 from threadwork.core.state import StepRun
-from threadwork.core.work.base import Behaviour, begin_body, frame_of, inherited, work_of
+from threadwork.core.work.base import begin_body, frame_of, inherited, work_of
 from threadwork.expr.evaluation import EvaluationError, holds
 from threadwork.plan.graph import INNER_EVENTS, State, Transition
 

@@ -1,10 +1,10 @@
 """A graph that may loop: every edge that fires activates its target, until an end is reached."""
 
-from threadwork.core.decision import Decision
+from threadwork.core.decision import Behaviour, Decision
 from threadwork.core.records import Cause, EdgeArrived
 from threadwork.core.scope import Scope, readable_output
 from threadwork.core.state import Problem, StepRun
-from threadwork.core.work.base import Behaviour, begin_body, frame_of, inherited, work_of
+from threadwork.core.work.base import begin_body, frame_of, inherited, work_of
 from threadwork.errors import InvalidError
 from threadwork.expr.evaluation import EvaluationError, evaluate
 from threadwork.plan.graph import Edge, End, Network, State

@@ -1,10 +1,10 @@
 """A condition, a switch or a join: the first case that holds names the port."""
 
-from threadwork.core.decision import Decision
+from threadwork.core.decision import Behaviour, Decision
 from threadwork.core.records import Cause
 from threadwork.core.scope import Scope
 from threadwork.core.state import StepRun
-from threadwork.core.work.base import Behaviour, begin_body, work_of
+from threadwork.core.work.base import begin_body, work_of
 from threadwork.expr.evaluation import holds
 from threadwork.plan.graph import Route
 

@@ -15,6 +15,7 @@ from threadwork.core.state import StepRun
 from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.limits.buckets import full_after
 from threadwork.runtime.runs.cache import LiveRun, RunCache
 from threadwork.runtime.timers import Timers
 from threadwork.store.database import Database
@@ -187,7 +188,7 @@ class Permits:
                 return False
             if limit.tokens and limit.period_ms:
                 full_at = self._db.value("SELECT full_at_ms FROM resources WHERE name = ?", (name,))
-                full_at = max(full_at, now) + amount * limit.period_ms / limit.tokens
+                full_at = full_after(full_at, now, amount * limit.period_ms / limit.tokens)
                 # Rounding must not take the last token of a full bucket away.
                 if (ready_at := math.ceil(round(full_at - limit.period_ms, 1))) > now:
                     self._db.execute("UPDATE resources SET wake_at_ms = ? WHERE name = ?", (ready_at, name))

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from threadwork.actions import signatures
+from threadwork.actions import signatures, traits_of
 from threadwork.core import inputs
 from threadwork.core import records as r
 from threadwork.core.naming import step_name, step_place
@@ -119,7 +119,7 @@ class Retries:
             work = old.core.node(step).work
             if (
                 not isinstance(work, Call)
-                or work.action != "run_workflow"
+                or not traits_of(work).starts_child
                 or child.state.outcome == "succeeded"
                 or any(each.number in undone or each.undoes is not None for each in old.core.lineage(step))
             ):

@@ -8,12 +8,12 @@ from zlib import crc32
 import msgspec
 from markupsafe import Markup
 
+from threadwork.plan.durations import split_duration
 from threadwork.schemas.views import path_segment
 from threadwork.workspace.channels import Channel
 
 _MAX_JSON_CHARACTERS = 100_000
 _TINTS = 6
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def url(*segments: object, **query: object) -> str:
@@ -39,13 +39,8 @@ def duration(milliseconds: float) -> str:
         return f"{milliseconds:.0f} ms"
     if milliseconds < 59_950:
         return f"{milliseconds / 1000:.1f} s"
-    parts: list[str] = []
-    seconds = round(milliseconds / 1000)
-    for unit, size in _UNITS:
-        count, seconds = divmod(seconds, size)
-        if count or parts:
-            parts.append(f"{count} {unit}" if count else "")
-    return " ".join(parts[:2]).strip()
+    parts = split_duration(round(milliseconds / 1000) * 1000)[:2]
+    return " ".join(f"{count} {'min' if unit == 'm' else unit}" for count, unit in parts if count)
 
 
 def between(start: datetime, end: datetime) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from litestar import Request, Response
 
+from threadwork.actions import traits_of
 from threadwork.plan.types import describe
 from threadwork.server.problems import answer_with_problem
 from threadwork.server.web import assets, format, forms, markdown
@@ -37,6 +38,7 @@ _TEMPLATES.globals.update(
     FIELD=forms.FIELD_PREFIX,
 )
 _TEMPLATES.filters.update(
+    traits=traits_of,
     markdown=markdown.render,
     diff=markdown.render_diff,
     moment=format.moment,

@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from threadwork.actions import traits_of
+from threadwork.plan.durations import UNITS_MS
 from threadwork.plan.graph import Call, Each, Edge, End, Group, Network, Node, Repeat, Route, State
 from threadwork.plan.values import Constant, Expression, Value
 from threadwork.plan.workflow import Plan
@@ -163,9 +165,7 @@ def _kind(node: Node) -> Kind:
             return "end"
         case State():
             return "state"
-        case Call(action="request_approval"):
-            return "approval"
-    return "step"
+    return "approval" if traits_of(node.work).is_approval else "step"
 
 
 def _doing(node: Node) -> list[str]:
@@ -197,9 +197,8 @@ def _source(value: Value) -> str:
 
 
 def _after(duration_ms: int | None) -> str:
-    units = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
     amount = duration_ms or 0
-    return next(f"after {amount // size}{unit}" for unit, size in units if amount % size == 0)
+    return next(f"after {amount // size}{unit}" for unit, size in UNITS_MS if amount % size == 0)
 
 
 def _line(text: str) -> str:

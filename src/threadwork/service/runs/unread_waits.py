@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from threadwork.plan.graph import ANY_PORT, COMPLETED, Call, Group, Node, Route
+from threadwork.actions import traits_of
+from threadwork.plan.graph import ANY_PORT, COMPLETED, Group, Node, Route
 from threadwork.plan.values import Path
 from threadwork.plan.workflow import Plan
 from threadwork.service.runs.reads import paths, within
-
-_THERE_TO_BE_WAITED_FOR = ("delay", "wait_for_event", "request_approval", "ask")
 
 
 def unread_waits(plan: Plan) -> Iterator[tuple[str, str]]:
@@ -32,4 +31,4 @@ def unread_waits(plan: Plan) -> Iterator[tuple[str, str]]:
 
 def _orders(node: Node) -> bool:
     work = node.work
-    return isinstance(work, Route) or (isinstance(work, Call) and work.action in _THERE_TO_BE_WAITED_FOR)
+    return isinstance(work, Route) or traits_of(work).waits

@@ -1,36 +1,22 @@
 """Skills that are a prompt for a language model, behind an OpenAI-compatible or an Anthropic endpoint."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-import msgspec
+from typing import TYPE_CHECKING, Any
 
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import STRING, Type, object_of
-from threadwork.skills.base import Context, SettingError, Settings, Skill
+from threadwork.skills.base import Context, SettingError, Skill
 from threadwork.skills.endpoints import Address, Endpoint, key_header
 from threadwork.skills.extras import preload, require_extra
 from threadwork.skills.llm.answers import declared_type
+from threadwork.skills.llm.settings import LlmOptions
 from threadwork.skills.templates import SettingTemplate
 
 if TYPE_CHECKING:
     from threadwork.skills.llm.asking import Asker
 
 
-class LlmSettings(Settings, frozen=True, kw_only=True):
-    api: Literal["openai", "anthropic"] = "openai"
-    provider: Literal["openai", "azure", "deepseek", "mistral", "ollama", "openrouter"] | None = None
-    url: str
-    api_key: str | None = None
-    model: Annotated[str, msgspec.Meta(min_length=1)]
-    system: str = ""
-    prompt: Annotated[str, msgspec.Meta(min_length=1)]
-    output: dict[str, Any] = {}
-    constrain: bool = True
-    corrections: Annotated[int, msgspec.Meta(ge=0, le=10)] = 2
-    max_output_tokens: Annotated[int, msgspec.Meta(ge=1)] = 4096
-    temperature: Annotated[float, msgspec.Meta(ge=0, le=2)] | None = None
-
+class LlmSettings(LlmOptions, frozen=True, kw_only=True):
     def build(self, name: str, folder: Path) -> Skill:
         if self.provider is not None and self.api != "openai":
             raise SettingError("provider", 'this goes with api = "openai"')

@@ -7,7 +7,7 @@ import msgspec
 
 from threadwork.compiler.fields import read_fields
 from threadwork.compiler.source.document import read_tree
-from threadwork.compiler.unit import Unit
+from threadwork.compiler.source.unit import SourceUnit
 from threadwork.errors import InvalidError
 from threadwork.plan.signatures import Catalog
 from threadwork.plan.types import Type, conform
@@ -19,7 +19,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 def declared_type(table: dict[str, Any]) -> Type:
     """The fields are written as in a workflow, so the compiler reads them: JSON is YAML."""
     tree, report = read_tree(msgspec.json.encode(table))
-    unit = Unit(report, Catalog({}), "steps")
+    unit = SourceUnit(report, Catalog({}), "steps")
     fields = read_fields(unit, unit.entries(tree, "output")).fields
     if report.errors:
         raise SettingError("output", report.diagnostics()[0].message)

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
 import msgspec
@@ -20,10 +20,8 @@ from threadwork.skills.endpoints import refusal
 from threadwork.skills.failures import to_result
 from threadwork.skills.llm.answers import read_answer
 from threadwork.skills.llm.providers import connect
+from threadwork.skills.llm.settings import LlmOptions
 from threadwork.skills.schemas import schema_of
-
-if TYPE_CHECKING:
-    from threadwork.skills.llm import LlmSettings
 
 _CONNECT_SECONDS = 30
 _BYTES_PER_TOKEN = 4
@@ -36,7 +34,7 @@ _INSTRUCTIONS = "Answer with one JSON object and nothing else. It must fit this 
 
 
 class Asker:
-    def __init__(self, settings: "LlmSettings", url: str, api_key: str | None, output: Type | None) -> None:
+    def __init__(self, settings: LlmOptions, url: str, api_key: str | None, output: Type | None) -> None:
         self._settings, self._output = settings, output
         self._http = httpx2.AsyncClient(timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None))
         try:

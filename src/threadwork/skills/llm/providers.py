@@ -1,15 +1,14 @@
 """The model behind a URL, with what its provider's own API takes. pydantic-ai keeps those profiles."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
-if TYPE_CHECKING:
-    from threadwork.skills.llm import LlmSettings
+from threadwork.skills.llm.settings import LlmOptions
 
 _NO_KEY = "none"
 """Given no key, an SDK would send the one in the environment to whatever `url` names."""
@@ -28,7 +27,7 @@ _OPENAI_MODEL = re.compile(r"gpt-\d|o\d|chatgpt-")
 """A proxy to OpenAI is known only by the model that it is asked for."""
 
 
-def connect(settings: "LlmSettings", url: str, api_key: str | None, http: httpx2.AsyncClient) -> Model:
+def connect(settings: LlmOptions, url: str, api_key: str | None, http: httpx2.AsyncClient) -> Model:
     build = _chat_completions if settings.api == "openai" else _anthropic
     return build(settings, url, api_key or _NO_KEY, http)
 
@@ -41,7 +40,7 @@ def provider_at(url: str, model: str) -> str | None:
     return "ollama" if parts.port == _OLLAMA_PORT else "openai" if _OPENAI_MODEL.match(model) else None
 
 
-def _chat_completions(settings: "LlmSettings", url: str, api_key: str, http: httpx2.AsyncClient) -> Model:
+def _chat_completions(settings: LlmOptions, url: str, api_key: str, http: httpx2.AsyncClient) -> Model:
     from openai import AsyncOpenAI, omit
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
@@ -63,7 +62,7 @@ def _chat_completions(settings: "LlmSettings", url: str, api_key: str, http: htt
     )
 
 
-def _anthropic(settings: "LlmSettings", url: str, api_key: str, http: httpx2.AsyncClient) -> Model:
+def _anthropic(settings: LlmOptions, url: str, api_key: str, http: httpx2.AsyncClient) -> Model:
     from anthropic import AsyncAnthropic
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider

@@ -71,7 +71,9 @@ class McpSkill(Skill):
 
         secrets = Secrets(context.secret, context.mask)
         target = self._server.target(secrets.get)
-        return await call_tool(self._server, target, self._tool, arguments, context.progress, secrets)
+        return await call_tool(
+            self._server.sessions, target, self._tool, arguments, context.progress, secrets
+        )
 
     async def close(self) -> None:
         await self._server.close()

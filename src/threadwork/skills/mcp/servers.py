@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from threadwork.skills.endpoints import Address, Endpoint
+from threadwork.skills.endpoints import Endpoint
+from threadwork.skills.mcp.targets import Program, Target
 from threadwork.skills.programs.argv import Argv
 from threadwork.skills.templates import SettingTemplate
 
@@ -14,16 +15,6 @@ if TYPE_CHECKING:
     from mcp.types import Tool
 
     from threadwork.skills.mcp.sessions import Session
-
-
-class Program(NamedTuple):
-    argv: tuple[str, ...]
-    env: tuple[tuple[str, str], ...]
-    cwd: Path
-
-
-Target: TypeAlias = Program | Address
-"""With its secrets filled in. Calls whose secrets differ do not share a session."""
 
 
 class Server:

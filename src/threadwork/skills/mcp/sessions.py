@@ -17,7 +17,7 @@ from threadwork.net.failures import GATEWAY_STATUSES
 from threadwork.schemas.json_values import MAX_BYTES
 from threadwork.skills.base import PermanentError, SkillError
 from threadwork.skills.failures import to_result
-from threadwork.skills.mcp.servers import Program, Server, Target
+from threadwork.skills.mcp.targets import Program, Target
 from threadwork.skills.programs.environment import harmless_variables
 from threadwork.skills.secrets import Secrets
 
@@ -173,7 +173,7 @@ async def list_tools(target: Target, secrets: Secrets) -> dict[str, Tool]:
 
 
 async def call_tool(
-    server: Server,
+    sessions: list[Session],
     target: Target,
     tool: str,
     arguments: dict[str, Any],
@@ -184,7 +184,7 @@ async def call_tool(
         report(message or f"{progress:g}{f' of {total:g}' if total else ''}")
 
     async def call() -> CallToolResult:
-        session = _session(server, target)
+        session = _session(sessions, target)
         async with session.use(secrets) as client:
             try:
                 return await client.call_tool(tool, arguments, progress_callback=on_progress)
@@ -202,14 +202,14 @@ async def call_tool(
         raise failure(f"the MCP server refused the call: {error}") from None
 
 
-def _session(server: Server, target: Target) -> Session:
+def _session(sessions: list[Session], target: Target) -> Session:
     loop = asyncio.get_running_loop()
-    for session in server.sessions:
+    for session in sessions:
         if not session.spent and session.loop is loop and session.target == target:
             return session
     opened = Session(target)
-    server.sessions.append(opened)
-    opened.holder.add_done_callback(lambda _: server.sessions.remove(opened))
+    sessions.append(opened)
+    opened.holder.add_done_callback(lambda _: sessions.remove(opened))
     return opened
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from threadwork.actions import call_webhook, run_skill
+from threadwork.actions import traits_of
 from threadwork.core import records as r
 from threadwork.core.state import StepRun
 from threadwork.plan.durations import format_duration
@@ -44,13 +44,13 @@ def scripts(history: History, until_ms: int) -> dict[str, dict[str, Any]]:
 
 
 def _place(node: Node) -> tuple[str, str] | None:
-    if isinstance(node.work, Call) and node.work.action == run_skill.ACTION.signature.name:
+    if isinstance(node.work, Call) and traits_of(node.work).calls_skill:
         return "skills", node.work.subject
     return ("http", node.id) if _is_request(node) else None
 
 
 def _is_request(node: Node) -> bool:
-    return isinstance(node.work, Call) and node.work.action == call_webhook.ACTION.signature.name
+    return traits_of(node.work).sends_http
 
 
 def _attempts(node: Node, step: StepRun, records: list[r.Record], until_ms: int) -> Iterator[_Attempt]:

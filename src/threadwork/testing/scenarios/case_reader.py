@@ -7,7 +7,7 @@ from threadwork.compiler.constants import read_constant
 from threadwork.compiler.durations import parse_instant
 from threadwork.compiler.keys import Keys, read_integer
 from threadwork.compiler.source.tree import Entries, Scalar, Tree, is_null
-from threadwork.compiler.unit import Unit
+from threadwork.compiler.source.unit import SourceUnit
 from threadwork.compiler.vocabulary import Rule
 from threadwork.plan.durations import format_duration
 from threadwork.plan.types import ANY, Type
@@ -20,7 +20,7 @@ from threadwork.testing.scenarios.trees import named, scalars, texts
 
 
 class CaseReader:
-    def __init__(self, unit: Unit, names: Names, secrets: dict[str, str], *, triggered: bool) -> None:
+    def __init__(self, unit: SourceUnit, names: Names, secrets: dict[str, str], *, triggered: bool) -> None:
         self._unit, self._names, self._secrets, self._triggered = unit, names, secrets, triggered
         self._line = unit.report.line
         self._references: dict[str, Callable[[Scalar], str]] = {

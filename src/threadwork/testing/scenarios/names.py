@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 
-from threadwork.actions import call_webhook, publish
+from threadwork.actions import traits_of
 from threadwork.compiler.source.tree import Scalar
-from threadwork.compiler.unit import Unit
-from threadwork.plan.graph import Call, State
+from threadwork.compiler.source.unit import SourceUnit
+from threadwork.plan.graph import State
 from threadwork.runtime.runs.versions import subjects
 from threadwork.testing.scenarios.declared import DeclaredTypes
 from threadwork.testing.scenarios.scenario import WorkflowFile
@@ -14,11 +14,12 @@ from threadwork.workspace.names import name_key
 
 _ACTIVATION = re.compile(r"\[\d+\]'*")
 _MAX_LISTED = 12
-_SENDING = (call_webhook.ACTION.signature.name, publish.ACTION.signature.name)
 
 
 class Names:
-    def __init__(self, unit: Unit, workflows: list[WorkflowFile], members: list[str], channels: list[str]):
+    def __init__(
+        self, unit: SourceUnit, workflows: list[WorkflowFile], members: list[str], channels: list[str]
+    ):
         nodes = [node for file in workflows for node in file.plan.nodes]
         self._unit, self._channels = unit, channels
         self._members = {name_key(name, "@"): name for name in members}
@@ -26,9 +27,7 @@ class Names:
             [node.id for node in nodes if not node.hidden]
             + [f"{node.id}.undo" for node in nodes if node.undo]
         )
-        self._webhooks = {
-            node.id for node in nodes if isinstance(node.work, Call) and node.work.action in _SENDING
-        }
+        self._webhooks = {node.id for node in nodes if traits_of(node.work).calls_out}
         self._states = dict.fromkeys(node.id for node in nodes if isinstance(node.work, State))
         self.types = DeclaredTypes(workflows)
         self.skills = frozenset(name for file in workflows for name in subjects(file.plan, "skill"))

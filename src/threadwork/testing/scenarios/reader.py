@@ -7,7 +7,7 @@ from threadwork.compiler.diagnostics import CheckError
 from threadwork.compiler.keys import Keys
 from threadwork.compiler.source.document import read_tree
 from threadwork.compiler.source.tree import Entries, Scalar
-from threadwork.compiler.unit import Unit
+from threadwork.compiler.source.unit import SourceUnit
 from threadwork.errors import NotFoundError
 from threadwork.plan.signatures import Catalog
 from threadwork.skills.base import SettingError
@@ -25,7 +25,7 @@ def load_scenario(path: Path) -> Scenario:
     root, report = read_tree(read_file(path))
     scenario = None
     if root is not None:
-        unit = Unit(report, Catalog({}), "steps")
+        unit = SourceUnit(report, Catalog({}), "steps")
         if isinstance(root, Entries) and "cases" not in root.values and _is_workflow(root):
             unit.error("invalid_value", f"this is a workflow; its scenarios go in {path.stem}.test.yaml", 0)
         else:

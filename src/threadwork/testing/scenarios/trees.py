@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from threadwork.compiler.keys import Keys
 from threadwork.compiler.source.tree import Entries, Items, Scalar, Tree
-from threadwork.compiler.unit import Unit
+from threadwork.compiler.source.unit import SourceUnit
 
 
 def named(entries: Entries | None) -> Iterator[tuple[Scalar, Tree]]:
@@ -15,7 +15,7 @@ def named(entries: Entries | None) -> Iterator[tuple[Scalar, Tree]]:
             yield Scalar(name, False, start, start + len(name)), tree
 
 
-def scalars(unit: Unit, tree: Tree, what: str) -> list[Scalar]:
+def scalars(unit: SourceUnit, tree: Tree, what: str) -> list[Scalar]:
     """One text, or a list of them."""
     found = (unit.scalar(each, what) for each in (tree.items if isinstance(tree, Items) else [tree]))
     return [each for each in found if each is not None]

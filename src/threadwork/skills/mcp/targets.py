@@ -1,0 +1,16 @@
+"""What a session connects to."""
+
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+from threadwork.skills.endpoints import Address
+
+
+class Program(NamedTuple):
+    argv: tuple[str, ...]
+    env: tuple[tuple[str, str], ...]
+    cwd: Path
+
+
+Target: TypeAlias = Program | Address
+"""With its secrets filled in. Calls whose secrets differ do not share a session."""
