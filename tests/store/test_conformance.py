@@ -168,10 +168,10 @@ def test_no_change_to_a_table_that_rarely_changes_is_missed(connect):
     def name():
         with db.reading():
             db.foreign_commits()
-            return db.value("SELECT name FROM workspaces")
+            return db.cached.value("SELECT name FROM workspaces")
 
     assert name() is None
-    db.execute(
+    db.cached.change(
         "INSERT INTO workspaces (id, name, name_key, pubkey, created_at_ms) VALUES ('', 'own', '', ?, 0)",
         ("0" * 64,),
     )
@@ -179,10 +179,10 @@ def test_no_change_to_a_table_that_rarely_changes_is_missed(connect):
     other.execute(rename, ("foreign",))
     assert name() == "foreign"
     db.begin()
-    db.write(rename, ("uncommitted",))
+    db.cached.change(rename, ("uncommitted",))
     assert name() == "uncommitted"
     db.write("SAVEPOINT job")
-    db.write(rename, ("taken back",))
+    db.cached.change(rename, ("taken back",))
     assert name() == "taken back"
     db.roll_back_to("job")
     assert name() == "uncommitted"

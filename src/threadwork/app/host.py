@@ -149,7 +149,7 @@ class Host:
         if options.role == "service":
             runtime.hooks.timers.append(runtime.schedules)
             if (keep_ms := options.config.retention.runs_ms) is not None:
-                runtime.hooks.timers.append(Retention(runtime, keep_ms))
+                runtime.hooks.timers.append(Retention(runtime.storage, runtime.removal, keep_ms))
         if options.role != "visitor":
             await runtime.begin_telemetry(is_service=options.role == "service")
             runtime.workers.focus = set() if options.role == "own_runs" else None
@@ -160,7 +160,12 @@ class Host:
                 runtime.skill_fit.examine_unfinished()
             await runtime.commits.submit(runtime.lifecycle.begin_work)
         if not options.alone:
-            await report_outdated(runtime, {skill.name: skill.signature for skill in options.skills})
+            await report_outdated(
+                runtime.storage,
+                runtime.bindings,
+                runtime.announcer,
+                {skill.name: skill.signature for skill in options.skills},
+            )
             runtime.lifecycle.begin_polling()
             if options.role == "service":
                 for begin in runtime.hooks.begin_reading:

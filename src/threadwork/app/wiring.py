@@ -34,7 +34,6 @@ from threadwork.runtime.dispatch.orphans import Orphans
 from threadwork.runtime.dispatch.progress import Progress
 from threadwork.runtime.dispatch.skill_fit import SkillFit
 from threadwork.runtime.dispatch.task_queue import TaskQueue
-from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.lifecycle import Lifecycle
 from threadwork.runtime.limits import shared_rates
 from threadwork.runtime.limits.deadlocks import Deadlocks
@@ -66,24 +65,32 @@ from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
+from threadwork.service import preconditions
 from threadwork.service.dead_letters import DeadLetterService
 from threadwork.service.endpoints import EndpointService
-from threadwork.service.members.admin_log import AdminLog
-from threadwork.service.members.members import Groups, Members, Tokens
+from threadwork.service.members.admin_log import AdminLogService
+from threadwork.service.members.members import GroupService, MemberService, TokenService
+from threadwork.service.members.stranding import Departure
 from threadwork.service.runs.runs import ManualStarts, RunService
 from threadwork.service.runs.stats import StatsService
 from threadwork.service.runs.tasks import TaskService
-from threadwork.service.secrets import Secrets
+from threadwork.service.secrets import SecretService
 from threadwork.service.telemetry.logs import log_runs
 from threadwork.service.timeline.channels import ChannelService
-from threadwork.service.workflows.workflows import Workflows
+from threadwork.service.workflows.descriptions import WorkflowViews
+from threadwork.service.workflows.workflows import WorkflowService
 from threadwork.skills.base import Skill
 from threadwork.skills.secrets import SecretSource
 from threadwork.store.blobs import Blobs
 from threadwork.store.database import Database
 from threadwork.workflows.authority import Authority
 from threadwork.workflows.bindings import Bindings
+from threadwork.workflows.hooks import WorkflowHooks
+from threadwork.workflows.publisher import Publisher
+from threadwork.workflows.removal import Removal
 from threadwork.workflows.revisions import Revisions
+from threadwork.workflows.transfers import Transfers
+from threadwork.workflows.triggers.misses import Misses
 from threadwork.workflows.triggers.schedules import Schedules
 from threadwork.workflows.triggers.triggers import Triggers
 from threadwork.workspace.workspaces import Workspaces
@@ -106,31 +113,40 @@ class Runtime:
         transport: Transport | None,
     ) -> None:
         self.folder, self.db, self.blobs, self.clock = folder, db, blobs, clock
-        self.config, self.hooks = config, Hooks()
+        self.config, self.hooks = config, WorkflowHooks()
         self._tuning = seams.tuning
         self.http = HttpClient(config.egress.allow, transport)
         self._make_kernel(secrets, seams)
         for skill in skills:
             self.hooks.add_skill(skill)
         self._register_kernel()
+        self._make_workflows()
         self._make_upper_parts()
         self.services: Services = {
             "runs": lambda access: RunService(
                 access, self.manual_starts, self.dispatcher, self.keys, self.announcer
             ),
             "tasks": lambda access: TaskService(access, self.dispatcher, self.answers),
-            "workflows": Workflows,
+            "workflows": lambda access: WorkflowService(
+                access,
+                self._workflow_views,
+                self.publisher,
+                self.transfers,
+                self.removal,
+                self.triggers,
+                self.task_queue,
+            ),
             "channels": lambda access: ChannelService(access, self.triggers),
-            "members": Members,
-            "groups": Groups,
-            "tokens": Tokens,
-            "secrets": Secrets,
+            "members": lambda access: MemberService(access, self._departures, self.announcer),
+            "groups": GroupService,
+            "tokens": TokenService,
+            "secrets": lambda access: SecretService(access, self.secrets),
             "endpoints": lambda access: EndpointService(access, self.endpoints),
             "bridges": BridgesService,
             "dead_letters": lambda access: DeadLetterService(
                 access, self.dead_letters, self.outbox, self.retries, self.bindings, self.authority
             ),
-            "admin_log": AdminLog,
+            "admin_log": AdminLogService,
             "audit": Audit,
             "stats": StatsService,
         }
@@ -275,20 +291,27 @@ class Runtime:
         hooks.step_stopped.append(self.permits.release)
         hooks.call_ended.append(self.task_queue.fill)
 
+    def _make_workflows(self) -> None:
+        storage, hooks, announcer = self.storage, self.hooks, self.announcer
+        self.bindings = bindings = Bindings(storage)
+        self.authority = authority = Authority(storage, bindings, announcer, hooks.skills)
+        self.triggers = Triggers(storage, bindings, authority, self.starts, Misses(storage, announcer), hooks)
+        self.schedules = schedules = Schedules(storage, bindings, self.triggers, self.timers, self.doubts)
+        self.revisions = revisions = Revisions(storage, bindings, authority, schedules, hooks)
+        self.publisher = Publisher(self.versions, bindings, authority, revisions, hooks)
+        self.transfers = transfers = Transfers(bindings, authority, announcer)
+        self.removal = Removal(storage, bindings, self.blobs, self.folder)
+        self.manual_starts = ManualStarts(bindings, self.triggers, authority, self.starts, self.retries)
+        self._workflow_views = WorkflowViews(bindings, authority, schedules)
+        self._departures = partial(Departure, authority, transfers, self.dispatcher, announcer, hooks)
+        preconditions.register(hooks.preconditions, self.dispatcher, self.secrets, self._departures)
+
     def _make_upper_parts(self) -> None:
         """Those that react to records do so in this order."""
         hooks = self.hooks
-        self.bindings = Bindings(self.db, self.versions)
         self.outbound = self
-        self.triggers = Triggers(self)
         self.bridges = Bridges(self)
         hooks.progress.append(self.bridges.statuses.show)
-        self.schedules = Schedules(self)
-        self.authority = Authority(self)
-        self.manual_starts = ManualStarts(
-            self.bindings, self.triggers, self.authority, self.starts, self.retries
-        )
-        self.revisions = Revisions(self)
 
     def _install_features(self) -> None:
         base, config = (self.storage, self.hooks, self.services), self.config
@@ -319,7 +342,7 @@ class Runtime:
             for name, each in self.config.resources.items()
         }
         hooks.begin_work += [
-            self.authority.record_skills,
+            lambda: self.authority.record_skills(self.workers.id),
             partial(self.deadlocks.follow_other_processes, delay_ms=0),
             partial(self.permits.configure, limits),
             self.task_queue.sweep_soon,

@@ -1,6 +1,7 @@
 """Setting and removing secrets. Nothing here reads one back."""
 
 from threadwork.access.access import Access
+from threadwork.runtime.secrets import SecretStore
 from threadwork.schemas.delivery import SecretView
 from threadwork.schemas.views import instant
 from threadwork.service import revisions
@@ -8,9 +9,9 @@ from threadwork.service import revisions
 _ACT = "manage secrets"
 
 
-class Secrets:
-    def __init__(self, access: Access) -> None:
-        self._access, self._store = access, access.runtime.secrets
+class SecretService:
+    def __init__(self, access: Access, store: SecretStore) -> None:
+        self._access, self._store = access, store
 
     async def set(self, name: str, value: str) -> SecretView:
         access = self._access

@@ -6,7 +6,7 @@ the caller. One process at a time has a write transaction open, so rows are numb
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any, ClassVar, TypeAlias
@@ -17,6 +17,10 @@ Row: TypeAlias = tuple[Any, ...]
 
 BUSY_TIMEOUT_MS = 30_000
 """How long to wait for another process's transaction. Each is short, so this is a stuck process."""
+
+CACHED_TABLES = {"workspaces", "members", "channels", "channel_members", "workflows", "versions", "bindings"}
+_MAX_CACHE_BYTES = 4 * 1024 * 1024
+_ROW_BYTES = 200
 
 
 @cache
@@ -33,13 +37,7 @@ class CommitInDoubtError(StoreError):
         """Whether the transaction committed. Raises `StoreError` for as long as that cannot be known."""
 
 
-class Database(ABC):
-    name: str
-    """For messages. It holds no password."""
-    spans_machines: ClassVar[bool]
-    on_statement: Callable[[str, list[Row] | None], None] | None = None
-    """A fault point, after each statement of a transaction. It may raise `StoreError`."""
-
+class Queries(ABC):
     @abstractmethod
     def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
@@ -54,6 +52,60 @@ class Database(ABC):
 
     def column(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         return [row[0] for row in self.all(sql, parameters)]
+
+
+class QueryCache(Queries):
+    """Answers from `CACHED_TABLES`, which every run reads and hardly any changes.
+
+    Every write to one of them comes through here, and a query that comes here reads no other table:
+    tests/store/test_query_cache.py checks the source for both. A rollback or another's commit empties it.
+    """
+
+    def __init__(self, db: "Database") -> None:
+        self._db = db
+        self._answers: dict[Hashable, list[Row]] = {}
+        self._size_bytes = 0
+        self._foreign_commits = -1
+
+    def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        if (foreign_commits := self._db.known_foreign_commits()) is None:
+            return self._db.all(sql, parameters)
+        if foreign_commits != self._foreign_commits or self._size_bytes > _MAX_CACHE_BYTES:
+            self._foreign_commits = foreign_commits
+            self.clear()
+        if (rows := self._answers.get(key := (sql, *parameters))) is None:
+            rows = self._answers[key] = self._db.all(sql, parameters)
+            self._size_bytes += _ROW_BYTES * (len(rows) + 1) + len(repr((key, rows)))
+        return [*rows]
+
+    def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """As `Database.execute`."""
+        self.clear()
+        return self._db.execute(sql, parameters)
+
+    def insert(self, sql: str, parameters: Sequence[Any]) -> int:
+        """For a write that ends in `RETURNING id`."""
+        self.clear()
+        return int(self._db.value(sql, parameters))
+
+    def clear(self) -> None:
+        self._answers.clear()
+        self._size_bytes = 0
+
+
+class Database(Queries):
+    name: str
+    """For messages. It holds no password."""
+    spans_machines: ClassVar[bool]
+    on_statement: Callable[[str, list[Row] | None], None] | None = None
+    """A fault point, after each statement of a transaction. It may raise `StoreError`."""
+
+    def __init__(self) -> None:
+        self.cached = QueryCache(self)
+
+    @abstractmethod
+    def known_foreign_commits(self) -> int | None:
+        """`foreign_commits`, if a transaction is open and has learnt it."""
 
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:

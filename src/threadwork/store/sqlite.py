@@ -11,7 +11,6 @@ import apsw
 
 from threadwork.errors import StoreError
 from threadwork.store.database import BUSY_TIMEOUT_MS, Database, Row, insertion
-from threadwork.store.memo import Memo, bearing
 
 _TROUBLE = (
     apsw.BusyError, apsw.CantOpenError, apsw.CorruptError, apsw.FullError, apsw.IOError, apsw.NotADBError,
@@ -23,6 +22,7 @@ class Sqlite(Database):
     spans_machines = False
 
     def __init__(self, path: Path) -> None:
+        super().__init__()
         self.path, self.name = path, str(path)
         try:
             self._connection = apsw.Connection(str(path), statementcachesize=256)
@@ -32,7 +32,6 @@ class Sqlite(Database):
         # Otherwise a query is planned anew whenever a parameter might change its plan, as a limit does.
         self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         self._cursor = self._connection.cursor()
-        self._memo = Memo()
         self._foreign_commits: int | None = None
         """As the open transaction has read it."""
         self._writing = False
@@ -45,15 +44,6 @@ class Sqlite(Database):
         )
 
     def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        if (kind := bearing(sql)) == "changes":
-            self._memo.clear()
-        elif kind == "reads" and self._foreign_commits is not None and self._connection.in_transaction:
-            if (found := self._memo.get(key := (sql, *parameters), self._foreign_commits)) is None:
-                self._memo.keep(key, found := self._run(sql, parameters))
-            return found
-        return self._run(sql, parameters)
-
-    def _run(self, sql: str, parameters: Sequence[Any]) -> list[Row]:
         try:
             rows = self._cursor.execute(sql, parameters).fetchall()
         except _TROUBLE as error:
@@ -67,9 +57,7 @@ class Sqlite(Database):
         return self._connection.changes()
 
     def write(self, sql: str, parameters: Sequence[Any] = ()) -> None:
-        if bearing(sql) == "changes":
-            self._memo.clear()
-        self._run(sql, parameters)
+        self.all(sql, parameters)
 
     def append(self, table: str, columns: str, values: Sequence[Any]) -> int:
         self.write(insertion(table, columns), values)
@@ -106,17 +94,20 @@ class Sqlite(Database):
 
     def rollback(self) -> None:
         if self._writing:
-            self._memo.clear()
+            self.cached.clear()
         if self._connection.in_transaction:  # SQLite has already rolled back after some errors.
             self.all("ROLLBACK")
 
     def roll_back_to(self, savepoint: str) -> None:
-        self._memo.clear()
+        self.cached.clear()
         self.all(f"ROLLBACK TO {savepoint}; RELEASE {savepoint}")
 
     def foreign_commits(self) -> int:
-        self._foreign_commits = number = int(self._run("PRAGMA data_version", ())[0][0])
+        self._foreign_commits = number = int(self.all("PRAGMA data_version", ())[0][0])
         return number
+
+    def known_foreign_commits(self) -> int | None:
+        return self._foreign_commits if self._connection.in_transaction else None
 
     def skip_syncs(self) -> None:
         self.all("PRAGMA synchronous = OFF")

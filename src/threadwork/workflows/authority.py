@@ -1,27 +1,33 @@
 """A workflow acts as its owner, who must have the right to do all that it may do."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
+from threadwork.access.access import Access
 from threadwork.actions import actions
 from threadwork.errors import ForbiddenError, NotFoundError
 from threadwork.plan.graph import Call
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.runtime.runs.versions import CACHED_VERSIONS, Version, subjects
-from threadwork.workflows.bindings import Binding
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.runtime.storage import Storage
+from threadwork.skills.base import Skill
+from threadwork.workflows.bindings import Binding, Bindings
+from threadwork.workspace.members import Member
 
 
 class Authority:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(
+        self, storage: Storage, bindings: Bindings, announcer: Announcer, skills: Mapping[str, Skill]
+    ) -> None:
+        self._db, self._commits, self._versions = storage.db, storage.commits, storage.versions
+        self._workspaces, self._bindings = storage.workspaces, bindings
+        self._announcer, self._skills = announcer, skills
         self._calls = lru_cache(CACHED_VERSIONS)(self._read_calls)
 
-    def record_skills(self) -> None:
+    def record_skills(self, worker: str) -> None:
         """A job of each new worker. Its word on a skill replaces that of workers that have gone."""
-        worker, skills = self._runtime.workers.id, self._runtime.calls.skills.values()
+        skills = self._skills.values()
         self._db.execute_many(
             "DELETE FROM skill_kinds WHERE skill = ? AND worker NOT IN (SELECT id FROM workers)",
             ((skill.name,) for skill in skills),
@@ -41,23 +47,44 @@ class Authority:
             self._restore(binding)
             return
         if binding.id is not None and not binding.barred:
-            self._runtime.commits.post(lambda: self._bar(binding, lack))
+            self._commits.post(lambda: self._suspend(binding, lack))
         raise ForbiddenError(f"{binding.label} may not run: {lack}")
+
+    def require_reach(self, access: Access, version: Version) -> None:
+        """Or an admin's token that lacks the scope `admin` could send the workspace's secrets anywhere."""
+        if self.reach(version):
+            access.require_admin("publish or activate a workflow that calls out")
+        owner = self._versions.workflow(version.workflow).owner
+        self.require_to_lend(access, version, access.workspace.members.get(owner))
+
+    def require_to_lend(self, access: Access, version: Version, owner: Member) -> None:
+        """It acts as its owner, so anyone else who writes it could lend themselves the owner's channels."""
+        if access.operator or owner.id == access.member.id:
+            return
+        works = (node.work for each in self._versions.with_children(version) for node in each.plan.nodes)
+        if any(isinstance(work, Call) and "related_scopes" in work.arguments for work in works):
+            channels = access.workspace.channels
+            if {*channels.visible_to(owner)} - {*channels.visible_to(access.member)}:
+                raise ForbiddenError(
+                    f"version {version.number} of '{version.name}' lends channels with `related_scopes`, and"
+                    f" {owner.name} can read some that {access.member.name} cannot;"
+                    f" only {owner.name} may make it act as them"
+                )
 
     def review(self, binding: Binding) -> str | None:
         """For a trigger: what the owner lacks, if anything. The first lack in a row is told."""
         if lack := self.lack(binding):
-            self._bar(binding, lack)
+            self._suspend(binding, lack)
         else:
             self._restore(binding)
         return lack
 
     def lack_of_any(self, binding: Binding) -> str | None:
         """Of its active version or its canary."""
-        return next(filter(None, map(self.lack, self._runtime.bindings.shares(binding))), None)
+        return next(filter(None, map(self.lack, self._bindings.shares(binding))), None)
 
     def lack(self, binding: Binding) -> str | None:
-        workspace = self._runtime.workspaces.known(binding.version.workspace)
+        workspace = self._workspaces.known(binding.version.workspace)
         owner = workspace.members.get(binding.owner)
         if owner.removed:
             return f"its owner, {owner.name}, was removed from the workspace"
@@ -65,7 +92,7 @@ class Authority:
             return f"its owner, {owner.name}, may not read its channel"
         try:
             if owner.is_admin:
-                self._runtime.versions.with_children(binding.version)
+                self._versions.with_children(binding.version)
             elif cause := self.reach(binding.version):
                 needed = "its owner must be a workspace owner or an admin"
                 return f"{cause}, so {needed}, and {owner.name} is neither"
@@ -75,9 +102,8 @@ class Authority:
 
     def needs_an_admin(self, workflow: int) -> bool:
         """Whether any of its bindings would stop if its owner were an ordinary member."""
-        bindings = self._runtime.bindings
-        for binding in bindings.of_workflow(workflow):
-            for share in bindings.shares(binding):
+        for binding in self._bindings.of_workflow(workflow):
+            for share in self._bindings.shares(binding):
                 with suppress(NotFoundError):  # One whose child is gone has stopped already.
                     if self.reach(share.version):
                         return True
@@ -85,7 +111,7 @@ class Authority:
 
     def reach(self, version: Version) -> str | None:
         """How it leaves the engine, which takes an admin. Raises `NotFoundError` if a child is gone."""
-        family, trigger = self._runtime.versions.with_children(version), version.plan.trigger
+        family, trigger = self._versions.with_children(version), version.plan.trigger
         if trigger is not None and trigger.on == "queue":
             return f"it reads the queue '{trigger.queue}'"
         for each in family:
@@ -101,7 +127,7 @@ class Authority:
                 return f"uses {name}"
         for name in used_skills:
             reports = self._db.column("SELECT calls_out FROM skill_kinds WHERE skill = ?", (name,))
-            if loaded := self._runtime.calls.skills.get(name):
+            if loaded := self._skills.get(name):
                 reports.append(loaded.calls_out)
             if not reports:
                 return f"uses the skill '{name}', which no process has loaded as a Python function"
@@ -111,15 +137,15 @@ class Authority:
 
     def _read_calls(self, version_id: int) -> tuple[list[str], list[str]]:
         # A version that is taken back frees its id.
-        self._runtime.commits.on_rollback(self._calls.cache_clear)
-        plan = self._runtime.versions.get(version_id).plan
+        self._commits.on_rollback(self._calls.cache_clear)
+        plan = self._versions.get(version_id).plan
         used = {node.work.action for node in plan.nodes if isinstance(node.work, Call)}
         return sorted(used), sorted(subjects(plan, "skill"))
 
-    def _bar(self, binding: Binding, lack: str) -> None:
-        if not self._db.execute("UPDATE bindings SET barred = 1 WHERE id = ? AND barred = 0", (binding.id,)):
+    def _suspend(self, binding: Binding, lack: str) -> None:
+        if not self._bindings.set_suspended(binding, True):
             return
-        workspace = self._runtime.workspaces.known(binding.version.workspace)
+        workspace = self._workspaces.known(binding.version.workspace)
         concerned = dict.fromkeys(
             [workspace.members.get(binding.owner), *workspace.members.with_role("admin")]
         )
@@ -128,10 +154,10 @@ class Authority:
             " An admin can give its owner that right back, or transfer it to another member."
         )
         told = (member for member in concerned if not member.removed)
-        self._runtime.announcer.notify(workspace, told, "authority", text)
+        self._announcer.notify(workspace, told, "authority", text)
 
     def _restore(self, binding: Binding) -> None:
-        """Not while its other version is barred, or each of that one's triggers would be told anew."""
-        stored = self._runtime.bindings.get(binding.id) if binding.barred and binding.id else None
+        """Not while its other version is suspended, or each of that one's triggers would be told anew."""
+        stored = self._bindings.get(binding.id) if binding.barred and binding.id else None
         if stored is not None and not self.lack_of_any(stored):
-            self._db.execute("UPDATE bindings SET barred = 0 WHERE id = ?", (binding.id,))
+            self._bindings.set_suspended(binding, False)

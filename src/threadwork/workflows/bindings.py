@@ -2,14 +2,16 @@
 
 import os
 from hashlib import sha256
+from typing import Any
 
 import msgspec
 
-from threadwork.errors import NotFoundError, did_you_mean
+from threadwork.errors import InvalidError, NotFoundError, did_you_mean
+from threadwork.plan.types import conform_fields
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.starts import RunSetup
-from threadwork.runtime.runs.versions import Version, Versions
-from threadwork.store.database import Database
+from threadwork.runtime.runs.versions import Version
+from threadwork.runtime.storage import Storage
 from threadwork.workspace.members import Member
 from threadwork.workspace.names import name_key
 from threadwork.workspace.workspaces import Workspace
@@ -32,10 +34,15 @@ class Binding(RunSetup, frozen=True):
         """As a sentence names it."""
         return f"'{self.version.name}'" + (f" ({self.name})" if self.name else "")
 
+    @property
+    def meaning(self) -> tuple[int, str, str]:
+        """What a revision keeps."""
+        return self.version.id, self.channel, msgspec.json.encode(self.vars, order="sorted").decode()
+
 
 class Bindings:
-    def __init__(self, db: Database, versions: Versions) -> None:
-        self._db, self._versions = db, versions
+    def __init__(self, storage: Storage) -> None:
+        self._db, self._commits, self._versions = storage.db, storage.commits, storage.versions
 
     def get(self, binding_id: int) -> Binding | None:
         return next(iter(self._where("bindings.id = ?", binding_id)), None)
@@ -57,7 +64,9 @@ class Bindings:
         workflow_id = self._versions.workflow_id(workspace, workflow)
         if found := self.find(workflow_id, name):
             return found
-        names = self._db.column("SELECT name FROM bindings WHERE workflow = ? AND name <> ''", (workflow_id,))
+        names = self._db.cached.column(
+            "SELECT name FROM bindings WHERE workflow = ? AND name <> ''", (workflow_id,)
+        )
         if name:
             raise NotFoundError(f"'{workflow}' has no binding {name[:80]!r}{did_you_mean(name[:80], names)}")
         if names:
@@ -73,6 +82,16 @@ class Bindings:
         if int.from_bytes(lot) % 100 >= binding.canary.percent:
             return binding
         return msgspec.structs.replace(binding, version=self._versions.get(binding.canary.version))
+
+    def for_input(self, drawn: Binding, input: Any, *, triggered: bool) -> Binding:
+        """A canary's lot decides only where both versions would take the input that a member gave.
+
+        Where neither would, the active version refuses it. If `triggered`, the trigger fills its own fields.
+        """
+        bound = None if drawn.canary is None or drawn.id is None else self.get(drawn.id)
+        if bound is None or not isinstance(input, dict):
+            return drawn
+        return next((each for each in (drawn, *self.shares(bound)) if _takes(each, input, triggered)), bound)
 
     def shares(self, binding: Binding) -> list[Binding]:
         """Once with each version that takes its triggers."""
@@ -106,8 +125,42 @@ class Bindings:
             return msgspec.structs.replace(bound, version=version, channel=origin.channel, vars=overrides)
         return Binding(version, origin.channel, member.id, overrides, bound.name if bound else "")
 
+    def put(self, binding: Binding, revision: int) -> int:
+        """Makes or replaces it, with no canary. Returns its id."""
+        version, trigger = binding.version, binding.version.plan.trigger
+        binding_id = self._db.cached.insert(
+            "INSERT INTO bindings (workflow, name, revision, listens_to, version, channel, vars)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (workflow, name) DO UPDATE"
+            " SET revision = excluded.revision, listens_to = excluded.listens_to, version = excluded.version,"
+            " channel = excluded.channel, vars = excluded.vars, canary_version = NULL, canary_percent = 0,"
+            " barred = 0 RETURNING id",
+            (version.workflow, binding.name, revision, trigger.on if trigger else "", *binding.meaning),
+        )
+        self._commits.invalidate()
+        return binding_id
+
+    def set_canary(self, binding: Binding, canary: Canary | None) -> None:
+        self._db.cached.change(
+            "UPDATE bindings SET canary_version = ?, canary_percent = ?, canary_after_run = ? WHERE id = ?",
+            (*(msgspec.structs.astuple(canary) if canary else (None, 0, 0)), binding.id),
+        )
+
+    def set_suspended(self, binding: Binding, suspended: bool) -> bool:
+        """Whether that changed it."""
+        flag = int(suspended)
+        return bool(
+            self._db.cached.change(
+                "UPDATE bindings SET barred = ? WHERE id = ? AND barred <> ?", (flag, binding.id, flag)
+            )
+        )
+
+    def remove(self, binding: Binding) -> None:
+        """With its revisions."""
+        self._db.cached.change("DELETE FROM bindings WHERE id = ?", (binding.id,))
+        self._commits.invalidate()
+
     def _where(self, condition: str, *parameters: str | int) -> list[Binding]:
-        rows = self._db.all(
+        rows = self._db.cached.all(
             "SELECT version, channel, owner, vars, bindings.name, bindings.id, revision, barred,"
             " canary_version, canary_percent, canary_after_run"
             f" FROM bindings JOIN workflows ON workflows.id = workflow WHERE {condition}",
@@ -127,6 +180,17 @@ class Bindings:
             )
             for version, channel, owner, overrides, name, binding_id, revision, barred, *canary in rows
         ]
+
+
+def _takes(binding: Binding, input: dict[str, Any], triggered: bool) -> bool:
+    plan = binding.version.plan
+    filled = plan.trigger.input if plan.trigger and (triggered or plan.trigger.on == "schedule") else {}
+    fields = {name: each for name, each in plan.input.items() if name in input or name not in filled}
+    try:
+        conform_fields(fields, input, "input")
+    except InvalidError:
+        return False
+    return True
 
 
 def _serves(binding: Binding, version: Version) -> bool:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 from threadwork.actions import signatures
 from threadwork.compiler.children import callee_of
@@ -11,27 +10,27 @@ from threadwork.compiler.compilation import compile_workflow
 from threadwork.errors import NotFoundError, ThreadworkError
 from threadwork.plan.signatures import Callee, Catalog
 from threadwork.plan.workflow import digest
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.runtime.runs.versions import Version, Versions, subjects
-from threadwork.workflows.bindings import Binding
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
+from threadwork.runtime.storage import Storage
+from threadwork.workflows.bindings import Binding, Bindings
 
 log = logging.getLogger("threadwork")
 
 
-async def report_outdated(runtime: "Runtime", skills: Mapping[str, Callee]) -> None:
+async def report_outdated(
+    storage: Storage, bindings: Bindings, announcer: Announcer, skills: Mapping[str, Callee]
+) -> None:
     """Tells each owner once, however many processes open the store."""
-    with runtime.reading():
-        unchecked = runtime.db.column("SELECT binding FROM unchecked_bindings ORDER BY binding")
+    with storage.runs.reading():
+        unchecked = storage.db.column("SELECT binding FROM unchecked_bindings ORDER BY binding")
     for binding_id in unchecked:
-        with runtime.reading():
-            binding = runtime.bindings.get(binding_id)
-            shares = [] if binding is None else runtime.bindings.shares(binding)
-            notices = [(each, text) for each in shares if (text := _notice(runtime, each, skills))]
+        with storage.runs.reading():
+            binding = bindings.get(binding_id)
+            shares = [] if binding is None else bindings.shares(binding)
+            notices = [(each, text) for each in shares if (text := _notice(storage, each, skills))]
         try:
-            told = await runtime.commits.submit(partial(_tell, runtime, binding_id, notices))
+            told = await storage.commits.submit(partial(_tell, storage, announcer, binding_id, notices))
         except ThreadworkError as error:  # A store that cannot be written, or has no key, can still be read.
             log.warning("%s; the next process will look for outdated versions", error)
             return
@@ -39,23 +38,25 @@ async def report_outdated(runtime: "Runtime", skills: Mapping[str, Callee]) -> N
             log.warning("%s", text)
 
 
-def _tell(runtime: "Runtime", binding_id: int, notices: list[tuple[Binding, str]]) -> bool:
-    if not runtime.db.execute("DELETE FROM unchecked_bindings WHERE binding = ?", (binding_id,)):
+def _tell(
+    storage: Storage, announcer: Announcer, binding_id: int, notices: list[tuple[Binding, str]]
+) -> bool:
+    if not storage.db.execute("DELETE FROM unchecked_bindings WHERE binding = ?", (binding_id,)):
         return False
     for binding, text in notices:
-        workspace = runtime.workspaces.known(binding.version.workspace)
+        workspace = storage.workspaces.known(binding.version.workspace)
         owner = workspace.members.get(binding.owner)
         told = workspace.members.with_role("admin") if owner.removed else [owner]
-        runtime.announcer.notify(workspace, told, "outdated_version", text)
+        announcer.notify(workspace, told, "outdated_version", text)
     return True
 
 
-def _notice(runtime: "Runtime", binding: Binding, skills: Mapping[str, Callee]) -> str:
+def _notice(storage: Storage, binding: Binding, skills: Mapping[str, Callee]) -> str:
     """Empty if neither its version nor a child's is outdated."""
     version = binding.version
-    if change := _change(runtime, version, skills):
+    if change := _change(storage, version, skills):
         advice = "Publish it again"
-    elif any(_change(runtime, child, skills) for child in _descendants(runtime.versions, version)):
+    elif any(_change(storage, child, skills) for child in _descendants(storage.versions, version)):
         change, advice = (
             "runs a child that would compile differently",
             "Publish its children and then it again",
@@ -75,15 +76,15 @@ def _descendants(versions: Versions, version: Version) -> list[Version]:
         return []
 
 
-def _change(runtime: "Runtime", version: Version, skills: Mapping[str, Callee]) -> str:
+def _change(storage: Storage, version: Version, skills: Mapping[str, Callee]) -> str:
     plan = version.plan
-    children = {child.id: child.plan for child in _descendants(runtime.versions, version)}
+    children = {child.id: child.plan for child in _descendants(storage.versions, version)}
     workflows = {
         name: callee_of(children.get(version.pins.get(name, 0), plan)) for name in subjects(plan, "workflow")
     }
     known = {name: skills.get(name, Callee()) for name in subjects(plan, "skill")}
     catalog = Catalog(signatures(), known, workflows)
-    source = runtime.db.value("SELECT source FROM versions WHERE id = ?", (version.id,))
+    source = storage.db.value("SELECT source FROM versions WHERE id = ?", (version.id,))
     today = compile_workflow(source, catalog, default_name=plan.name).plan
     if today is None:
         return "would not pass `threadwork check`"

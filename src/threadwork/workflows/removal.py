@@ -2,16 +2,16 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import msgspec
 
 from threadwork.errors import ConflictError, StoreError
 from threadwork.runtime.runs.versions import Workflow
+from threadwork.runtime.storage import Storage
 from threadwork.store.blob_lock import deleting_blobs
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.store.blobs import Blobs
+from threadwork.workflows.bindings import Bindings
 
 RUNS_PER_JOB = 100
 
@@ -23,8 +23,9 @@ _FAMILY = (
 
 
 class Removal:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(self, storage: Storage, bindings: Bindings, blobs: Blobs, folder: Path) -> None:
+        self._db, self._commits, self._versions = storage.db, storage.commits, storage.versions
+        self._runs, self._bindings, self._blobs, self._folder = storage.runs, bindings, blobs, folder
 
     def obstacle(self, number: int) -> str | None:
         """Why this run and its children must stay. Without one, they hold no claim, permit or key."""
@@ -53,25 +54,24 @@ class Removal:
 
     def remove_family(self, number: int) -> int:
         """Returns how many runs that was. Their blobs are left to `delete_blobs`."""
-        runtime, family = self._runtime, self.family(number)
+        family = self.family(number)
         for member, run_id in family:
-            runtime.runs.delete(member)
+            self._runs.delete(member)
             self.discard_blobs(run_id)
         return len(family)
 
     def discard_blobs(self, run_id: str) -> None:
-        """Marks them for `delete_blobs`."""
-        if self._runtime.blobs.may_hold(run_id):
+        """Inside a job: marks them for `delete_blobs`."""
+        if self._blobs.may_hold(run_id):
             self._db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run_id,))
 
     def delete_blobs(self) -> None:
         """After a commit, never inside one. What cannot be deleted now is left for the next call."""
-        runtime = self._runtime
         with suppress(OSError, StoreError):
             if run_ids := self._db.column("SELECT id FROM removed_runs"):
-                with deleting_blobs(runtime.folder):
-                    gone = [(each,) for each in runtime.blobs.delete_runs(run_ids)]
-                runtime.commits.post(
+                with deleting_blobs(self._folder):
+                    gone = [(each,) for each in self._blobs.delete_runs(run_ids)]
+                self._commits.post(
                     partial(self._db.execute_many, "DELETE FROM removed_runs WHERE id = ?", gone)
                 )
 
@@ -80,21 +80,20 @@ class Removal:
         if need := self._need(workflow):
             raise ConflictError(f"'{workflow.name}' cannot be deleted: {need}")
         # First, so that no trigger starts a run between two jobs.
-        self._db.execute("DELETE FROM bindings WHERE workflow = ?", (workflow.id,))
-        self._runtime.commits.invalidate()
+        for binding in self._bindings.of_workflow(workflow.id):
+            self._bindings.remove(binding)
         numbers = self._db.column(
             "SELECT number FROM runs WHERE workflow = ? ORDER BY number LIMIT ?", (workflow.id, RUNS_PER_JOB)
         )
         removed = 0
-        self._runtime.commits.after_commit(self.delete_blobs)
+        self._commits.after_commit(self.delete_blobs)
         for number in numbers:
             if obstacle := self.obstacle(number):
                 raise ConflictError(f"'{workflow.name}' cannot be deleted: {obstacle}")
             removed += self.remove_family(number)
         if len(numbers) == RUNS_PER_JOB:
             return removed, False
-        self._db.execute("DELETE FROM workflows WHERE id = ?", (workflow.id,))
-        self._runtime.commits.invalidate()
+        self._versions.delete(workflow.id)
         return removed, True
 
     def _need(self, workflow: Workflow) -> str | None:
@@ -116,7 +115,7 @@ class Removal:
                     return obstacle
         for version, parent, number in self._pinners(workflow.id):
             if self._is_in_use(version, parent, number):
-                return f"version {number} of '{self._runtime.versions.workflow(parent).name}' runs it"
+                return f"version {number} of '{self._versions.workflow(parent).name}' runs it"
         return None
 
     def _pinners(self, workflow: int) -> list[tuple[int, int, int]]:

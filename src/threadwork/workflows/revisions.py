@@ -1,6 +1,4 @@
-"""How a binding changes: activation, a canary, and rollback."""
-
-from typing import TYPE_CHECKING
+"""How a binding changes: activation, a canary, rollback and deactivation."""
 
 import msgspec
 
@@ -9,23 +7,38 @@ from threadwork.errors import ConflictError, InvalidError, did_you_mean
 from threadwork.plan.types import conform
 from threadwork.plan.workflow import Trigger
 from threadwork.runtime.runs.versions import Version
-from threadwork.workflows.bindings import Binding
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.runtime.storage import Storage
+from threadwork.workflows.authority import Authority
+from threadwork.workflows.bindings import Binding, Bindings, Canary
+from threadwork.workflows.hooks import WorkflowHooks
+from threadwork.workflows.triggers.deliveries import Deliveries
+from threadwork.workflows.triggers.schedules import Schedules
 
 
 class Revisions:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(
+        self,
+        storage: Storage,
+        bindings: Bindings,
+        authority: Authority,
+        schedules: Schedules,
+        hooks: WorkflowHooks,
+    ) -> None:
+        self._db, self._commits, self._versions = storage.db, storage.commits, storage.versions
+        self._bindings, self._authority, self._schedules = bindings, authority, schedules
+        self._deliveries, self._hooks = Deliveries(storage.db), hooks
 
     def activate(self, wanted: Binding, by: str) -> bool:
         """What is active already makes no revision, keeps its canary, and gives False."""
-        old = self._runtime.bindings.find(wanted.version.workflow, wanted.name)
-        if old is not None and _meaning(old) == _meaning(wanted):
+        old = self._bindings.find(wanted.version.workflow, wanted.name)
+        if old is not None and old.meaning == wanted.meaning:
             return False
         self._revise(old, wanted, by, old.revision if old else None)
         return True
+
+    def deactivate(self, binding: Binding) -> None:
+        self._deliveries.shelve(binding, self._commits.now)
+        self._bindings.remove(binding)
 
     def earlier(self, binding: Binding) -> tuple[Binding, int | None]:
         """What a rollback restores, and the revision that a further one would."""
@@ -36,12 +49,12 @@ class Revisions:
         )
         if row is None:
             raise ConflictError(f"{binding.label} has nothing earlier to roll back to")
-        version = self._runtime.versions.get(row[0])
+        version = self._versions.get(row[0])
         return Binding(version, row[1], binding.owner, msgspec.json.decode(row[2]), binding.name), row[3]
 
     def roll_back(self, binding: Binding, by: str) -> None:
         if binding.canary is not None:
-            self.end_canary(binding)
+            self._bindings.set_canary(binding, None)
         else:
             earlier, falls_back_to = self.earlier(binding)
             self._revise(binding, earlier, by, falls_back_to)
@@ -61,42 +74,26 @@ class Revisions:
             after_run = binding.canary.after_run
         else:
             after_run = self._db.value("SELECT COALESCE(MAX(number), 0) FROM runs")
-        self._store_canary(binding, version.id, percent, after_run)
-
-    def end_canary(self, binding: Binding) -> None:
-        self._store_canary(binding, None, 0, 0)
-
-    def _store_canary(self, binding: Binding, version: int | None, percent: int, after_run: int) -> None:
-        self._db.execute(
-            "UPDATE bindings SET canary_version = ?, canary_percent = ?, canary_after_run = ? WHERE id = ?",
-            (version, percent, after_run, binding.id),
-        )
+        self._bindings.set_canary(binding, Canary(version.id, percent, after_run))
 
     def _revise(self, old: Binding | None, new: Binding, by: str, falls_back_to: int | None) -> None:
         self._check(new)
         trigger, revision = new.version.plan.trigger, old.revision + 1 if old else 1
-        binding_id = self._db.value(
-            "INSERT INTO bindings (workflow, name, revision, listens_to, version, channel, vars)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (workflow, name) DO UPDATE"
-            " SET revision = excluded.revision, listens_to = excluded.listens_to, version = excluded.version,"
-            " channel = excluded.channel, vars = excluded.vars, canary_version = NULL, canary_percent = 0,"
-            " barred = 0 RETURNING id",
-            (new.version.workflow, new.name, revision, trigger.on if trigger else "", *_meaning(new)),
-        )
+        binding_id = self._bindings.put(new, revision)
         self._db.execute(
             "INSERT INTO binding_revisions"
             " (binding, number, version, channel, vars, falls_back_to, activated_by, activated_at_ms)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (binding_id, revision, *_meaning(new), falls_back_to, by, self._runtime.commits.now),
+            (binding_id, revision, *new.meaning, falls_back_to, by, self._commits.now),
         )
-        self._runtime.commits.invalidate()
         if old is None:
-            self._runtime.triggers.deliveries.unshelve(binding_id, new.version.workflow, new.name)
-        self._runtime.hook_addresses.provide(new.version, new.name)
-        self._runtime.schedules.follow(binding_id, old.version.plan.trigger if old else None, trigger)
+            self._deliveries.unshelve(binding_id, new.version.workflow, new.name)
+        for hook in self._hooks.activated:
+            hook(new.version, new.name)
+        self._schedules.follow(binding_id, old.version.plan.trigger if old else None, trigger)
 
     def _check(self, binding: Binding) -> None:
-        self._runtime.authority.require(binding)
+        self._authority.require(binding)
         version = binding.version
         declared = version.plan.vars
         for name, value in binding.vars.items():
@@ -105,10 +102,6 @@ class Revisions:
                 raise InvalidError(f"version {version.number} has no var '{name}' to override{hint}")
             # The steps were checked against the type of the file's own value.
             conform(type_of(declared[name]), value, f"vars.{name}", allow_extra=True)
-
-
-def _meaning(binding: Binding) -> tuple[int, str, str]:
-    return binding.version.id, binding.channel, msgspec.json.encode(binding.vars, order="sorted").decode()
 
 
 def _source(trigger: Trigger | None) -> Trigger | None:

@@ -1,14 +1,10 @@
-"""Who may see a workflow, and who may steer it."""
-
-from contextlib import suppress
+"""Who may see a workflow, and who may manage it."""
 
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError, NotFoundError
-from threadwork.plan.graph import Call
 from threadwork.runtime.runs.versions import Version, Workflow
 from threadwork.workflows.bindings import Binding
 from threadwork.workspace.channels import Channel
-from threadwork.workspace.members import Member
 
 
 def can_read(access: Access, channel_id: str) -> bool:
@@ -20,10 +16,10 @@ def can_steer(access: Access, workflow: Workflow) -> bool:
 
 
 def can_see(access: Access, workflow: Workflow) -> bool:
-    """That it exists. Those who steer it know that much, even of one in a channel that is closed to them."""
+    """That it exists. Those who manage it know that much, even of one in a channel that is closed to them."""
     if can_steer(access, workflow):
         return True
-    channels = access.runtime.db.column(
+    channels = access.storage.db.cached.column(
         "SELECT channel FROM bindings WHERE workflow = ?"
         " UNION SELECT channel FROM versions WHERE workflow = ?",
         (workflow.id, workflow.id),
@@ -32,7 +28,7 @@ def can_see(access: Access, workflow: Workflow) -> bool:
 
 
 def can_read_version(access: Access, version: Version) -> bool:
-    channels = access.runtime.db.column(
+    channels = access.storage.db.cached.column(
         "SELECT channel FROM versions WHERE id = ? UNION SELECT channel FROM bindings"
         " WHERE workflow = ? AND ? IN (version, canary_version)",
         (version.id, version.workflow, version.id),
@@ -49,7 +45,7 @@ def own_channel(access: Access, reference: str) -> Channel:
 
 
 def visible(access: Access, name: str) -> Workflow:
-    versions = access.runtime.versions
+    versions = access.storage.versions
     workflow = versions.named(access.workspace.id, name)
     if workflow is None or not can_see(access, workflow):
         raise versions.no_workflow(access.workspace.id, name)
@@ -65,7 +61,7 @@ def steerable(access: Access, name: str, act: str) -> Workflow:
 
 def readable_version(access: Access, workflow: Workflow, number: int | None) -> Version:
     """None is the latest."""
-    version = access.runtime.versions.numbered(workflow.id, number)
+    version = access.storage.versions.numbered(workflow.id, number)
     require_version(access, version)
     return version
 
@@ -73,42 +69,6 @@ def readable_version(access: Access, workflow: Workflow, number: int | None) -> 
 def require_version(access: Access, version: Version) -> None:
     if not can_read_version(access, version):
         raise _closed(access, f"version {version.number} of '{version.name}'")
-
-
-def require_reach(access: Access, version: Version) -> None:
-    """Or an admin's token that lacks the scope `admin` could send the workspace's secrets anywhere."""
-    if access.runtime.authority.reach(version):
-        access.require_admin("publish or activate a workflow that calls out")
-    owner = access.runtime.versions.workflow(version.workflow).owner
-    _require_to_lend(access, version, access.workspace.members.get(owner))
-
-
-def require_heir(access: Access, workflow: Workflow, heir: Member) -> None:
-    """Of every version, because any can be started, or rolled back to."""
-    for version in access.runtime.db.column("SELECT id FROM versions WHERE workflow = ?", (workflow.id,)):
-        with suppress(NotFoundError):  # One whose child is gone cannot run.
-            _require_to_lend(access, access.runtime.versions.get(version), heir)
-
-
-def _require_to_lend(access: Access, version: Version, owner: Member) -> None:
-    """A workflow acts as its owner, so whoever else writes it could lend themselves the owner's channels."""
-    if access.operator or owner.id == access.member.id:
-        return
-    works = (node.work for each in access.runtime.versions.with_children(version) for node in each.plan.nodes)
-    if any(isinstance(work, Call) and "related_scopes" in work.arguments for work in works):
-        channels = access.workspace.channels
-        if {*channels.visible_to(owner)} - {*channels.visible_to(access.member)}:
-            raise ForbiddenError(
-                f"version {version.number} of '{version.name}' lends channels with `related_scopes`, and"
-                f" {owner.name} can read some that {access.member.name} cannot;"
-                f" only {owner.name} may make it act as them"
-            )
-
-
-def readable_binding(access: Access, workflow: Workflow, name: str) -> Binding:
-    binding = access.runtime.bindings.active(access.workspace.id, workflow.name, name)
-    require_binding(access, binding)
-    return binding
 
 
 def require_binding(access: Access, binding: Binding) -> None:

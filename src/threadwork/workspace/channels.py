@@ -9,7 +9,7 @@ import msgspec
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, did_you_mean
 from threadwork.schemas.refusals import ForbiddenEventError
 from threadwork.store.database import Database
-from threadwork.workspace.members import Member, Members
+from threadwork.workspace.members import GENERAL, Member, Members
 from threadwork.workspace.names import checked_name, is_identifier, name_key
 
 _JOINED = (
@@ -82,7 +82,7 @@ class Channels:
 
     def join(self, channel: Channel, member: Member) -> None:
         """A direct channel takes back one of its two whom a reset has shut out."""
-        pair = self._db.value("SELECT pair FROM channels WHERE id = ?", (channel.id,))
+        pair = self._db.cached.value("SELECT pair FROM channels WHERE id = ?", (channel.id,))
         if member.id not in (pair or "").split() or self.has_member(channel, member):
             self._refuse_direct(channel)
         self._enter(channel.id, [self._members.find(member.id)])
@@ -93,11 +93,9 @@ class Channels:
         Nobody could bring them back to their direct channel with themselves, so a new one takes its place.
         """
         closed = self._where(f"open = 0 AND {_JOINED}", member.id)
-        self._db.execute_many(
-            "DELETE FROM channel_members WHERE workspace = ? AND channel = ? AND member = ?",
-            ((self._workspace, channel.id, member.id) for channel in closed),
-        )
-        self._db.execute(
+        for channel in closed:
+            self._exit(channel, member)
+        self._db.cached.change(
             "UPDATE channels SET pair = pair || ' ' || id WHERE workspace = ? AND pair = ?",
             (self._workspace, _pair(member, member)),
         )
@@ -109,13 +107,21 @@ class Channels:
 
     def leave(self, channel: Channel, member: Member) -> None:
         self._refuse_direct(channel)
-        self._db.execute(
-            "DELETE FROM channel_members WHERE workspace = ? AND channel = ? AND member = ?",
-            (self._workspace, channel.id, member.id),
+        self._exit(channel, member)
+
+    def welcome(self, member: Member) -> None:
+        """Every new member joins `general`."""
+        for channel in self._where("name_key = ?", GENERAL):
+            self._enter(channel.id, [member])
+
+    def set_topic(self, channel_id: str, topic: str) -> None:
+        self._db.cached.change(
+            "UPDATE channels SET topic = ? WHERE workspace = ? AND id = ?",
+            (topic, self._workspace, channel_id),
         )
 
     def archive(self, channel: Channel, archived: bool = True) -> Channel:
-        self._db.execute(
+        self._db.cached.change(
             "UPDATE channels SET archived = ? WHERE workspace = ? AND id = ?",
             (int(archived), self._workspace, channel.id),
         )
@@ -137,7 +143,7 @@ class Channels:
 
     def check_writable(self, channel_id: str, member: Member) -> None:
         """Raises unless the member may write there, by what the store says now."""
-        if self._db.one(
+        if self._db.cached.one(
             f"SELECT 1 FROM channels WHERE workspace = ? AND id = ? AND archived = 0 AND {_READABLE}",
             (self._workspace, channel_id, member.id, member.id),
         ):
@@ -163,7 +169,7 @@ class Channels:
     ) -> Channel:
         live = [self._members.find(member.id) for member in members]
         channel_id = str(uuid4())
-        self._db.execute(
+        self._db.cached.change(
             "INSERT INTO channels (id, workspace, name, name_key, pair, open, created_at_ms)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
             (channel_id, self._workspace, name, key, pair, int(open), now_ms),
@@ -172,10 +178,17 @@ class Channels:
         return self.get(channel_id)
 
     def _enter(self, channel_id: str, members: list[Member]) -> None:
-        self._db.execute_many(
-            "INSERT INTO channel_members (workspace, channel, member)"
-            " VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            ((self._workspace, channel_id, member.id) for member in members),
+        for member in members:
+            self._db.cached.change(
+                "INSERT INTO channel_members (workspace, channel, member)"
+                " VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                (self._workspace, channel_id, member.id),
+            )
+
+    def _exit(self, channel: Channel, member: Member) -> None:
+        self._db.cached.change(
+            "DELETE FROM channel_members WHERE workspace = ? AND channel = ? AND member = ?",
+            (self._workspace, channel.id, member.id),
         )
 
     def _refuse_direct(self, channel: Channel) -> None:
@@ -183,7 +196,7 @@ class Channels:
             raise InvalidError(f"nobody can join or leave {channel.label}")
 
     def _where(self, condition: str, *parameters: Any) -> list[Channel]:
-        rows = self._db.all(
+        rows = self._db.cached.all(
             "SELECT id, name, open, archived, pair, topic FROM channels"
             f" WHERE workspace = ? AND {condition} ORDER BY number",
             (self._workspace, *parameters),

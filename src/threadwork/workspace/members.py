@@ -1,13 +1,13 @@
 """The people and agents of a workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from uuid import uuid4
 
 import msgspec
 
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, did_you_mean
-from threadwork.store.database import Database, Row
+from threadwork.store.database import Database, Queries, Row
 from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.keys import checked_pubkey, fresh_pubkey, hex_pubkey
 from threadwork.workspace.names import checked_name, first_word, is_identifier, name_key
@@ -45,8 +45,8 @@ class KeyTerms(NamedTuple):
 
 
 class Members:
-    def __init__(self, db: Database, workspace_id: str) -> None:
-        self._db = db
+    def __init__(self, db: Database, workspace_id: str, on_added: Callable[[Member], None]) -> None:
+        self._db, self._on_added = db, on_added
         self._workspace = workspace_id
 
     def add(
@@ -78,18 +78,14 @@ class Members:
         if self._db.one("SELECT 1 FROM workspaces WHERE id = ? AND pubkey = ?", (self._workspace, pubkey)):
             raise ConflictError("that public key is the workspace's own")
         member_id = str(uuid4())
-        self._db.execute(
+        self._db.cached.change(
             "INSERT INTO members"
             " (id, workspace, name, name_key, first_word, kind, role, pubkey, created_at_ms,"
             " key_issued_by, key_state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (member_id, self._workspace, name, key, first_word(key), kind, role, pubkey, now_ms, *key_terms),
         )
-        self._db.execute(
-            "INSERT INTO channel_members (workspace, channel, member)"
-            " SELECT workspace, id, ? FROM channels WHERE workspace = ? AND name_key = ?",
-            (member_id, self._workspace, GENERAL),
-        )
-        return self.get(member_id)
+        self._on_added(added := self.get(member_id))
+        return added
 
     def find(self, reference: str) -> Member:
         """The one live member with this name, id or public key."""
@@ -106,25 +102,25 @@ class Members:
         """Every live member with this name, id or public key."""
         key = name_key(reference, "@")
         if not is_identifier(key):
-            return self.where("first_word = ? AND name_key = ?", first_word(key), key)
+            return self._where("first_word = ? AND name_key = ?", first_word(key), key)
         if pubkey := hex_pubkey(key):
-            return self.where("pubkey = ?", pubkey)
-        return self.where("id = ?", key)
+            return self._where("pubkey = ?", pubkey)
+        return self._where("id = ?", key)
 
     def get(self, member_id: str) -> Member:
         """The member with this id, even one who was removed."""
-        row = self._db.one(f"{_SELECT} AND id = ?", (self._workspace, member_id))
+        row = self._db.cached.one(f"{_SELECT} AND id = ?", (self._workspace, member_id))
         if row is None:
             raise NotFoundError(f"there is no member {member_id!r}")
         return _member(row)
 
     def all(self) -> list[Member]:
-        return self.where("TRUE")
+        return self._where("TRUE")
 
     def with_role(self, role: str) -> list[Member]:
         """The live members with this role or a higher one."""
         roles = ROLES[: ROLES.index(role) + 1]
-        return self.where(f"role IN ({', '.join('?' * len(roles))})", *roles)
+        return self._where(f"role IN ({', '.join('?' * len(roles))})", *roles)
 
     def first_owner(self) -> Member:
         return self.with_role("owner")[0]
@@ -134,7 +130,7 @@ class Members:
         self.find(member.id)
         if role != "owner":
             self._keep_an_owner(member)
-        self._db.execute(
+        self._db.cached.change(
             "UPDATE members SET role = ? WHERE workspace = ? AND id = ?", (role, self._workspace, member.id)
         )
         return self.get(member.id)
@@ -142,37 +138,39 @@ class Members:
     def remove(self, member: Member) -> Member:
         """Ends the member's rights, and frees their name and key. What they said stays theirs."""
         self._keep_an_owner(member)
-        self._db.execute(
+        self._db.cached.change(
             "UPDATE members SET removed = 1 WHERE workspace = ? AND id = ?", (self._workspace, member.id)
         )
         return self.get(member.id)
 
     def has_used(self, member: Member) -> bool:
         """Whether anyone has come in as this member."""
-        return bool(self._db.value("SELECT used FROM members WHERE id = ?", (member.id,)))
+        return bool(self._db.cached.value("SELECT used FROM members WHERE id = ?", (member.id,)))
 
     def mark_used(self, member: Member) -> bool:
         """False if they had come in before."""
-        return bool(self._db.execute("UPDATE members SET used = 1 WHERE id = ? AND used = 0", (member.id,)))
+        return bool(
+            self._db.cached.change("UPDATE members SET used = 1 WHERE id = ? AND used = 0", (member.id,))
+        )
 
     def mark_reset(self, member: Member, now_ms: int) -> None:
-        self._db.execute("UPDATE members SET reset_at_ms = ? WHERE id = ?", (now_ms, member.id))
+        self._db.cached.change("UPDATE members SET reset_at_ms = ? WHERE id = ?", (now_ms, member.id))
 
     def was_reset_since(self, member: Member, at_ms: int) -> bool:
-        return bool(self.where("id = ? AND reset_at_ms >= ?", member.id, at_ms))
+        return bool(self._where("id = ? AND reset_at_ms >= ?", member.id, at_ms))
 
     def key_of(self, member: Member) -> KeyTerms:
         sql = "SELECT key_issued_by, key_state FROM members WHERE id = ?"
-        return KeyTerms(*self._db.all(sql, (member.id,))[0])
+        return KeyTerms(*self._db.cached.all(sql, (member.id,))[0])
 
     def mark_key_used(self, member: Member) -> None:
-        self._db.execute("UPDATE members SET key_state = 'used' WHERE id = ?", (member.id,))
+        self._db.cached.change("UPDATE members SET key_state = 'used' WHERE id = ?", (member.id,))
 
     def end_key(self, member: Member) -> None:
-        self._db.execute("UPDATE members SET key_state = 'ended' WHERE id = ?", (member.id,))
+        self._db.cached.change("UPDATE members SET key_state = 'ended' WHERE id = ?", (member.id,))
 
     def end_unused_keys(self, issuer: Member) -> list[Member]:
-        for member in (found := self.where("key_issued_by = ? AND key_state = 'unused'", issuer.id)):
+        for member in (found := self._where("key_issued_by = ? AND key_state = 'unused'", issuer.id)):
             self.end_key(member)
         return found
 
@@ -190,7 +188,13 @@ class Members:
 
     def where(self, condition: str, *parameters: Any) -> list[Member]:
         """The live members that meet a condition in SQL, oldest first. For this package's own use."""
-        rows = self._db.all(
+        return self._live(self._db, condition, parameters)
+
+    def _where(self, condition: str, *parameters: Any) -> list[Member]:
+        return self._live(self._db.cached, condition, parameters)
+
+    def _live(self, source: Queries, condition: str, parameters: Sequence[Any]) -> list[Member]:
+        rows = source.all(
             f"{_SELECT} AND removed = 0 AND {condition} ORDER BY number", (self._workspace, *parameters)
         )
         return [_member(row) for row in rows]

@@ -37,9 +37,9 @@ class Workspace:
         self.name = name
         self.pubkey = key.pubkey
         self.key = key
-        self.members = Members(db, workspace_id)
+        self.members = Members(db, workspace_id, lambda member: self.channels.welcome(member))
         self.groups = Groups(db, workspace_id, self.members)
-        self.channels = Channels(db, workspace_id, self.members)
+        self.channels: Channels = Channels(db, workspace_id, self.members)
         self.timeline = Timeline(db, workspace_id, key, self.members, self.channels, on_wake, listeners)
         self.tokens = Tokens(db, workspace_id, self.members)
         self.sign_ins = SignIns(db, workspace_id)
@@ -81,7 +81,7 @@ class Workspaces:
         key = SigningKey.create(self._key_path(workspace_id))
         if self._db.spans_machines:
             key_files.make_secrets_key(self._keys_folder, workspace_id)
-        self._db.execute(
+        self._db.cached.change(
             "INSERT INTO workspaces (id, name, name_key, pubkey, created_at_ms) VALUES (?, ?, ?, ?, ?)",
             (workspace_id, name, name_key(name), key.pubkey, now_ms),
         )
@@ -119,7 +119,7 @@ class Workspaces:
         return None if member.removed else (workspace, member, token)
 
     def _select(self, clause: str, *parameters: str) -> list[Workspace]:
-        rows = self._db.all(f"SELECT id, name, pubkey FROM workspaces {clause}", parameters)
+        rows = self._db.cached.all(f"SELECT id, name, pubkey FROM workspaces {clause}", parameters)
         for workspace_id, name, pubkey in rows:
             if workspace_id not in self._opened:
                 if self._db.spans_machines:

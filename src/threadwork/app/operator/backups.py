@@ -7,7 +7,6 @@ from threadwork.app.host import DATABASE_NAME, Host
 from threadwork.errors import InvalidError
 from threadwork.store import backup
 from threadwork.store.sqlite import Sqlite
-from threadwork.workflows.removal import Removal
 
 
 async def back_up(host: Host, folder: Path, *, with_keys: bool = False) -> backup.Backup:
@@ -24,5 +23,5 @@ async def back_up(host: Host, folder: Path, *, with_keys: bool = False) -> backu
         backup.back_up, runtime.folder, runtime.db.path, runtime.blobs, target, with_keys=with_keys
     )
     # Runs that were removed meanwhile have left their blobs for it to copy.
-    Removal(runtime).delete_blobs()
+    runtime.removal.delete_blobs()
     return made

@@ -10,7 +10,6 @@ from threadwork.features.audit.run_events import decisions, replies_as_agent
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.schemas import events
 from threadwork.schemas.events import ERASED, HEAD_TAG
-from threadwork.workflows.removal import Removal
 from threadwork.workspace.keys import is_signed_by
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Entry, Speaker
@@ -25,7 +24,7 @@ _IDS_PER_SCAN = 500
 class Erasure:
     def __init__(self, runtime: "Runtime", workspace: Workspace) -> None:
         self._runtime, self._db, self._workspace = runtime, runtime.db, workspace
-        self._removal = Removal(runtime)
+        self._removal = runtime.removal
 
     def erase(self, run: LiveRun, by: Member, *, operator: bool) -> tuple[list[str], int]:
         """A job. Returns the ids of the run and its children, and how many events went."""

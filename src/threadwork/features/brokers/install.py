@@ -10,7 +10,6 @@ from threadwork.features.brokers.publisher import PublishSkill, Republisher
 from threadwork.features.brokers.queues import Queues
 from threadwork.features.brokers.service import QueueService
 from threadwork.net.client import HttpClient
-from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.open_calls import OpenCalls
 from threadwork.runtime.outbox.outbox import Outbox
@@ -20,12 +19,13 @@ from threadwork.runtime.storage import Storage
 from threadwork.runtime.workers import Workers
 from threadwork.workflows.authority import Authority
 from threadwork.workflows.bindings import Bindings
+from threadwork.workflows.hooks import WorkflowHooks
 from threadwork.workflows.triggers.triggers import Triggers
 
 
 def install(
     storage: Storage,
-    hooks: Hooks,
+    hooks: WorkflowHooks,
     services: Services,
     secrets: SecretStore,
     http: HttpClient,
@@ -43,6 +43,7 @@ def install(
     intake = Intake(storage, bindings, authority, triggers, dead_letters, announcer)
     skill = PublishSkill(storage, secrets, http, queues, open_calls)
     hooks.add_skill(skill)
+    hooks.queue_names = queues.names
     outbox.register(Republisher(storage, http, dead_letters.of_steps, skill))
     dead_letters.replays[QUEUE] = intake.replay
     services["queues"] = lambda access: QueueService(access, queues, intake)

@@ -6,17 +6,17 @@ from threadwork.features.webhooks.intake import Intake
 from threadwork.features.webhooks.service import HookService
 from threadwork.features.webhooks.skill import WebhookSkill
 from threadwork.net.client import HttpClient
-from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.outbox.step_calls import StepCalls
 from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
 from threadwork.workflows.bindings import Bindings
+from threadwork.workflows.hooks import WorkflowHooks
 from threadwork.workflows.triggers.triggers import Triggers
 
 
 def install(
     storage: Storage,
-    hooks: Hooks,
+    hooks: WorkflowHooks,
     services: Services,
     secrets: SecretStore,
     http: HttpClient,
@@ -29,4 +29,9 @@ def install(
     hooks.add_skill(WebhookSkill(storage.commits, http, step_calls, hooks))
     hooks.hook_receiver = Intake(storage, addresses, bindings, triggers, hooks, max_backlog)
     services["hooks"] = lambda access: HookService(access, addresses, bindings)
+    hooks.preconditions.readers["hook"] = lambda access, name: HookService(
+        access, addresses, bindings
+    ).present_revision(name)
+    hooks.activated.append(addresses.provide)
+    hooks.hook_address = addresses.address
     return addresses

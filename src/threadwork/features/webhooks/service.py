@@ -3,9 +3,8 @@
 from threadwork.access.access import Access
 from threadwork.errors import NotFoundError
 from threadwork.features.webhooks.hooks import Hook, HookAddresses
-from threadwork.schemas.views import instant
+from threadwork.schemas.views import instant, stamp
 from threadwork.schemas.workflow_views import HookView, RefusalView
-from threadwork.service import revisions
 from threadwork.workflows import rights
 from threadwork.workflows.bindings import Bindings
 from threadwork.workspace.names import name_key
@@ -44,7 +43,7 @@ class HookService:
 
     def _revision(self, hook: Hook) -> str:
         name = self._access.storage.versions.workflow(hook.workflow).name
-        return revisions.stamp("hook", f"{hook.binding}\n{name}", (hook.id, hook.sealed))
+        return stamp("hook", f"{hook.binding}\n{name}", (hook.id, hook.sealed))
 
     def _find(self, name: str, binding: str, act: str) -> Hook:
         access = self._access

@@ -53,19 +53,19 @@ class Versions:
         self, workspace: str, plan: Plan, source: str, pins: dict[str, int], member: str, channel: str
     ) -> Version:
         """The version with this meaning, which is made if the workflow has none."""
-        workflow = self._db.value(
+        workflow = self._db.cached.insert(
             "INSERT INTO workflows (workspace, name, name_key, owner) VALUES (?, ?, ?, ?)"
             " ON CONFLICT (workspace, name_key) DO UPDATE SET name = workflows.name RETURNING id",
             (workspace, plan.name, name_key(plan.name), member),
         )
         if found := self.with_meaning(workflow, plan, pins):
-            self._db.execute(
+            self._db.cached.change(
                 "UPDATE versions SET channel = ?, reworded_source = nullif(?, source) WHERE id = ?",
                 (channel, source, found.id),
             )
             self.published_here.add(found.id)
             return found
-        version_id = self._db.value(
+        version_id = self._db.cached.insert(
             "INSERT INTO versions"
             " (workflow, digest, pins, channel, published_by, published_at_ms, plan, source, number)"
             " SELECT ?, ?, ?, ?, ?, ?, ?, ?, COALESCE(MAX(number), 0) + 1 FROM versions WHERE workflow = ?"
@@ -81,7 +81,7 @@ class Versions:
         return self.get(version_id)
 
     def with_meaning(self, workflow: int, plan: Plan, pins: dict[str, int]) -> Version | None:
-        found = self._db.value(
+        found = self._db.cached.value(
             "SELECT id FROM versions WHERE workflow = ? AND digest = ? AND pins = ?",
             (workflow, *_meaning(plan, pins)),
         )
@@ -110,7 +110,7 @@ class Versions:
 
     def public_names(self, workspace: str) -> list[str]:
         """Those that may be suggested to any member."""
-        return self._db.column(
+        return self._db.cached.column(
             "SELECT name FROM workflows WHERE workspace = ? AND EXISTS (SELECT 1 FROM versions"
             " JOIN channels ON channels.id = channel WHERE workflow = workflows.id AND open = 1)",
             (workspace,),
@@ -118,14 +118,14 @@ class Versions:
 
     def numbered(self, workflow: int, number: int | None) -> Version:
         """None is the latest."""
-        rows = self._db.all("SELECT number, id FROM versions WHERE workflow = ?", (workflow,))
+        rows = self._db.cached.all("SELECT number, id FROM versions WHERE workflow = ?", (workflow,))
         numbers: dict[int, int] = dict(rows)
         if number is not None and number not in numbers:
             raise NotFoundError(f"the workflow has no version {number}; its latest is {max(numbers)}")
         return self.get(numbers[max(numbers) if number is None else number])
 
     def channel_of(self, version: Version) -> str:
-        return str(self._db.value("SELECT channel FROM versions WHERE id = ?", (version.id,)))
+        return str(self._db.cached.value("SELECT channel FROM versions WHERE id = ?", (version.id,)))
 
     def with_children(self, version: Version) -> list[Version]:
         """It and all that it may run, at any depth. Raises if one of those was deleted."""
@@ -134,7 +134,7 @@ class Versions:
             for name, pin in parent.pins.items():
                 if pin in seen:
                     continue
-                if not self._db.one("SELECT 1 FROM versions WHERE id = ?", (pin,)):
+                if not self._db.cached.one("SELECT 1 FROM versions WHERE id = ?", (pin,)):
                     raise NotFoundError(
                         f"version {parent.number} of '{parent.name}' runs '{name}', which was deleted"
                     )
@@ -143,21 +143,29 @@ class Versions:
         return family
 
     def count_dropped(self, workflow: int) -> None:
-        self._db.execute("UPDATE workflows SET dropped = dropped + 1 WHERE id = ?", (workflow,))
+        self._db.cached.change("UPDATE workflows SET dropped = dropped + 1 WHERE id = ?", (workflow,))
+
+    def set_owner(self, workflow: int, member: str) -> None:
+        self._db.cached.change("UPDATE workflows SET owner = ? WHERE id = ?", (member, workflow))
+
+    def delete(self, workflow: int) -> None:
+        """With its versions."""
+        self._db.cached.change("DELETE FROM workflows WHERE id = ?", (workflow,))
+        self._commits.invalidate()
 
     def set_paused(self, workflow: int, paused: bool) -> None:
-        self._db.execute("UPDATE workflows SET paused = ? WHERE id = ?", (int(paused), workflow))
+        self._db.cached.change("UPDATE workflows SET paused = ? WHERE id = ?", (int(paused), workflow))
         self._commits.invalidate()
 
     def is_paused(self, workflow: int) -> bool:
         """Asked for every effect. Whoever changes the answer calls `CommitLoop.invalidate`."""
         if self._paused[0] != self._commits.epoch:
-            paused = self._db.column("SELECT id FROM workflows WHERE paused <> 0")
+            paused = self._db.cached.column("SELECT id FROM workflows WHERE paused <> 0")
             self._paused = (self._commits.epoch, frozenset(paused))
         return workflow in self._paused[1]
 
     def _workflows(self, condition: str, *parameters: str | int) -> list[Workflow]:
-        rows = self._db.all(
+        rows = self._db.cached.all(
             f"SELECT id, name, owner, dropped, paused FROM workflows WHERE {condition}", parameters
         )
         return [Workflow(row[0], row[1], row[2], row[3], bool(row[4])) for row in rows]

@@ -3,13 +3,12 @@
 from threadwork.access.access import Access, cursor_number, page_size
 from threadwork.schemas.admin_log import LogEntry
 from threadwork.schemas.views import Page, instant
-from threadwork.workflows.bindings import Binding
-from threadwork.workspace.admin_log import Action, Change
+from threadwork.workspace.admin_log import Change
 
 _CLOSED = "(closed)"
 
 
-class AdminLog:
+class AdminLogService:
     def __init__(self, access: Access) -> None:
         self._access, self._workspace = access, access.workspace
 
@@ -46,11 +45,3 @@ class AdminLog:
             channel=place,
             details=details,
         )
-
-
-def record_binding(access: Access, action: Action, binding: Binding, **details: int) -> None:
-    """Its vars stay out of the log."""
-    version = binding.version
-    access.record(
-        action, version.name, binding.channel, binding=binding.name, version=version.number, **details
-    )

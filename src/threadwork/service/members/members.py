@@ -8,18 +8,20 @@ from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.access.credentials import within_reach
 from threadwork.errors import InvalidError, NotFoundError
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.schemas.members import Reset, Stranded
 from threadwork.schemas.views import Invited, MemberView, TokenView, instant, maybe_instant
 from threadwork.service import revisions
 from threadwork.service.members import resets
-from threadwork.service.members.stranding import Departure
+from threadwork.service.members.stranding import Departures
 from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.members import Member, checked_role
 from threadwork.workspace.tokens import Token
 
 
-class Members:
-    def __init__(self, access: Access) -> None:
+class MemberService:
+    def __init__(self, access: Access, departures: Departures, announcer: Announcer) -> None:
+        self._departures, self._announcer = departures, announcer
         self._access, self._members = access, access.workspace.members
 
     async def me(self) -> MemberView:
@@ -59,7 +61,7 @@ class Members:
         def read() -> Stranded:
             access.require_admin("remove members or change roles")
             found = within_reach(access, self._members.find(member))
-            return Departure(access, found, None if role is None else checked_role(role)).describe()
+            return self._departures(access, found, None if role is None else checked_role(role)).describe()
 
         return access.read(read)
 
@@ -70,7 +72,7 @@ class Members:
             self._access.require_admin("change roles")
             found = within_reach(self._access, self._members.find(member))
             if heirs:
-                Departure(self._access, found, checked_role(role)).hand_on(heirs)
+                self._departures(self._access, found, checked_role(role)).hand_on(heirs)
             changed = within_reach(self._access, self._members.set_role(found, role))
             if changed.role != found.role:
                 self._access.record(
@@ -88,7 +90,7 @@ class Members:
             access.require_admin("remove members")
             found = within_reach(access, self._members.find(member))
             if heirs:
-                Departure(access, found, None).hand_on(heirs)
+                self._departures(access, found, None).hand_on(heirs)
             removed = self._members.remove(found)
             access.record("member.removed", removed.name, id=removed.id)
             credentials.end_invitations_by(access, removed, "its issuer was removed")
@@ -105,7 +107,7 @@ class Members:
             found = within_reach(access, self._members.find(member))
             if found.id == access.member.id and not access.operator:
                 raise InvalidError("a reset is for another member; you can make and end your own credentials")
-            resets.reset(access, found)
+            resets.reset(access, found, self._announcer)
             made, issuer = Reset(**asdict(member_view(self._members.get(found.id)))), access.issuer_of(found)
             if token or found.kind == "agent":
                 made.token = credentials.make_token(access, found, issuer, label="reset")[1]
@@ -125,13 +127,11 @@ class Members:
         if not access.operator and self._members.has_had_namesake(added):
             # A workflow that names the one will now ask the other.
             news = f"{access.member.name} added a new member named {added.name}, as another person is or was."
-            access.runtime.announcer.notify(
-                access.workspace, self._members.with_role("owner"), "namesake", news
-            )
+            self._announcer.notify(access.workspace, self._members.with_role("owner"), "namesake", news)
         return added
 
 
-class Groups:
+class GroupService:
     def __init__(self, access: Access) -> None:
         self._access, self._workspace = access, access.workspace
 
@@ -170,7 +170,7 @@ class Groups:
         return [self._workspace.members.find(member) for member in members]
 
 
-class Tokens:
+class TokenService:
     def __init__(self, access: Access) -> None:
         self._access, self._workspace = access, access.workspace
 

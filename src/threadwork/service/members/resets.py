@@ -3,16 +3,13 @@
 from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError
-from threadwork.features.bridges.platforms.addresses import Conversation
-from threadwork.features.bridges.platforms.outgoing import Outgoing
-from threadwork.features.bridges.platforms.text import Span
-from threadwork.features.bridges.sender import Parcel
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.schemas import events
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Speaker
 
 
-def reset(access: Access, member: Member) -> None:
+def reset(access: Access, member: Member, announcer: Announcer) -> None:
     """Inside `write`. It leaves the member with no credential."""
     workspace = access.workspace
     who = "Whoever holds the data folder" if access.operator else access.member.name
@@ -22,7 +19,7 @@ def reset(access: Access, member: Member) -> None:
         " until another of its members brings them back."
     )
     access.record("member.reset", member.name, id=member.id)
-    _tell_in_chat(access, member, news)
+    access.storage.workspaces.chat.tell(member.id, news)  # They can still read it there.
     credentials.end_all(access, member, "the member was reset")
     credentials.end_invitations_by(access, member, "its issuer was reset")
     workspace.members.mark_reset(member, access.now)
@@ -41,7 +38,7 @@ def reset(access: Access, member: Member) -> None:
                 mentions=[other for other in others if other.kind == "person"],
             )
     told = dict.fromkeys([member, *workspace.members.with_role("owner")])
-    access.runtime.announcer.notify(workspace, told, "reset", news)
+    announcer.notify(workspace, told, "reset", news)
 
 
 def require_not_reset(access: Access, run_id: str, step: int) -> None:
@@ -53,11 +50,3 @@ def require_not_reset(access: Access, run_id: str, step: int) -> None:
             raise ForbiddenError(
                 f"{member.name} was reset while '{task.terms.step}' waited; an admin can resolve it"
             )
-
-
-def _tell_in_chat(access: Access, member: Member, news: str) -> None:
-    """The one place that they can still read if the reset was not their wish."""
-    bridges = access.runtime.bridges
-    for bridge, account in bridges.accounts.of_member(member.id).items():
-        parcel = Parcel(conversation=Conversation(account, direct=True), message=Outgoing([Span(news)]))
-        bridges.sender.post(bridges.directory.get(bridge), parcel)

@@ -11,6 +11,8 @@ from threadwork.actions.request_approval import RequestApproval, still_counts
 from threadwork.core import inputs
 from threadwork.errors import ForbiddenError
 from threadwork.plan.graph import Call
+from threadwork.runtime.dispatch.dispatcher import Dispatcher
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.schemas import events
 from threadwork.workspace.admin_log import Action, Change
 from threadwork.workspace.members import Member
@@ -25,7 +27,7 @@ class StandIns:
     def __init__(self, access: Access, leaver: Member, role: str | None) -> None:
         """`role` is the one that the leaver will have. None is their removal."""
         self._access, self._leaver, self._role = access, leaver, role
-        self._workspace, self._runs = access.workspace, access.runtime.runs
+        self._workspace, self._runs = access.workspace, access.storage.runs
 
     def stranded(self) -> list[Task]:
         """Those that the change leaves with too few who count."""
@@ -37,23 +39,23 @@ class StandIns:
     def possible(self, task: Task) -> list[Member]:
         return [each for each in self._workspace.members.all() if not self._objection(task, each)]
 
-    def appoint(self, task: Task, heir: Member) -> None:
+    def appoint(self, task: Task, heir: Member, dispatcher: Dispatcher, announcer: Announcer) -> None:
         """Inside `write`."""
         access, workspace, leaver, step = self._access, self._workspace, self._leaver, task.terms.step
         if objection := self._objection(task, heir):
             raise ForbiddenError(f"'{step}' of run {task.run} cannot go to {heir.name}: {objection}")
-        access.runtime.dispatcher.catch_up(run := self._runs.find(task.run))
+        dispatcher.catch_up(run := self._runs.find(task.run))
         if (task := workspace.tasks.get(task.id)).state != "open":
             return
         workspace.tasks.add_stand_in(task, heir)
         note = {"members": [heir.id], "from": leaver.id}
-        access.runtime.dispatcher.apply(run, inputs.Note(task.step, "handed_on", note, access.actor))
+        dispatcher.apply(run, inputs.Note(task.step, "handed_on", note, access.actor))
         access.record(
             "task.handed_on", leaver.name, task.terms.channel, to=heir.name, run=task.run, step=step
         )
         if not workspace.channels.get(task.terms.channel).archived:
             workspace.timeline.announce(
-                access.runtime.announcer.speaker(run, f"{task.id}/stand-in/{heir.id}"),
+                announcer.speaker(run, f"{task.id}/stand-in/{heir.id}"),
                 task.terms.channel,
                 events.MESSAGE,
                 f"{access.member.name} handed this on from {leaver.name} to {heir.name}.",
@@ -122,7 +124,7 @@ class StandIns:
 
     def _takes_several(self, task: Task) -> bool:
         root = self._runs.find(self._runs.find(task.run).row.root)
-        family = self._access.runtime.versions.with_children(root.version)
+        family = self._access.storage.versions.with_children(root.version)
         works = (node.work for each in family for node in each.plan.nodes)
         gates = sum(
             isinstance(work, Call) and work.action == RequestApproval.signature.name for work in works

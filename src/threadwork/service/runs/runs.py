@@ -25,7 +25,6 @@ from threadwork.service.runs.step_names import find_step
 from threadwork.workflows.authority import Authority
 from threadwork.workflows.bindings import Bindings
 from threadwork.workflows.rights import require_binding, require_version, visible
-from threadwork.workflows.triggers import canaries
 from threadwork.workflows.triggers.triggers import Triggers
 
 __all__ = ["ManualStarts", "Resolution", "RunService", "the_run"]
@@ -198,7 +197,7 @@ class ManualStarts:
         binding = self._bindings.for_start(access.workspace, workflow, version, access.member, name)
         if version is None:
             triggered = message is not None or payload is not None
-            binding = canaries.taking(self._bindings, binding, input or {}, triggered=triggered)
+            binding = self._bindings.for_input(binding, input or {}, triggered=triggered)
         require_binding(access, binding)
         if binding.id is None:
             require_version(access, binding.version)

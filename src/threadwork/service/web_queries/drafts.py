@@ -6,7 +6,7 @@ from threadwork.access.access import Access
 from threadwork.compiler.compilation import Compilation
 from threadwork.plan.signatures import Callee
 from threadwork.plan.workflow import Plan
-from threadwork.workflows import publisher, rights
+from threadwork.workflows import rights
 
 
 def stored_plan(access: Access, name: str, version: int) -> Plan:
@@ -19,4 +19,4 @@ def can_steer(access: Access, name: str) -> bool:
 
 def compile_draft(access: Access, source: str, path: str, skills: Mapping[str, Callee] | None) -> Compilation:
     """As `publish` would. Nothing is stored."""
-    return publisher.compile_here(access, source, path, skills, ())[0]
+    return access.runtime.publisher.compile(access, source, path, skills, ())[0]

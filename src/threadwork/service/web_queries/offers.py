@@ -5,7 +5,6 @@ from contextlib import suppress
 from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError
-from threadwork.service.members import stranding
 from threadwork.workflows import rights
 from threadwork.workspace.channels import Channel
 
@@ -27,7 +26,7 @@ def credential_holders(access: Access) -> set[str]:
 def possible_owners(access: Access, workflow: str) -> list[str]:
     def read() -> list[str]:
         found = rights.steerable(access, workflow, "change its settings")
-        return [each.name for each in stranding.possible_owners(access, found)]
+        return [each.name for each in access.runtime.transfers.possible_owners(access, found)]
 
     return access.read(read)
 

@@ -16,74 +16,102 @@ from threadwork.schemas.workflow_views import (
 )
 from threadwork.service import revisions
 from threadwork.workflows import rights
-from threadwork.workflows.bindings import Binding, Canary
+from threadwork.workflows.authority import Authority
+from threadwork.workflows.bindings import Binding, Bindings, Canary
+from threadwork.workflows.triggers.schedules import Schedules
 
 _NEXT_FIRINGS = 3
 _MAX_MISSES = 100
 
 
-def summarise(access: Access, workflow: Workflow) -> WorkflowSummary:
-    """Loads plans only where the owner is no admin."""
-    db = access.runtime.db
-    latest = db.one(
-        "SELECT number, channel FROM versions WHERE workflow = ? ORDER BY number DESC LIMIT 1", (workflow.id,)
-    )
-    active = db.one(
-        "SELECT number, bindings.channel, listens_to FROM bindings JOIN versions ON versions.id = version"
-        " WHERE bindings.workflow = ? AND name = ''",
-        (workflow.id,),
-    )
-    latest, active = (row if row and rights.can_read(access, row[1]) else None for row in (latest, active))
-    named = db.column("SELECT channel FROM bindings WHERE workflow = ? AND name <> ''", (workflow.id,))
-    return WorkflowSummary(
-        workflow.name,
-        access.workspace.members.get(workflow.owner).name,
-        workflow.paused,
-        latest[0] if latest else None,
-        active[0] if active else None,
-        access.workspace.channels.get(active[1]).name if active else None,
-        (active[2] or None) if active else None,
-        _is_stopped(access, workflow),
-        sum(rights.can_read(access, each) for each in named),
-    )
+class WorkflowViews:
+    def __init__(self, bindings: Bindings, authority: Authority, schedules: Schedules) -> None:
+        self._bindings, self._authority, self._schedules = bindings, authority, schedules
 
+    def summarise(self, access: Access, workflow: Workflow) -> WorkflowSummary:
+        """Loads plans only where the owner is no admin."""
+        db = access.storage.db
+        latest = db.one(
+            "SELECT number, channel FROM versions WHERE workflow = ? ORDER BY number DESC LIMIT 1",
+            (workflow.id,),
+        )
+        active = db.one(
+            "SELECT number, bindings.channel, listens_to FROM bindings JOIN versions ON versions.id = version"
+            " WHERE bindings.workflow = ? AND name = ''",
+            (workflow.id,),
+        )
+        latest, active = (
+            row if row and rights.can_read(access, row[1]) else None for row in (latest, active)
+        )
+        named = db.column("SELECT channel FROM bindings WHERE workflow = ? AND name <> ''", (workflow.id,))
+        return WorkflowSummary(
+            workflow.name,
+            access.workspace.members.get(workflow.owner).name,
+            workflow.paused,
+            latest[0] if latest else None,
+            active[0] if active else None,
+            access.workspace.channels.get(active[1]).name if active else None,
+            (active[2] or None) if active else None,
+            self._is_stopped(access, workflow),
+            sum(rights.can_read(access, each) for each in named),
+        )
 
-def _is_stopped(access: Access, workflow: Workflow) -> bool:
-    runtime, channels = access.runtime, access.workspace.channels
-    owner = access.workspace.members.get(workflow.owner)
-    bound = runtime.db.column("SELECT channel FROM bindings WHERE workflow = ?", (workflow.id,))
-    seen = [channels.get(each) for each in bound if rights.can_read(access, each)]
-    return bool(seen) and (
-        owner.removed
-        or not all(channels.can_read(each, owner) for each in seen)
-        or (not owner.is_admin and runtime.authority.needs_an_admin(workflow.id))
-    )
+    def _is_stopped(self, access: Access, workflow: Workflow) -> bool:
+        channels = access.workspace.channels
+        owner = access.workspace.members.get(workflow.owner)
+        bound = access.storage.db.column("SELECT channel FROM bindings WHERE workflow = ?", (workflow.id,))
+        seen = [channels.get(each) for each in bound if rights.can_read(access, each)]
+        return bool(seen) and (
+            owner.removed
+            or not all(channels.can_read(each, owner) for each in seen)
+            or (not owner.is_admin and self._authority.needs_an_admin(workflow.id))
+        )
 
+    def describe(self, access: Access, workflow_id: int) -> WorkflowView:
+        workflow = access.storage.versions.workflow(workflow_id)
+        bindings = [
+            each for each in self._bindings.of_workflow(workflow_id) if rights.can_read(access, each.channel)
+        ]
+        versions = _versions(access, workflow_id, bindings)
+        plan = bindings[0].version.plan if bindings else None
+        if plan is None and versions:
+            plan = access.storage.versions.numbered(workflow_id, versions[0].version).plan
+        return WorkflowView(
+            **msgspec.structs.asdict(self.summarise(access, workflow)),
+            description=plan.description if plan else "",
+            input=plan.input if plan else {},
+            dropped=workflow.dropped if plan else 0,
+            versions=versions,
+            bindings=[self._binding(access, each) for each in bindings],
+            misses=_misses(access, workflow_id),
+            revision=revisions.of_workflow(access.storage.db, workflow),
+        )
 
-def describe_workflow(access: Access, workflow_id: int) -> WorkflowView:
-    runtime = access.runtime
-    workflow = runtime.versions.workflow(workflow_id)
-    bindings = [
-        each for each in runtime.bindings.of_workflow(workflow_id) if rights.can_read(access, each.channel)
-    ]
-    versions = _versions(access, workflow_id, bindings)
-    plan = bindings[0].version.plan if bindings else None
-    if plan is None and versions:
-        plan = runtime.versions.numbered(workflow_id, versions[0].version).plan
-    return WorkflowView(
-        **msgspec.structs.asdict(summarise(access, workflow)),
-        description=plan.description if plan else "",
-        input=plan.input if plan else {},
-        dropped=workflow.dropped if plan else 0,
-        versions=versions,
-        bindings=[_binding(access, each) for each in bindings],
-        misses=_misses(access, workflow_id),
-        revision=revisions.of_workflow(runtime, workflow),
-    )
+    def _binding(self, access: Access, binding: Binding) -> BindingView:
+        plan = binding.version.plan
+        by, at_ms, falls_back_to = access.storage.db.all(
+            "SELECT activated_by, activated_at_ms, falls_back_to FROM binding_revisions"
+            " WHERE binding = ? AND number = ?",
+            (binding.id, binding.revision),
+        )[0]
+        return BindingView(
+            binding.name,
+            binding.revision,
+            binding.version.number,
+            access.workspace.channels.get(binding.channel).name,
+            plan.trigger.on if plan.trigger else None,
+            binding.vars,
+            access.workspace.members.get(by).name,
+            instant(at_ms),
+            [*map(instant, self._schedules.upcoming(binding, _NEXT_FIRINGS))],
+            _canary(access, binding, binding.canary) if binding.canary else None,
+            self._authority.lack_of_any(binding) or (None if plan.enabled else "it is not enabled"),
+            binding.canary is not None or falls_back_to is not None,
+        )
 
 
 def _versions(access: Access, workflow: int, bindings: list[Binding]) -> list[VersionView]:
-    db = access.runtime.db
+    db = access.storage.db
     rows = db.all(
         "SELECT versions.id, channel, versions.number, digest, members.name, published_at_ms, pins"
         " FROM versions JOIN members ON members.id = published_by"
@@ -107,33 +135,10 @@ def _versions(access: Access, workflow: int, bindings: list[Binding]) -> list[Ve
     ]
 
 
-def _binding(access: Access, binding: Binding) -> BindingView:
-    runtime, plan = access.runtime, binding.version.plan
-    by, at_ms, falls_back_to = runtime.db.all(
-        "SELECT activated_by, activated_at_ms, falls_back_to FROM binding_revisions"
-        " WHERE binding = ? AND number = ?",
-        (binding.id, binding.revision),
-    )[0]
-    return BindingView(
-        binding.name,
-        binding.revision,
-        binding.version.number,
-        access.workspace.channels.get(binding.channel).name,
-        plan.trigger.on if plan.trigger else None,
-        binding.vars,
-        access.workspace.members.get(by).name,
-        instant(at_ms),
-        [*map(instant, runtime.schedules.upcoming(binding, _NEXT_FIRINGS))],
-        _canary(access, binding, binding.canary) if binding.canary else None,
-        runtime.authority.lack_of_any(binding) or (None if plan.enabled else "it is not enabled"),
-        binding.canary is not None or falls_back_to is not None,
-    )
-
-
 def _canary(access: Access, binding: Binding, canary: Canary) -> CanaryView:
     def share(version: Version) -> Share:
         counts: dict[str, int] = dict(
-            access.runtime.db.all(
+            access.storage.db.all(
                 "SELECT status, COUNT(*) FROM runs WHERE workflow = ? AND number > ? AND binding = ?"
                 " AND version = ? AND retry_of IS NULL GROUP BY status",
                 (version.workflow, canary.after_run, binding.id, version.id),
@@ -144,12 +149,12 @@ def _canary(access: Access, binding: Binding, canary: Canary) -> CanaryView:
         return Share(version.number, sum(counts.values()), succeeded, failed, rate)
 
     return CanaryView(
-        canary.percent, share(access.runtime.versions.get(canary.version)), share(binding.version)
+        canary.percent, share(access.storage.versions.get(canary.version)), share(binding.version)
     )
 
 
 def _misses(access: Access, workflow: int) -> list[MissView]:
-    rows = access.runtime.db.all(
+    rows = access.storage.db.all(
         "SELECT trigger_misses.channel, name, at_ms, source, reason, message"
         " FROM trigger_misses JOIN bindings ON id = binding WHERE workflow = ? ORDER BY number DESC LIMIT ?",
         (workflow, _MAX_MISSES),

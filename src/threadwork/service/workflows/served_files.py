@@ -22,7 +22,8 @@ class ServedFiles:
     """For the operator. A name is a workflow's `name_key`."""
 
     def __init__(self, access: Access) -> None:
-        self._runtime, self._db, self._workspace = access.runtime, access.runtime.db, access.workspace.id
+        self._commits, self._db = access.storage.commits, access.storage.db
+        self._workspace = access.workspace.id
 
     def get(self, name: str) -> ServedFile | None:
         row = self._db.one(
@@ -32,7 +33,7 @@ class ServedFiles:
         return None if row is None else ServedFile(row[0], row[1], msgspec.json.decode(row[2]))
 
     async def put(self, name: str, file: ServedFile) -> None:
-        await self._runtime.commits.submit(
+        await self._commits.submit(
             lambda: self._db.execute(
                 "INSERT INTO served_files (workspace, name_key, digest, version, children)"
                 " VALUES (?, ?, ?, ?, ?) ON CONFLICT (workspace, name_key) DO UPDATE"

@@ -17,7 +17,6 @@ from psycopg.pq.abc import PGresult
 
 from threadwork.errors import StoreError
 from threadwork.store.database import BUSY_TIMEOUT_MS, CommitInDoubtError, Database, Row, insertion
-from threadwork.store.memo import Memo, bearing
 from threadwork.store.postgres import dialect, statements
 from threadwork.store.postgres.address import Address
 from threadwork.store.postgres.pipeline import Pipeline, rows
@@ -36,6 +35,7 @@ class Postgres(Database):
     spans_machines = True
 
     def __init__(self, url: str) -> None:
+        super().__init__()
         self._address = Address(url)
         self.name = self._address.name
         self._writer = os.urandom(12).hex()
@@ -46,17 +46,12 @@ class Postgres(Database):
         self._own_commits = self._reconnections = 0
         self._refusal = (0.0, "")
         """Until when not to connect again, and why."""
-        self._memo = Memo()
         self._numbers: dict[str, int] = {}
         """By table, the last that this transaction has appended."""
         self._pipeline = self._connect()
 
     def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        if not self.in_transaction or bearing(sql) != "reads":
-            return rows(self._run(sql, parameters))
-        if (found := self._memo.get(key := (sql, *parameters), self.foreign_commits())) is None:
-            self._memo.keep(key, found := rows(self._run(sql, parameters)))
-        return found
+        return rows(self._run(sql, parameters))
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         return self._run(sql, parameters).command_tuples or 0
@@ -65,8 +60,6 @@ class Postgres(Database):
         if self._state != "writing" or len(self._pipeline) >= _MAX_QUEUED:
             self._run(sql, parameters)
             return
-        if bearing(sql) == "changes":
-            self._memo.clear()
         try:
             self._pipeline.queue(sql, parameters)
         except psycopg.Error as error:
@@ -126,11 +119,11 @@ class Postgres(Database):
                 self._pipeline.roll_back()
         elif self._state == "writing":
             self._state = "idle"
-            self._memo.clear()
+            self.cached.clear()
             self._abandon()
 
     def roll_back_to(self, savepoint: str) -> None:
-        self._memo.clear()
+        self.cached.clear()
         with suppress(psycopg.Error):
             self._pipeline.finish()  # If the savepoint itself was skipped, the next line fails.
         self._exchange((f"ROLLBACK TO {savepoint}", ()), (f"RELEASE {savepoint}", ()))
@@ -139,6 +132,9 @@ class Postgres(Database):
         latest = self._latest if self.in_transaction else self.value(statements.LATEST)
         # What was missed while the connection was down is looked for as if another had written it.
         return int(latest) - self._own_commits + self._reconnections
+
+    def known_foreign_commits(self) -> int | None:
+        return self.foreign_commits() if self.in_transaction else None
 
     def skip_syncs(self) -> None:
         self.all("SET synchronous_commit = off")
@@ -174,8 +170,6 @@ class Postgres(Database):
         self._pipeline.close()
 
     def _run(self, sql: str, parameters: Sequence[Any]) -> PGresult:
-        if bearing(sql) == "changes":
-            self._memo.clear()
         if self.in_transaction:
             result = self._exchange((sql, parameters))[-1]
             if self.on_statement is not None:

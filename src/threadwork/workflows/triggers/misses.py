@@ -1,11 +1,10 @@
 """Triggers that started no run: the latest are kept, and the owner is told without being flooded."""
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
+from threadwork.runtime.runs.announcer import Announcer
+from threadwork.runtime.storage import Storage
 from threadwork.workflows.bindings import Binding
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 Reason: TypeAlias = Literal[
     "filtered", "filter_error", "invalid_input", "dropped", "disabled", "forbidden", "loop", "missed"
@@ -19,11 +18,12 @@ _MAX_CHARACTERS = 1000
 
 
 class Misses:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
+    def __init__(self, storage: Storage, announcer: Announcer) -> None:
+        self._db, self._commits, self._workspaces = storage.db, storage.commits, storage.workspaces
+        self._announcer = announcer
 
     def record(self, binding: Binding, source: str, reason: Reason, message: str) -> None:
-        now, kind = self._runtime.commits.now, (binding.id, reason)
+        now, kind = self._commits.now, (binding.id, reason)
         latest = "FROM trigger_misses WHERE binding = ? AND reason = ? ORDER BY number DESC LIMIT 1"
         told_at = self._db.value(f"SELECT told_at_ms {latest}", kind)
         source, message = _storable(source), _storable(message)
@@ -42,12 +42,12 @@ class Misses:
         )
 
     def _tell(self, binding: Binding, reason: Reason, message: str) -> None:
-        workspace = self._runtime.workspaces.known(binding.version.workspace)
+        workspace = self._workspaces.known(binding.version.workspace)
         text = (
             f"A trigger of {binding.label} started no run: {message}."
             " More like it are not told for an hour; `threadwork workflows NAME` lists them."
         )
-        self._runtime.announcer.notify(workspace, [workspace.members.get(binding.owner)], reason, text)
+        self._announcer.notify(workspace, [workspace.members.get(binding.owner)], reason, text)
 
 
 def _storable(text: str) -> str:

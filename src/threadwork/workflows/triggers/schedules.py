@@ -2,24 +2,23 @@
 
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from threadwork.plan.workflow import Trigger
+from threadwork.runtime.runs.doubts import Doubts
 from threadwork.runtime.runs.starts import trigger_data
-from threadwork.runtime.timers import POSTPONEMENT_MS
-from threadwork.workflows.bindings import Binding
-from threadwork.workflows.triggers.spans import FiredSpans
-from threadwork.workflows.triggers.timetable import Timetable, timing
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.runtime.storage import Storage
+from threadwork.runtime.timers import POSTPONEMENT_MS, Timers
+from threadwork.workflows.bindings import Binding, Bindings
+from threadwork.workflows.triggers.timetable import FiredSpans, Timetable, timing
+from threadwork.workflows.triggers.triggers import Triggers
 
 _BINDINGS_PER_ROUND = 256
 _GRACE_MS = 60_000
 """A running service that is this late has missed the instant, as when its machine was asleep."""
 
 
-class _Standing(NamedTuple):
+class _Stored(NamedTuple):
     timetable: Timetable
     next_ms: int
     previous_ms: int | None
@@ -31,14 +30,17 @@ class _Standing(NamedTuple):
 class Schedules:
     """A `TimerSource`, which only a service is given."""
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        self._opened_at = runtime.clock.now()
-        self._fired = FiredSpans(runtime.db)
+    def __init__(
+        self, storage: Storage, bindings: Bindings, triggers: Triggers, timers: Timers, doubts: Doubts
+    ) -> None:
+        self._db, self._commits, self._bindings = storage.db, storage.commits, bindings
+        self._triggers, self._timers, self._doubts = triggers, timers, doubts
+        self._opened_at = storage.commits.clock.now()
+        self._fired = FiredSpans(storage.db)
 
     def follow(self, binding: int, old: Trigger | None, new: Trigger | None) -> None:
         """After a new revision. An instant that is due and has not fired yet stays due."""
-        now = self._runtime.commits.now
+        now = self._commits.now
         if timing(old) == timing(new):
             return
         if new is None or timing(new) is None:
@@ -61,26 +63,26 @@ class Schedules:
             "SELECT binding FROM schedules WHERE next_at_ms > ? OR next_at_ms IS NULL", (now_ms,)
         ):
             # A job each, so that one whose time zone is gone fails alone.
-            self._runtime.commits.post(partial(self._rewind_one, binding))
+            self._commits.post(partial(self._rewind_one, binding))
 
     def upcoming(self, binding: Binding, count: int) -> list[int]:
         instants: list[int] = []
-        if standing := self._standing(binding):
-            at_ms: int | None = standing.next_ms
+        if stored := self._stored(binding):
+            at_ms: int | None = stored.next_ms
             while at_ms is not None and len(instants) < count:
                 instants.append(at_ms)
-                at_ms = self._fired.next_unfired(binding.id or 0, standing.timetable, at_ms)
+                at_ms = self._fired.next_unfired(binding.id or 0, stored.timetable, at_ms)
         return instants
 
     def next_at(self) -> int | None:
-        self._opened_at = min(self._opened_at, self._runtime.clock.now())
+        self._opened_at = min(self._opened_at, self._commits.clock.now())
         at_ms: int | None = self._db.value(
             "SELECT MIN(wake_at_ms) FROM schedules WHERE wake_at_ms IS NOT NULL"
         )
         return at_ms
 
     def fire(self) -> None:
-        commits = self._runtime.commits
+        commits = self._commits
         due = self._db.all(
             "SELECT binding, next_at_ms FROM schedules WHERE wake_at_ms <= ?"
             " ORDER BY wake_at_ms, binding LIMIT ?",
@@ -91,18 +93,18 @@ class Schedules:
             commits.post(partial(self._postpone_if_stuck, binding, at_ms))
 
     def _rewind_one(self, binding_id: int) -> None:
-        binding, now = self._runtime.bindings.get(binding_id), self._runtime.commits.now
+        binding, now = self._bindings.get(binding_id), self._commits.now
         trigger = None if binding is None else binding.version.plan.trigger
         row = self._db.one("SELECT anchor_ms, next_at_ms FROM schedules WHERE binding = ?", (binding_id,))
         if trigger is not None and timing(trigger) is not None and row and (row[1] is None or row[1] > now):
             self._move_past(binding_id, Timetable(trigger, row[0], 0), now)
 
     def _fire_one(self, binding_id: int) -> None:
-        runtime, now = self._runtime, self._runtime.commits.now
-        binding = runtime.bindings.get(binding_id)
-        if binding is None or (standing := self._standing(binding)) is None or standing.next_ms > now:
+        now = self._commits.now
+        binding = self._bindings.get(binding_id)
+        if binding is None or (stored := self._stored(binding)) is None or stored.next_ms > now:
             return
-        timetable, due_ms, previous_ms, since_ms = standing
+        timetable, due_ms, previous_ms, since_ms = stored
         if since_ms is not None and since_ms <= now:
             # If it was the earlier time that was wrong, the instants up to here were never due.
             self._db.execute("UPDATE schedules SET rewound = 0 WHERE binding = ?", (binding_id,))
@@ -116,7 +118,7 @@ class Schedules:
         skipped = missed == "skip" and at_ms < max(self._opened_at, now - _GRACE_MS)
         if skipped or at_ms != due_ms:
             message = f"no service fired it at {_spelt(due_ms)}, and it has `missed: {missed}`"
-            runtime.triggers.misses.record(binding, _spelt(due_ms), "missed", message)
+            self._triggers.misses.record(binding, _spelt(due_ms), "missed", message)
         if skipped:
             return
         self._fired.add(binding_id, timetable, at_ms)
@@ -124,20 +126,20 @@ class Schedules:
             previous_ms = fired_ms
         previous_at = "" if previous_ms is None else str(previous_ms // 1000)
         trigger = trigger_data(binding.channel, at_ms, previous_at=previous_at)
-        fired = runtime.triggers.fire(binding, _spelt(at_ms), trigger)
+        fired = self._triggers.fire(binding, _spelt(at_ms), trigger)
         if fired.run is not None:
             if fired.outcome == "started":
-                runtime.doubts.scheduled(fired.run, at_ms)
+                self._doubts.scheduled(fired.run, at_ms)
             self._db.execute("UPDATE schedules SET previous_at_ms = ? WHERE binding = ?", (at_ms, binding_id))
 
     def _postpone_if_stuck(self, binding: int, due_ms: int) -> None:
         """One whose job fails, as when its time zone was uninstalled, must not ring without end."""
         self._db.execute(
             "UPDATE schedules SET wake_at_ms = ? WHERE binding = ? AND next_at_ms = ?",
-            (self._runtime.commits.now + POSTPONEMENT_MS, binding, due_ms),
+            (self._commits.now + POSTPONEMENT_MS, binding, due_ms),
         )
 
-    def _standing(self, binding: Binding) -> _Standing | None:
+    def _stored(self, binding: Binding) -> _Stored | None:
         trigger = binding.version.plan.trigger
         row = self._db.one(
             "SELECT anchor_ms, since_ms, next_at_ms, previous_at_ms, rewound FROM schedules"
@@ -148,7 +150,7 @@ class Schedules:
             return None
         anchor_ms, since_ms, next_ms, previous_ms, rewound = row
         timetable = Timetable(trigger, anchor_ms, 0 if rewound else since_ms)
-        return _Standing(timetable, next_ms, previous_ms, since_ms if rewound else None)
+        return _Stored(timetable, next_ms, previous_ms, since_ms if rewound else None)
 
     def _move_past(self, binding: int, timetable: Timetable, at_ms: int) -> None:
         self._move(binding, self._fired.next_unfired(binding, timetable, at_ms))
@@ -158,7 +160,7 @@ class Schedules:
             "UPDATE schedules SET next_at_ms = ?, wake_at_ms = ? WHERE binding = ?", (at_ms, at_ms, binding)
         )
         if at_ms is not None:
-            self._runtime.timers.expect(at_ms)
+            self._timers.expect(at_ms)
 
 
 def _spelt(at_ms: int) -> str:

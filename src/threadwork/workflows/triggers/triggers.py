@@ -1,16 +1,19 @@
 """From a source event to a start, inside the job that stores the event."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 
 from threadwork.core.records import Actor
 from threadwork.errors import InvalidError, StoreError, ThreadworkError
-from threadwork.runtime.runs.starts import Start, trigger_data
+from threadwork.runtime.runs.starts import Start, Starts, trigger_data
+from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
-from threadwork.workflows.bindings import Binding
-from threadwork.workflows.triggers import canaries, fields, stand_ins
+from threadwork.workflows.authority import Authority
+from threadwork.workflows.bindings import Binding, Bindings
+from threadwork.workflows.hooks import WorkflowHooks
+from threadwork.workflows.triggers import fields, manual
 from threadwork.workflows.triggers.deliveries import Deliveries
 from threadwork.workflows.triggers.misses import Misses, Reason
 from threadwork.workspace.members import Member
@@ -18,9 +21,6 @@ from threadwork.workspace.references import require_known
 from threadwork.workspace.timeline import emoji
 from threadwork.workspace.timeline.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 MAX_CHAIN = 8
 """How many runs may lead to one another through agents' replies."""
@@ -37,24 +37,33 @@ class Fired(msgspec.Struct, frozen=True):
 
 
 class Triggers:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self.misses = Misses(runtime)
-        self.deliveries = Deliveries(runtime.db)
+    def __init__(
+        self,
+        storage: Storage,
+        bindings: Bindings,
+        authority: Authority,
+        starts: Starts,
+        misses: Misses,
+        hooks: WorkflowHooks,
+    ) -> None:
+        self._commits, self._workspaces, self._bindings = storage.commits, storage.workspaces, bindings
+        self._authority, self._starts, self._hooks = authority, starts, hooks
+        self.misses, self.deliveries = misses, Deliveries(storage.db)
         self.is_command: Callable[[Workspace, Entry, Actor], bool] = lambda *_: False
-        """Set by the engine. It carries out the command, if the entry is one."""
 
     def by_hand(
         self, binding: Binding, by: Actor, input: dict[str, Any], message: str | None, payload: Any
     ) -> Start:
         """Raises where a trigger would only be recorded as a miss, because someone waits for the answer."""
-        self._runtime.authority.require_to_start(binding)
+        self._authority.require_to_start(binding)
         self.require_known_names(binding, by, input)
-        return stand_ins.start(self._runtime, binding, by, input, message, payload)
+        workspace = self._workspaces.known(binding.version.workspace)
+        speaker = self.speaker(workspace, workspace.members.get(by.member), binding.channel, None)
+        return manual.start(workspace, binding, speaker, by, input, message, payload, self._commits.now)
 
     def require_known_names(self, binding: Binding, by: Actor, input: Any) -> None:
         """Of the members and channels in the input that a member gives."""
-        workspace = self._runtime.workspaces.known(binding.version.workspace)
+        workspace = self._workspaces.known(binding.version.workspace)
         reader = None if by.operator else workspace.members.get(by.member)
         require_known(workspace, reader, binding.version.plan.input, input, "input")
 
@@ -63,7 +72,7 @@ class Triggers:
         if member.kind != "agent":
             return Speaker(member)
         replied_to = workspace.timeline.get_in(channel_id, target).depth if target else 0
-        woken_at = workspace.timeline.wakes.answer(member, self._runtime.commits.now)
+        woken_at = workspace.timeline.wakes.answer(member, self._commits.now)
         return Speaker(member, depth=max(replied_to, woken_at))
 
     def on_entry(self, workspace: Workspace, entry: Entry, by: Actor) -> None:
@@ -76,7 +85,7 @@ class Triggers:
         event, on = entry.event, _KINDS.get(entry.event.kind)
         if on is None or entry.run is not None or entry.author is None:
             return
-        bindings = self._runtime.bindings.listening(on, entry.channel)
+        bindings = self._bindings.listening(on, entry.channel)
         if event.kind == events.REACTION:
             bindings = [binding for binding in bindings if _wants_emoji(binding, event.content)]
         if bindings:
@@ -90,12 +99,12 @@ class Triggers:
         Call it in a job, with the binding as that job read it and a payload that has passed `to_json`.
         An id that no run took is not remembered, so the sender may try it again.
         """
-        declared, now = binding.version.plan.trigger, self._runtime.commits.now
-        if declared is None or declared.on not in stand_ins.PAYLOAD_TRIGGERS:
+        declared, now = binding.version.plan.trigger, self._commits.now
+        if declared is None or declared.on not in manual.PAYLOAD_TRIGGERS:
             raise InvalidError(f"{binding.label} has no webhook or queue trigger")
         known = [each for each in ids if each]
         if run := self.deliveries.taken_by(binding.id, known, now):
-            self._runtime.observer.repeated("trigger")
+            self._hooks.observer.repeated("trigger")
             return Fired("replayed", run)
         trigger = fields.with_payload(trigger_data(binding.channel, now), payload, headers)
         source = known[0] if known else None
@@ -118,9 +127,9 @@ class Triggers:
         given: dict[str, Any] | None = None,
     ) -> Fired:
         """Raises only `StoreError`. The caller sees to it that each source event comes here once."""
-        binding = self._runtime.bindings.for_source(binding, source)
+        binding = self._bindings.for_source(binding, source)
         if given is not None:
-            binding = canaries.taking(self._runtime.bindings, binding, given, triggered=True)
+            binding = self._bindings.for_input(binding, given, triggered=True)
         fired = self._attempt(binding, trigger, requester or Actor(binding.owner), depth, given or {})
         if fired.outcome not in ("started", "signalled", "replayed") and fired.message is not None:
             self.misses.record(binding, source or "", fired.outcome, fired.message)
@@ -129,7 +138,7 @@ class Triggers:
     def _attempt(
         self, binding: Binding, trigger: dict[str, Any], by: Actor, depth: int, given: dict[str, Any]
     ) -> Fired:
-        runtime, filter_error = self._runtime, None
+        filter_error = None
         try:
             if not fields.passes_filter(binding, trigger):
                 return Fired("filtered")
@@ -138,7 +147,7 @@ class Triggers:
         if not binding.version.plan.enabled:
             return Fired("disabled", message="the workflow is not enabled")
         # Before anything is told: an error may quote an event that the owner may no longer read.
-        if lack := runtime.authority.review(binding):
+        if lack := self._authority.review(binding):
             return Fired("forbidden", message=lack)
         if filter_error is not None:
             return Fired("filter_error", message=filter_error)
@@ -147,7 +156,7 @@ class Triggers:
             return Fired("loop", message=message)
         try:
             input = fields.filled_input(binding, trigger, given)
-            started = runtime.starts.start(Start(binding, by, input, trigger, depth + 1))
+            started = self._starts.start(Start(binding, by, input, trigger, depth + 1))
         except StoreError:
             raise
         except ThreadworkError as error:

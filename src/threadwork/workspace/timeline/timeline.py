@@ -112,7 +112,7 @@ class Timeline:
         self._channels.check_writable(channel.id, speaker.member)
         admission.check_topic(topic)
         entry = self.announce(speaker, channel.id, events.TOPIC, "", now_ms, tags=[("topic", topic)])
-        self._store_topic(channel.id, topic)
+        self._channels.set_topic(channel.id, topic)
         return entry
 
     def announce(
@@ -163,7 +163,7 @@ class Timeline:
         if event.kind == events.TOPIC:
             topic = admission.only_value(event, "topic")
             admission.check_topic(topic)
-            self._store_topic(channel_id, topic)
+            self._channels.set_topic(channel_id, topic)
         elif event.kind == events.REACTION:
             admission.checked_emoji(event.content or "+")
         else:
@@ -198,7 +198,7 @@ class Timeline:
         self._db.execute("DELETE FROM events WHERE number = ?", (entry.number,))
         search.unindex(self._db, self._workspace, self._key.pubkey, entry.number, entry.event)
         if entry.event.values("topic") == [self._channels.get(entry.channel).topic]:
-            self._store_topic(entry.channel, "")
+            self._channels.set_topic(entry.channel, "")
 
     def has(self, event_id: str) -> bool:
         return self._find(event_id) is not None
@@ -348,12 +348,6 @@ class Timeline:
         for listener in self._listeners:
             listener(self._workspace, entry, pieces)
         return entry
-
-    def _store_topic(self, channel_id: str, topic: str) -> None:
-        self._db.execute(
-            "UPDATE channels SET topic = ? WHERE workspace = ? AND id = ?",
-            (topic, self._workspace, channel_id),
-        )
 
 
 def _attribution(speaker: Speaker) -> list[list[str]]:

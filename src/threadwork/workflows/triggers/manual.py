@@ -1,6 +1,6 @@
 """A start by hand, for which a message or a payload may stand in for the trigger."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from threadwork.core.records import Actor
 from threadwork.errors import InvalidError
@@ -15,21 +15,22 @@ from threadwork.workspace.timeline import emoji
 from threadwork.workspace.timeline.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 PAYLOAD_TRIGGERS = ("webhook", "queue")
 
 
 def start(
-    runtime: "Runtime", binding: Binding, by: Actor, input: Any, message: str | None, payload: Any
+    workspace: Workspace,
+    binding: Binding,
+    speaker: Speaker,
+    by: Actor,
+    input: Any,
+    message: str | None,
+    payload: Any,
+    now: int,
 ) -> Start:
     """With neither, there is no event: no filter applies, and only a schedule fills the input."""
-    declared, now = binding.version.plan.trigger, runtime.commits.now
+    declared, member = binding.version.plan.trigger, workspace.members.get(by.member)
     on = declared.on if declared else None
-    workspace = runtime.workspaces.known(binding.version.workspace)
-    member = workspace.members.get(by.member)
-    speaker = runtime.triggers.speaker(workspace, member, binding.channel, None)
     _check_fit(binding, on, message, payload)
     if message is not None:
         trigger = fields.of_entry(_post(workspace, binding, speaker, message, now), member)

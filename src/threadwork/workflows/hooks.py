@@ -1,0 +1,25 @@
+"""The extension points of workflows and members, beside the runtime's. The wiring fills them."""
+
+from collections.abc import Callable
+
+from threadwork.access.preconditions import Preconditions
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.runs.versions import Version
+from threadwork.schemas.members import StrandedItem
+from threadwork.schemas.workflow_views import HookAddress
+from threadwork.workspace.members import Member
+from threadwork.workspace.workspaces import Workspace
+
+
+class WorkflowHooks(Hooks):
+    def __init__(self) -> None:
+        super().__init__()
+        self.preconditions = Preconditions()
+        self.activated: list[Callable[[Version, str], object]] = []
+        """A version has become the active one of the binding with this name."""
+        self.hook_address: Callable[[Version, str], HookAddress | None] = lambda *_: None
+        """Where a published version takes webhooks, for the binding with this name."""
+        self.queue_names: Callable[[str], set[str] | None] = lambda _: None
+        """Those that a workspace's workflows may use. None if this process cannot tell."""
+        self.stranded: list[Callable[[Workspace, Member], list[StrandedItem]]] = []
+        """What would stop if this member were an admin no more."""
