@@ -30,7 +30,7 @@ def deliver(decision: Decision, event: Event) -> None:
         try:
             index = machine.transition_for(decision, current, event.name, scope)
         except EvaluationError as error:
-            # The sender can mend the event's data, which is better than failing the run for it.
+            # The sender can fix the event's data, which is better than failing the run for it.
             raise InvalidError(f"the event '{event.name}' cannot be judged: {error}") from None
         if index is not None:
             decision.emit(EventReceived(decision.now, event.name, event.by, False, data))

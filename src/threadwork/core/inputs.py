@@ -52,7 +52,7 @@ class Parked(msgspec.Struct):
 
 
 class Began(msgspec.Struct):
-    """The effect is under way. It may come again, to change how the step waits."""
+    """The effect is running. It may come again, to change how the step waits."""
 
     step: int
     waiting: bool = False

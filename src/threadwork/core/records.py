@@ -18,7 +18,7 @@ TOP = -1
 class Actor(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     member: str
     operator: bool = False
-    """Whoever holds the data folder acted in this member's name."""
+    """The operator acted in this member's name."""
     issued_by: str = ""
     """Who issued the credential that was used: a member's id, or `operator`."""
     vouched_by: str = ""
@@ -199,7 +199,7 @@ class StepResolved(Fact):
 
 
 class StepClosing(Fact):
-    """It will end this way once what is under way inside it has. `data` is the message."""
+    """It will end this way once what is running inside it has. `data` is the message."""
 
     step: int
     status: RunOutcome

@@ -1,7 +1,7 @@
 """Where the retry of a state machine goes on, and the records that bring it there.
 
-Events, timers, failures and refusals steer a machine, and kept results alone would not take it the same
-way again. So a retry starts with a copy of the old run's history, up to a point where nothing was under way.
+Events, timers, failures and refusals drive a machine, and kept results alone would not take it the same
+way again. So a retry starts with a copy of the old run's history, up to a point where nothing was running.
 """
 
 from collections.abc import Collection, Iterable, Iterator

@@ -29,7 +29,7 @@ from threadwork.store.database import BUSY_TIMEOUT_MS, CommitInDoubtError, Datab
 T = TypeVar("T")
 
 MAX_QUEUED_JOBS = 10_000
-"""Past this, `submit` waits. The engine's own jobs are bounded by the calls under way."""
+"""Past this, `submit` waits. The engine's own jobs are bounded by the running calls."""
 _RESOLVE_SECONDS = 0.25
 
 log = logging.getLogger("threadwork")
@@ -175,7 +175,7 @@ class CommitLoop:
             self._deliver(taken, outcomes)
             # In line behind what the commit has woken, so a quick call's result needs no turn of its own.
             self._schedule()
-        self._go_on()
+        self._schedule_rest()
 
     def _commit(self) -> None:
         for point in self._points.committing:
@@ -196,7 +196,7 @@ class CommitLoop:
                 self._deliver(taken, outcomes)
             else:
                 self._run_again(taken)
-        self._go_on()
+        self._schedule_rest()
 
     def _run_again(self, jobs: list[_Job]) -> None:
         """Those in line get a savepoint too, or each failure among them would cost another batch."""
@@ -206,7 +206,7 @@ class CommitLoop:
     def _take_all(self) -> list[_Job]:
         return [self._jobs.popleft() for _ in range(len(self._jobs))]
 
-    def _go_on(self) -> None:
+    def _schedule_rest(self) -> None:
         self._room.set()
         if self._jobs:
             self._schedule()

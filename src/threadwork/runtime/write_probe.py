@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 3.0
 
 
 class WriteProbe:
-    """However many ask, it has one write under way, and makes one a second while they succeed."""
+    """However many ask, it has one write running, and makes one a second while they succeed."""
 
     def __init__(self, db: Database, commits: CommitLoop) -> None:
         self._db, self._commits = db, commits

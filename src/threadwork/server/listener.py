@@ -88,7 +88,7 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def listening(service: Service, listener: Listener) -> AsyncIterator[None]:
-    """Answers requests inside the block. On the way out, those under way get `drain_seconds` to end."""
+    """Answers requests inside the block. On the way out, those running get `drain_seconds` to end."""
     tls = listener.tls
     if listener.certificate is not None:
         service.metrics.serve_with(listener.certificate)

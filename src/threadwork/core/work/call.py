@@ -12,7 +12,7 @@ from threadwork.plan.durations import format_duration
 from threadwork.plan.graph import COMPLETED, TIMEOUT, Call
 
 MAX_CRASHES = 5
-"""A call that was under way in this many crashes in a row may be their cause."""
+"""A call that was running in this many crashes in a row may be their cause."""
 
 
 class CallBehaviour(Behaviour):

@@ -25,15 +25,15 @@ class EachBehaviour(Behaviour):
             decision.fail(step, Cause("loop_limit", permanent=True), message)
             return
         begin_body(decision, step, items)
-        self._go_on(decision, step)
+        self._open_items(decision, step)
 
     def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
         if child.unhandled and frame_of(step).failures > work_of(decision, step, Each).max_failures:
             decision.close(step, "failed", inherited(child.problem))
         else:
-            self._go_on(decision, step)
+            self._open_items(decision, step)
 
-    def _go_on(self, decision: Decision, step: StepRun) -> None:
+    def _open_items(self, decision: Decision, step: StepRun) -> None:
         each, frame = work_of(decision, step, Each), frame_of(step)
         while len(frame.live) < each.max_parallel and len(frame.children) < len(step.arguments):
             decision.open(each.body, step.number, index=len(frame.children))

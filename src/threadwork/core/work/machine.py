@@ -17,13 +17,13 @@ class StateBehaviour(Behaviour):
         _set_alarm(decision, step, after_ms=-1)
         if (body := work_of(decision, step, State).body) is not None:
             decision.open(body, step.number)
-        _go_on(decision, step)
+        _advance(decision, step)
 
     def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
         frame = frame_of(step)
         state = work_of(decision, step, State)
         if not child.unhandled or (frame.transition is not None and child.node == state.body):
-            _go_on(decision, step)
+            _advance(decision, step)
         elif frame.transition is not None or not _take_failure(decision, step, child):
             decision.close(step, "failed", inherited(child.problem))
 
@@ -40,7 +40,7 @@ class StateBehaviour(Behaviour):
         if (index := next(timed, None)) is not None:
             take(decision, step, index)
         else:
-            _go_on(decision, step)
+            _advance(decision, step)
 
 
 def transition_for(decision: Decision, step: StepRun, name: str, scope: Scope) -> int | None:
@@ -70,7 +70,7 @@ def take(decision: Decision, step: StepRun, index: int) -> None:
         decision.cancel_children(step, undo=False)
     elif transition.action is not None:
         decision.open(transition.action, step.number)
-    _go_on(decision, step)
+    _advance(decision, step)
 
 
 def _allows(transition: Transition, scope: Scope) -> bool:
@@ -108,8 +108,8 @@ def _take_failure(decision: Decision, step: StepRun, child: StepRun) -> bool:
     return _offer(decision, step, "fail")
 
 
-def _go_on(decision: Decision, step: StepRun) -> None:
-    """Does what comes next, once nothing is under way in the state."""
+def _advance(decision: Decision, step: StepRun) -> None:
+    """Does what comes next, once nothing is running in the state."""
     state, frame = work_of(decision, step, State), frame_of(step)
     if frame.live or not step.live or step.closing is not None:
         return
@@ -124,7 +124,7 @@ def _go_on(decision: Decision, step: StepRun) -> None:
         decision.finish(step, "succeeded")
     elif frame.raised in ("", "complete"):
         if not _raise(decision, step, "auto" if frame.raised else "complete"):
-            _go_on(decision, step)
+            _advance(decision, step)
     elif step.alarm is None and not any(
         transition.port is not None and transition.event and transition.event not in INNER_EVENTS
         for transition in state.transitions

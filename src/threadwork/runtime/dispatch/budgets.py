@@ -24,7 +24,7 @@ _OF_FAMILY = """
     FROM family JOIN call_records AS kept ON kept.run = family.number
     LEFT JOIN claims ON claims.run = kept.run AND claims.step = kept.step
 """
-"""All that is taken, and how much of that calls under way may yet give back."""
+"""All that is taken, and how much of that running calls may yet give back."""
 
 
 class Budgets:
@@ -86,7 +86,7 @@ class Budgets:
         return possible if not possible or all(free >= possible for free, _ in balances) else None
 
     def _balances(self, run: LiveRun) -> Iterator[tuple[int, int]]:
-        """Under each cap: what is free, and what calls under way hold."""
+        """Under each cap: what is free, and what running calls hold."""
         for number, cap in self._caps(run):
             [(taken, held)] = self._db.all(_OF_FAMILY, (number,))
             yield cap - int(taken), int(held)

@@ -47,7 +47,7 @@ class Chain(msgspec.Struct, gc=False):
     head: bytes = b""
 
 
-class Stored(NamedTuple):
+class StoredRecord(NamedTuple):
     record: Record
     blob: str
     """For a step's large output, which is left unloaded."""
@@ -97,7 +97,7 @@ class Journal:
         chain.length += len(records)
         return len(headers) + len(all_data), outputs
 
-    def read_on(self, chain: Chain) -> list[Stored]:
+    def read_on(self, chain: Chain) -> list[StoredRecord]:
         """The records after those that the chain has seen. It is moved on only if they can all be read."""
         stored, head = [], chain.head
         for entry in self._entries(chain.number, chain.length):
@@ -110,7 +110,7 @@ class Journal:
         chain.length, chain.head = chain.length + len(stored), head
         return stored
 
-    def read(self, chain: Chain) -> list[Stored]:
+    def read(self, chain: Chain) -> list[StoredRecord]:
         return self.read_on(Chain(chain.number, chain.run, chain.salt))
 
     def records(self, chain: Chain) -> list[Record]:
@@ -162,17 +162,17 @@ class Journal:
             (run, position),
         )
 
-    def _with_data(self, run_id: str, record: Any, line: bytes) -> Stored:
+    def _with_data(self, run_id: str, record: Any, line: bytes) -> StoredRecord:
         size_bytes = _RECORD_BYTES + len(line)
         if line.startswith(b"@"):
             if isinstance(record, StepFinished):
-                return Stored(record, line[1:].decode(), size_bytes)
+                return StoredRecord(record, line[1:].decode(), size_bytes)
             line = self._blobs.get(run_id, line[1:].decode())
         elif line.startswith(b"#"):
             line = _BLANKS.get(type(record), b"")
         if line:
             record.data = msgspec.json.decode(line)
-        return Stored(record, "", size_bytes)
+        return StoredRecord(record, "", size_bytes)
 
 
 def _digest(chain: Chain, line: bytes) -> bytes:

@@ -12,7 +12,7 @@ from threadwork.errors import ForbiddenError, InvalidError, StoreError, Threadwo
 from threadwork.schemas.events import Event
 from threadwork.server.authentication import Caller
 from threadwork.server.relay import addresses, filters
-from threadwork.server.relay.subscriptions import Subscriptions
+from threadwork.server.relay.subscriptions import RelaySubscriptions
 from threadwork.server.service import service_of
 from threadwork.server.streams.connections import STORE_TROUBLE, Socket, log, receive, send_json
 from threadwork.workspace.timeline.admission import only_value
@@ -35,11 +35,11 @@ _PREFIXES = {
 }
 
 
-class Conversation:
+class RelayConnection:
     def __init__(self, socket: Socket, caller: Caller | None) -> None:
         self._socket, self._service = socket, service_of(socket)
         self._challenge = secrets.token_hex(16)
-        self._signed_in: asyncio.Future[tuple[Access, Subscriptions]] = asyncio.Future()
+        self._signed_in: asyncio.Future[tuple[Access, RelaySubscriptions]] = asyncio.Future()
         if caller is not None:
             self._sign_in(caller)
 
@@ -127,9 +127,9 @@ class Conversation:
 
     def _sign_in(self, access: Access) -> None:
         self._service.feed.require_room(access)
-        self._signed_in.set_result((access, Subscriptions(self._service, access, self._send)))
+        self._signed_in.set_result((access, RelaySubscriptions(self._service, access, self._send)))
 
-    def _member(self, scope: str | None = None) -> tuple[Access, Subscriptions]:
+    def _member(self, scope: str | None = None) -> tuple[Access, RelaySubscriptions]:
         if not self._signed_in.done():
             raise UnauthenticatedError("this relay serves only members; answer its AUTH challenge")
         access, subscriptions = self._signed_in.result()

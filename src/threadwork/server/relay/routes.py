@@ -8,7 +8,7 @@ from litestar.response import Redirect
 from threadwork.errors import ThreadworkError
 from threadwork.server.authentication import caller_of
 from threadwork.server.relay import information
-from threadwork.server.relay.conversation import Conversation
+from threadwork.server.relay.conversation import RelayConnection
 from threadwork.server.streams.connections import Socket, refuse, serve_socket
 
 
@@ -19,7 +19,7 @@ async def relay(socket: Socket) -> None:
         if "authorization" in socket.headers:
             caller = await caller_of(socket)
             caller.admit()
-        conversation = Conversation(socket, caller)
+        conversation = RelayConnection(socket, caller)
     except ThreadworkError as error:
         await refuse(socket, error)
         return

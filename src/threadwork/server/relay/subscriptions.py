@@ -29,7 +29,7 @@ class _Subscription(msgspec.Struct):
         return entry.number > self.after and any(f.matches(entry.event, entry.channel) for f in self.filters)
 
 
-class Subscriptions:
+class RelaySubscriptions:
     def __init__(self, service: Service, access: Access, send: Callable[..., Awaitable[None]]) -> None:
         self._service, self._access, self._send = service, access, send
         self._feed, self._queries = service.feed, Queries(access)

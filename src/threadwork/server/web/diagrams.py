@@ -11,7 +11,8 @@ from threadwork.plan.workflow import Plan
 from threadwork.server.web.format import url
 from threadwork.service.diagrams import draw, svg
 from threadwork.service.diagrams.drawing import Shape
-from threadwork.service.web_queries.traces import Span, Trace
+from threadwork.service.runs.timings import StepTiming
+from threadwork.service.web_queries.traces import Trace
 
 
 def of_plan(plan: Plan) -> Markup:
@@ -55,12 +56,12 @@ def _steps(plan: Plan, shapes: list[Shape]) -> Iterator[tuple[str, str]]:
             yield shape.id, names[shape.id]
 
 
-def _all(spans: list[Span]) -> Iterator[Span]:
+def _all(spans: list[StepTiming]) -> Iterator[StepTiming]:
     for span in spans:
         yield span
         yield from _all(span.children)
 
 
-def _tally(items: list[Span]) -> str:
+def _tally(items: list[StepTiming]) -> str:
     counts = Counter(span.step.status for span in items)
     return f"{counts['succeeded']:,} done" + (f", {counts['failed']:,} failed" if counts["failed"] else "")

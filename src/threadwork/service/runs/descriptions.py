@@ -9,7 +9,7 @@ from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.storage import Storage
 from threadwork.schemas.views import RunView, StepView, Tokens, instant, maybe_instant
 from threadwork.service import revisions
-from threadwork.service.runs.responders import Standing, standing
+from threadwork.service.runs.responders import Responders, standing
 from threadwork.workspace.tasks import Task
 
 
@@ -168,7 +168,7 @@ class _Steps:
         return f"run {self._children[step.number]}" if step.holds == "run" else None
 
 
-def _waiting_for_answers(task: Task, asked: Standing) -> str:
+def _waiting_for_answers(task: Task, asked: Responders) -> str:
     if asked.shortfall:
         wanted = (
             "a reply" if task.kind == "task" else f"{asked.missing} more approval{'s' * (asked.missing > 1)}"

@@ -9,7 +9,7 @@ from threadwork.workspace.tasks import Task
 from threadwork.workspace.workspaces import Workspace
 
 
-class Standing(NamedTuple):
+class Responders(NamedTuple):
     awaited: list[Member]
     missing: int
     """How many more answers it takes."""
@@ -26,7 +26,7 @@ class Standing(NamedTuple):
         return f"{left} can still answer" + (f" ({', '.join(lost[:8])})" if lost else "")
 
 
-def standing(workspace: Workspace, task: Task, step: StepRun) -> Standing:
+def standing(workspace: Workspace, task: Task, step: StepRun) -> Responders:
     answered = {answer.member for answer in workspace.tasks.answers(task) if answer.counts}
     awaited, gone, given = [], [], 0
     for member in map(workspace.members.get, dict.fromkeys([*workspace.tasks.members(task), *answered])):
@@ -40,4 +40,4 @@ def standing(workspace: Workspace, task: Task, step: StepRun) -> Standing:
             awaited.append(member)
     if task.kind == "uncertain" and not awaited:
         awaited = workspace.members.with_role("admin")
-    return Standing(awaited, max(1, task.terms.quorum - given), gone)
+    return Responders(awaited, max(1, task.terms.quorum - given), gone)

@@ -14,8 +14,8 @@ from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.versions import Version
 from threadwork.schemas.evidence import StepStats, UnreadWait, WorkflowStats
 from threadwork.schemas.views import StepView
+from threadwork.service.runs.timings import StepTiming, critical_path, measure
 from threadwork.service.runs.unread_waits import unread_waits
-from threadwork.service.web_queries.traces import Span, critical_path, measure
 from threadwork.workflows.rights import readable_version, visible
 
 _RECORDS_PER_RUN = 1000
@@ -78,7 +78,7 @@ class _Tally:
         self._failed_runs += run.state.outcome == "failed"
         # A loop has the id of its body, whose rounds are what is counted.
         spans = {
-            step.number: Span(StepView(step_id(core, step), "pending"))
+            step.number: StepTiming(StepView(step_id(core, step), "pending"))
             for step in listed(core).values()
             if (step.attempts or step.problem) and not isinstance(core.node(step).work, Each | Repeat)
         }

@@ -39,7 +39,7 @@ class Feed:
         self._moved = asyncio.Event()
 
     @contextmanager
-    def listen(self, access: Access, after: int | None = None) -> Iterator["Listener"]:
+    def listen(self, access: Access, after: int | None = None) -> Iterator["FeedCursor"]:
         """From the entry that follows this number. By default, from now."""
         start = self.start(access, after)
         if self._reader is None or self._reader.done():
@@ -48,7 +48,7 @@ class Feed:
         own = Counter([access.member.id])
         self._listeners += own
         try:
-            yield Listener(self, access, start)
+            yield FeedCursor(self, access, start)
         finally:
             self._listeners -= own
             if not self._listeners:
@@ -116,7 +116,7 @@ class Feed:
         self._kept, self._kept_bytes, self._floor, self._head = [], 0, head, head
 
 
-class Listener:
+class FeedCursor:
     def __init__(self, feed: Feed, access: Access, cursor: int) -> None:
         self._feed, self._access = feed, access
         self.cursor = cursor

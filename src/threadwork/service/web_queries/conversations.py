@@ -61,7 +61,7 @@ class Post(msgspec.Struct):
     uncounted_replies: bool = False
 
 
-class Conversation(msgspec.Struct):
+class ChannelPage(msgspec.Struct):
     channel: Channel
     label: str
     posts: list[Post]
@@ -87,12 +87,12 @@ def conversation(
     start: str | None = None,
     thread: str | None = None,
     keep: Sequence[str] = (),
-) -> Conversation:
+) -> ChannelPage:
     """The posts from `start` on, or the latest. The tasks in `keep` stay among a post's latest replies."""
     workspace, db = access.workspace, access.storage.db
 
-    def read() -> Conversation:
-        found, reader, root = access.channel(channel), _Reader(access), None
+    def read() -> ChannelPage:
+        found, reader, root = access.channel(channel), _PostReader(access), None
         where, key = "channel = ? AND root IS NULL", found.id
         if thread is not None:
             key = (inside := workspace.timeline.get_in(found.id, thread)).root or inside.event.id
@@ -117,7 +117,7 @@ def conversation(
         members = workspace.members.all() if found.open else workspace.channels.members(found)
         lacks_one = len(members) < 2 and not workspace.channels.is_own(found.id, access.member)
         earlier = page_before(rows[0][0]) if rows else []
-        return Conversation(
+        return ChannelPage(
             found,
             label(access, found),
             posts,
@@ -136,7 +136,7 @@ def conversation(
 def has_reacted(access: Access, channel: str, event_id: str, emoji: str) -> bool:
     """Inside `read` or `write`."""
     found = access.channel(channel)
-    post = (reader := _Reader(access)).post(access.workspace.timeline.get_in(found.id, event_id).event.id)
+    post = (reader := _PostReader(access)).post(access.workspace.timeline.get_in(found.id, event_id).event.id)
     reader.add_reactions(found)
     return access.member.name in post.reactions.get(_as_shown(emoji), ())
 
@@ -145,7 +145,7 @@ def _as_shown(emoji: str) -> str:
     return _VOTES.get(plain := normalise(emoji), plain)
 
 
-class _Reader:
+class _PostReader:
     def __init__(self, access: Access) -> None:
         self._access, self._workspace, self._db = access, access.workspace, access.storage.db
         self._posts: dict[str, Post] = {}

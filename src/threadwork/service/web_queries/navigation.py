@@ -17,7 +17,7 @@ _PROGRESS = (
 )
 
 
-class Place(msgspec.Struct):
+class SidebarChannel(msgspec.Struct):
     channel: Channel
     label: str
     head: int
@@ -26,7 +26,7 @@ class Place(msgspec.Struct):
 
 
 class Surroundings(msgspec.Struct):
-    places: list[Place]
+    places: list[SidebarChannel]
     waiting: int
     """How many items the inbox holds."""
     pulse: str
@@ -38,7 +38,7 @@ def surroundings(access: Access, watch: str = "") -> Surroundings:
 
     def read() -> Surroundings:
         places = [
-            Place(
+            SidebarChannel(
                 channel,
                 label(access, channel),
                 db.value("SELECT max(number) FROM events WHERE channel = ?", (channel.id,)) or 0,
@@ -63,7 +63,7 @@ def label(access: Access, channel: Channel) -> str:
     return others[0] if others else "Notices" if channel.name == access.member.name else channel.name
 
 
-def _progress(access: Access, watch: str, places: list[Place]) -> object:
+def _progress(access: Access, watch: str, places: list[SidebarChannel]) -> object:
     if watch != EVERY_RUN:
         return watch and access.storage.db.all(f"{_PROGRESS} WHERE number = ?", (access.run(watch).number,))
     return access.storage.db.all(

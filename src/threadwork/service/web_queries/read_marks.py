@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from threadwork.access.access import Access
 from threadwork.errors import StoreError
-from threadwork.service.web_queries.conversations import Conversation
+from threadwork.service.web_queries.conversations import ChannelPage
 from threadwork.workspace.timeline.entries import last_number
 from threadwork.workspace.timeline.read_marks import ReadMarks
 
@@ -21,7 +21,7 @@ class Thread(NamedTuple):
     excerpt: str
 
 
-async def mark_read(access: Access, talk: Conversation) -> bool:
+async def mark_read(access: Access, talk: ChannelPage) -> bool:
     """Whether it wrote, which it does only if something was unread."""
     if talk.newer is not None:
         return False
@@ -49,7 +49,7 @@ async def mark_all_read(access: Access, channel: str) -> None:
     await access.write(work)
 
 
-def unread_threads(access: Access, talk: Conversation) -> list[Thread]:
+def unread_threads(access: Access, talk: ChannelPage) -> list[Thread]:
     def read() -> list[Thread]:
         roots = _marks(access, talk.channel.id).waiting_threads(_MAX_LISTED)
         texts = (access.workspace.timeline.get(root).event.content for root in roots)
@@ -63,7 +63,7 @@ def _marks(access: Access, channel: str) -> ReadMarks:
 
 
 def _unseen_threads(
-    access: Access, talk: Conversation, news: list[tuple[str, str | None]], is_first: bool
+    access: Access, talk: ChannelPage, news: list[tuple[str, str | None]], is_first: bool
 ) -> set[str]:
     """A reply that is not shown waits if it mentions the member, or its thread is old and off the page."""
     timeline = access.workspace.timeline

@@ -27,13 +27,13 @@ _TRIGGERS = {"webhook": "a webhook", "queue": "a queue's message", "schedule": "
 _RESOLUTIONS = {"done": "as done", "retry": "to be tried again", "fail": "as failed"}
 
 
-class Message(NamedTuple):
+class MessageLink(NamedTuple):
     channel: Channel
     thread: str
     id: str
 
 
-class Line(msgspec.Struct):
+class StoryLine(msgspec.Struct):
     at: datetime
     status: str
     """For its mark."""
@@ -44,14 +44,14 @@ class Line(msgspec.Struct):
     data: Any = None
     run: str = ""
     """The id of another run that it names, if the member may open that."""
-    message: Message | None = None
+    message: MessageLink | None = None
     copied: bool = False
     """It happened in the run that this one retries."""
 
 
 class Story(msgspec.Struct):
-    start: Line
-    lines: list[Line]
+    start: StoryLine
+    lines: list[StoryLine]
     """One page, oldest first."""
     earlier: int
     later: int
@@ -75,7 +75,7 @@ def story(
     abridged = len(told) > PAGE and len(notable) < len(told)
     told = notable if abridged else told
     resumed = next((at for at in told if getattr(records[at], "kind", "") == RESUMED), 0)
-    entries: list[int | Line] = [*told]
+    entries: list[int | StoryLine] = [*told]
     for line in reversed(teller.resolved_undos()):
         entries.insert(bisect_right(told, line.at, key=lambda at: instant(records[at].at)), line)
     entries += teller.retry()
@@ -83,7 +83,7 @@ def story(
     end = total if until is None else min(max(until, PAGE), total)
     begin, lines = max(0, end - PAGE), []
     for entry in entries[begin:end]:
-        lines.append(entry if isinstance(entry, Line) else teller.line(records[entry]))
+        lines.append(entry if isinstance(entry, StoryLine) else teller.line(records[entry]))
         lines[-1].copied = isinstance(entry, int) and entry < resumed
     assert isinstance(records[0], r.RunCreated)
     return Story(teller.start(records[0]), lines, begin, total - end, abridged)
@@ -124,10 +124,10 @@ class _Teller:
     def is_routine(self, record: r.Record) -> bool:
         return type(record) is r.StepFinished and self._steps[record.step].undoes is None
 
-    def start(self, created: r.RunCreated) -> Line:
+    def start(self, created: r.RunCreated) -> StoryLine:
         row, trigger, declared = self._run.row, self._run.state.trigger, self._run.version.plan.trigger
         who, on = self._who(created.by), declared.on if declared else ""
-        line = Line(instant(created.at), "running", f"Started by {who}", data=trigger.get("payload"))
+        line = StoryLine(instant(created.at), "running", f"Started by {who}", data=trigger.get("payload"))
         line.message = self._message(trigger.get("message_id"))
         if row.retry_of:
             line.text = f"Started by {who}, as the retry of an earlier run"
@@ -146,7 +146,7 @@ class _Teller:
             line.detail = trigger.get("text", "")
         return line
 
-    def resolved_undos(self) -> list[Line]:
+    def resolved_undos(self) -> list[StoryLine]:
         """They are in the admin log, since the journal may have ended before them."""
         if not any(step.phase == "undo_failed" for step in self._steps):
             return []
@@ -156,47 +156,49 @@ class _Teller:
             outcome = str(change.details["outcome"])
             text = f"{self._who(change.by)} resolved the failed undo of {name} {_RESOLUTIONS[outcome]}"
             lines.append(
-                Line(instant(change.at_ms), "undone" if outcome == "done" else "failed", text, step_id)
+                StoryLine(instant(change.at_ms), "undone" if outcome == "done" else "failed", text, step_id)
             )
         return lines
 
-    def retry(self) -> list[Line]:
+    def retry(self) -> list[StoryLine]:
         db = self._access.storage.db
         if not (retry := db.value("SELECT retried_by FROM runs WHERE number = ?", (self._run.number,))):
             return []
         if not openable(self._access, retry):
             ended_at = db.value("SELECT ended_at_ms FROM runs WHERE number = ?", (self._run.number,))
-            return [Line(instant(ended_at), "running", "Retried later, in a run that cannot be opened here")]
+            return [
+                StoryLine(instant(ended_at), "running", "Retried later, in a run that cannot be opened here")
+            ]
         by, at = db.all("SELECT requester, created_at_ms FROM runs WHERE id = ?", (retry,))[0]
-        return [Line(instant(at), "running", f"Retried by {self._member(by)}", run=retry)]
+        return [StoryLine(instant(at), "running", f"Retried by {self._member(by)}", run=retry)]
 
-    def line(self, record: r.Record) -> Line:
+    def line(self, record: r.Record) -> StoryLine:
         at = instant(record.at)
         match record:
             case r.EventReceived():
                 sender = f"{self._who(record.by)} sent" if record.by else "Took"
                 kept = ", which is kept until a step waits for it" if record.kept else ""
-                return Line(at, "running", f"{sender} the event {record.name}{kept}", data=record.data)
+                return StoryLine(at, "running", f"{sender} the event {record.name}{kept}", data=record.data)
             case r.RunClosing(by=r.Actor() as by):
                 undoing = ", and asked to undo its steps" if record.undo else ""
-                return Line(at, "cancelled", f"{self._who(by)} cancelled the run{undoing}")
+                return StoryLine(at, "cancelled", f"{self._who(by)} cancelled the run{undoing}")
             case r.RunEnded():
                 verb = "was cancelled" if record.status == "cancelled" else record.status
-                return Line(at, record.status, f"The run {verb}", detail=record.data or "")
+                return StoryLine(at, record.status, f"The run {verb}", detail=record.data or "")
             case r.StepOpened():
                 visit = self._visit(record.step)
                 again = f", visit {visit:,}" if visit > 1 else ""
-                return Line(at, "pending", f"Entered the state {self._nodes[record.node].id}{again}")
+                return StoryLine(at, "pending", f"Entered the state {self._nodes[record.node].id}{again}")
             case r.TransitionTaken():
-                return Line(at, "pending", self._transition(record))
+                return StoryLine(at, "pending", self._transition(record))
         return self._of_step(record, at)
 
     def _name(self, step: int) -> Name:
         return self._names.get(step) or Name("", step_name(self._run.core, self._steps[step]))
 
-    def _of_step(self, record: Any, at: datetime) -> Line:
+    def _of_step(self, record: Any, at: datetime) -> StoryLine:
         step_id, name = self._name(record.step)
-        line = Line(at, "succeeded", "", step_id)
+        line = StoryLine(at, "succeeded", "", step_id)
         match record:
             case r.StepFinished(status="cancelled"):
                 line.status, line.text = "cancelled", f"{name} was stopped"
@@ -216,7 +218,7 @@ class _Teller:
                 self._note(record, name, line)
         return line
 
-    def _note(self, note: r.StepNoted, name: str, line: Line) -> None:
+    def _note(self, note: r.StepNoted, name: str, line: StoryLine) -> None:
         data, who = note.data or {}, self._who(note.by) if note.by else ""
         if note.kind in ("asked", "escalated"):
             members = data.get("members", [])
@@ -270,13 +272,13 @@ class _Teller:
         target = next(edge.target for edge in node.edges if edge.port == way.port)
         return f"Went from {node.id} to {self._nodes[target].id}, {cause}"
 
-    def _message(self, event_id: str | None) -> Message | None:
+    def _message(self, event_id: str | None) -> MessageLink | None:
         workspace = self._access.workspace
         with suppress(NotFoundError):
             if event_id:
                 entry = workspace.timeline.get(event_id)
                 if self._access.can_read(channel := workspace.channels.get(entry.channel)):
-                    return Message(channel, entry.root or event_id, event_id)
+                    return MessageLink(channel, entry.root or event_id, event_id)
         return None
 
     def _who(self, actor: r.Actor) -> str:

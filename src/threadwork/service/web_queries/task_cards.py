@@ -13,7 +13,7 @@ from threadwork.plan.types import Field, conform_fields
 from threadwork.schemas.views import Page, instant, maybe_instant
 from threadwork.service import revisions
 from threadwork.service.runs.resolutions import output_fields
-from threadwork.service.runs.responders import Standing, standing
+from threadwork.service.runs.responders import Responders, standing
 from threadwork.service.runs.step_names import find_step
 from threadwork.workspace.tasks import Task
 
@@ -21,7 +21,7 @@ _PAGE = 50
 _MAX_KEPT = 100
 
 
-class Said(NamedTuple):
+class GivenAnswer(NamedTuple):
     by: str
     at: datetime
     body: dict[str, Any]
@@ -40,7 +40,7 @@ class TaskCard(msgspec.Struct):
     """The names of those who may answer, and have not."""
     missing: int
     shortfall: str
-    answers: list[Said]
+    answers: list[GivenAnswer]
     output: dict[str, Field]
     """What an uncertain step must be given if it is done. If it has `picks`, they make that of the result."""
     picks: dict[str, str]
@@ -104,7 +104,7 @@ def card(access: Access, task: Task) -> TaskCard:
     answers = [answer for answer in tasks.answers(task) if answer.counts]
     answered, is_open = {answer.member for answer in answers}, task.state == "open"
     step, sees_run = run.state.steps[task.step], access.can_see(run.row.channel)
-    asked = standing(access.workspace, task, step) if is_open else Standing([], 0, [])
+    asked = standing(access.workspace, task, step) if is_open else Responders([], 0, [])
     shows_output = is_open and task.kind == "uncertain" and sees_run
     return TaskCard(
         task=task,
@@ -117,7 +117,7 @@ def card(access: Access, task: Task) -> TaskCard:
         missing=asked.missing,
         shortfall=asked.shortfall,
         answers=[
-            Said(by.name, instant(each.at_ms), _as_taken(task, each.body), by in asked.gone)
+            GivenAnswer(by.name, instant(each.at_ms), _as_taken(task, each.body), by in asked.gone)
             for each in answers
             for by in [members.get(each.member)]
         ],

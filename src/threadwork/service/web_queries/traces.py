@@ -1,63 +1,34 @@
-"""Where a run's time went, and what each step was given and met, read from the journal."""
+"""A run as its page shows it: the steps' times, and what each was given and met."""
 
 from collections import Counter
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import msgspec
 
 from threadwork.access.access import Access
 from threadwork.actions import signatures
-from threadwork.core import records as r
 from threadwork.core.naming import listed, step_name
 from threadwork.core.outputs import output_of
 from threadwork.core.state import StepRun
-from threadwork.plan.graph import Call
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.limits.idempotency_keys import is_held_by_failed_undo
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.schemas.views import RunView, StepView
 from threadwork.service.diagrams.journey import Journey
 from threadwork.service.runs.descriptions import describe_run
+from threadwork.service.runs.timings import StepTiming, critical_path, measure
 from threadwork.service.web_queries.retry_offers import RetryOffer, retry_offer
 from threadwork.service.web_queries.stories import Name, Story, openable, story
-
-Spent = Literal["queued", "working", "waiting", "nested"]
-
-
-class Stretch(NamedTuple):
-    spent: Spent
-    from_ms: int
-    until_ms: int
-
-
-class Attempt(msgspec.Struct):
-    number: int
-    at_ms: int
-    code: str = ""
-    message: str = ""
-
-
-class Span(msgspec.Struct):
-    step: StepView
-    stretches: list[Stretch] = []
-    attempts: list[Attempt] = []
-    input: Any = None
-    critical: bool = False
-    """It is on the chain of steps, each started by the end of the one before, that led to the last."""
-    children: "list[Span]" = []
-
-    def total_ms(self, spent: Spent | None = None) -> int:
-        return sum(each.until_ms - each.from_ms for each in self.stretches if spent in (None, each.spent))
 
 
 class Trace(msgspec.Struct):
     run: RunView
     plan: Plan
-    spans: list[Span]
+    spans: list[StepTiming]
     """The outermost."""
     from_ms: int
     until_ms: int
-    chosen: Span | None
+    chosen: StepTiming | None
     """Only this step has its output."""
     namesakes: list[StepView]
     """All the step runs of the chosen step."""
@@ -84,14 +55,14 @@ def trace(access: Access, run: str, chosen: str = "", story_until: int | None = 
         view, named = describe_run(storage, live, outputs=False), listed(live.core)
         records = [stored.record for stored in storage.journal.read(live.chain)]
         until_ms = max(records[-1].at, 0 if live.state.ended else storage.commits.clock.now())
-        spans = {step.id: Span(step) for step in view.steps}
+        spans = {step.id: StepTiming(step) for step in view.steps}
         numbered = {step.number: spans[name] for name, step in named.items()}
         measure(records, numbered, until_ms)
         for number in critical_path(live, records):
             for outer in live.core.lineage(live.state.steps[number]):
                 if outer.number in numbered:
                     numbered[outer.number].critical = True
-        outermost: list[Span] = []
+        outermost: list[StepTiming] = []
         for name, span in spans.items():
             step = named.get(name)
             around = [*live.core.lineage(step)][1:] if step and step.undoes is None else []
@@ -169,59 +140,3 @@ def _readable(action: str, arguments: Any) -> Any:
         name: "".join(str(piece[-1]) for piece in value) if name in pieced and value else value
         for name, value in arguments.items()
     }
-
-
-def measure(records: list[r.Record], spans: dict[int, Span], until_ms: int) -> None:
-    for record in records:
-        if (span := spans.get(getattr(record, "step", r.TOP))) is None:
-            continue
-        spent: Spent | None
-        match record:
-            case r.StepOpened() | r.StepQueued():
-                spent = "queued"
-            case r.EffectRequested() | r.BodyBegan():
-                spent = "nested" if isinstance(record, r.BodyBegan) else "queued"
-                number = record.attempt if isinstance(record, r.EffectRequested) else len(span.attempts) + 1
-                span.attempts.append(Attempt(number, record.at))
-                span.input = span.input if record.data is None else record.data
-            case r.EffectBegan():
-                spent = "waiting" if record.waiting else "working"
-            case r.EffectParked() | r.StepUncertain():
-                spent = "waiting"
-            case r.AttemptFailed():
-                spent = "waiting"
-                for attempt in span.attempts[-1:]:
-                    attempt.code, attempt.message = record.cause.code, str(record.data or "")
-            case r.StepFinished():
-                spent = None
-            case _:
-                continue
-        if span.stretches:
-            last = span.stretches.pop()
-            # An undo finishes its step a second time, and a clock may step back.
-            span.stretches.append(last._replace(until_ms=max(last.from_ms, min(last.until_ms, record.at))))
-        if spent is not None:
-            span.stretches.append(Stretch(spent, record.at, max(record.at, until_ms)))
-
-
-def critical_path(run: LiveRun, records: list[r.Record]) -> list[int]:
-    """A step opens in the decision that takes in the last result it waited for: the journal shows which."""
-    calls = {
-        step.number
-        for step in run.state.steps
-        if step.attempts and isinstance(run.core.node(step).work, Call)
-    }
-    follows: dict[int, int | None] = {}
-    finished: set[int] = set()
-    last = None
-    for record in records:
-        if isinstance(record, r.StepOpened):
-            follows[record.step] = last
-        elif isinstance(record, r.StepFinished) and record.step in calls and record.step not in finished:
-            finished.add(record.step)
-            last = last if record.status == "cancelled" and last is not None else record.step
-    path, step = [], max(calls - finished, default=last)
-    while step is not None:
-        path.append(step)
-        step = follows[step]
-    return path

@@ -12,7 +12,7 @@ from threadwork.server.web.format import channel_url, url
 from threadwork.server.web.rendering import Html, back, page, query_of, see
 from threadwork.server.web.visitors import Visit
 from threadwork.service.web_queries import read_marks
-from threadwork.service.web_queries.conversations import Conversation, conversation, has_reacted
+from threadwork.service.web_queries.conversations import ChannelPage, conversation, has_reacted
 from threadwork.service.web_queries.navigation import EVERY_RUN, surroundings
 
 _HIDDEN_HEADER = "Tab-Hidden"
@@ -49,7 +49,7 @@ async def add_channel(request: Visit) -> Html:
 async def timeline(request: Visit, channel: FromPath[str]) -> Html:
     query, thread = query_of(request), request.path_params.get("thread")
 
-    def read() -> Conversation:
+    def read() -> ChannelPage:
         start = query.text("from") or None
         return conversation(request.user, channel, start=start, thread=thread, keep=query.all("keep"))
 
