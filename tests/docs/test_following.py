@@ -42,7 +42,7 @@ async def test_the_tutorial(tmp_path):
 
 
 async def test_the_action_of_the_guide_works_by_being_there(tmp_path, monkeypatch, request):
-    (block,) = blocks(DOCS / "how-to/extending.md", "python")
+    (block,) = (each for each in blocks(DOCS / "how-to/extending.md", "python") if "ACTION" in each.content)
     (tmp_path / "count_words.py").write_text(block.content)
     monkeypatch.setattr(actions, "__path__", [*actions.__path__, str(tmp_path)])
     actions.actions.cache_clear()
