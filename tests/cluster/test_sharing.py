@@ -7,7 +7,6 @@ import pytest
 
 from threadwork.app.config import Server
 from threadwork.app.host import Host, Options
-from threadwork.app.operator.backups import back_up
 from threadwork.errors import InvalidError, RateLimitedError, StoreError, ThreadworkError
 from threadwork.runtime.limits.shared_rates import EXCHANGE_MS, SharedRates
 from threadwork.runtime.workers import CLUSTER_LEASE_MS
@@ -75,7 +74,7 @@ async def test_after_an_outage_everyone_gets_time_to_renew_a_lease(pair):
 
 async def test_backup_says_what_to_use_instead(postgres_url, open_host, tmp_path):
     with pytest.raises(InvalidError, match="pg_dump"):
-        await back_up(await open_host(postgres_url), tmp_path / "backup")
+        await (await open_host(postgres_url)).back_up(tmp_path / "backup")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from workflows.teams import DAY, GATE, HOUR, ON_WEBHOOK, say
 
 from threadwork.app.config import Config, Retention, load_config
 from threadwork.app.host import Host
-from threadwork.app.operator.backups import back_up
 from threadwork.errors import ConfigError, ConflictError, InvalidError, NotFoundError, StoreError
 from threadwork.store import backup
 from threadwork.testing.world import World
@@ -107,7 +106,7 @@ def test_a_retention_that_could_be_misread_is_refused(tmp_path, value, error):
 async def test_a_restored_backup_carries_on_a_call_and_an_approval_with_their_blobs(team, tmp_path):
     await team.publish(work("a", takes=5), GATE, say("{{ size(trigger.large) }}"), trigger=ON_WEBHOOK)
     run = (await team.deliver(LARGE, "d1")).run_id
-    made = await back_up(team.world.host, tmp_path / "copy")
+    made = await team.world.host.back_up(tmp_path / "copy")
     assert (made.runs, made.blobs, made.includes_keys) == (1, 1, False)
     assert not (tmp_path / "copy" / "keys").exists()
     assert (tmp_path / "copy").stat().st_mode & 0o077 == 0
@@ -138,7 +137,7 @@ async def test_runs_that_start_and_are_pruned_during_a_backup_leave_it_whole(tea
         return runs
 
     monkeypatch.setattr(backup, "_copy_database", copy_then_wait)
-    await back_up(team.world.host, tmp_path / "copy", with_keys=True)
+    await team.world.host.back_up(tmp_path / "copy", with_keys=True)
     assert blob_folders(team) == set()
     runtime = (world := await restored(team, tmp_path / "copy")).runtime
     with runtime.reading():
@@ -155,12 +154,12 @@ async def test_a_backup_overwrites_nothing_and_one_that_fails_leaves_nothing(tea
         (team.world.runtime.folder / "in", InvalidError),
     ):
         with pytest.raises(error):
-            await back_up(team.world.host, target)
+            await team.world.host.back_up(target)
 
     def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(backup.shutil, "copytree", full)
     with pytest.raises(StoreError, match="No space left"):
-        await back_up(team.world.host, tmp_path / "copy", with_keys=True)
+        await team.world.host.back_up(tmp_path / "copy", with_keys=True)
     assert [path.name for path in tmp_path.iterdir()] == ["notes"]

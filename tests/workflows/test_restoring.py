@@ -7,7 +7,6 @@ from workflows.teams import HOUR
 
 from threadwork.app.host import Host
 from threadwork.app.operator import restores
-from threadwork.app.operator.backups import back_up
 
 WAIT = {"id": "wait", "action": "delay", "duration": "1m"}
 PAY = work("pay", repeatable=False)
@@ -20,7 +19,7 @@ def lose(team, tmp_path):
 
     async def lose(seconds=HOUR, meanwhile=None):
         folder, known = tmp_path / str(team.world.clock.now()), len(team.script.calls)
-        await back_up(team.world.host, folder, with_keys=True)
+        await team.world.host.back_up(folder, with_keys=True)
         if meanwhile:
             await meanwhile()
         await team.advance(seconds)
@@ -125,9 +124,9 @@ async def test_any_store_can_be_told_that_it_was_restored_and_that_its_runs_can_
     first = await team.run(WAIT, PAY)
     await team.advance(30)
     second = await team.start()
-    assert (await restores.mark_restored(team.world.runtime)).unfinished_runs == 2
+    assert (await restores.mark_restored(team.world.runtime.storage)).unfinished_runs == 2
     await team.advance(30)
-    assert await restores.trust_runs(team.world.runtime) == 2
+    assert await restores.trust_runs(team.world.runtime.storage) == 2
     await team.advance(30)
     assert (await uncertain(team), await team.status(second)) == ([(first, "pay")], "succeeded")
 

@@ -9,6 +9,7 @@ import msgspec
 from threadwork.access.access import Access
 from threadwork.app.config import Config
 from threadwork.app.operator import restores
+from threadwork.app.operator.backups import back_up
 from threadwork.app.operator.upgrades import require_stopped
 from threadwork.app.wiring import Runtime
 from threadwork.errors import StoreError
@@ -20,6 +21,7 @@ from threadwork.service.timeline.feed import Feed
 from threadwork.skills.base import Skill
 from threadwork.skills.secrets import SecretSource, from_environment
 from threadwork.store import blob_location
+from threadwork.store.backup import Backup
 from threadwork.store.locations import Location, open_database
 from threadwork.store.schema import migrate
 from threadwork.workflows.outdated_versions import report_outdated
@@ -124,6 +126,13 @@ class Host:
             acting = found.members.first_owner() if member is None else found.members.find(member)
         return self.session(Access(self.runtime, found, acting, operator=True))
 
+    async def back_up(self, folder: Path, *, with_keys: bool = False) -> Backup:
+        """To a new or empty folder, which is then a data folder. The engine works on meanwhile."""
+        runtime, target = self.runtime, folder / DATABASE_NAME
+        return await back_up(
+            runtime.folder, runtime.db, runtime.blobs, runtime.removal, target, with_keys=with_keys
+        )
+
     def will_move(self, run_id: str | None = None) -> bool:
         """Whether this run, or any, has work under way or a timer within a minute."""
         with self.runtime.reading():
@@ -154,7 +163,9 @@ class Host:
             await runtime.begin_telemetry(is_service=options.role == "service")
             runtime.workers.focus = set() if options.role == "own_runs" else None
             await runtime.commits.submit(
-                lambda: restores.resume(runtime, is_service=options.role == "service")
+                lambda: restores.resume(
+                    self.storage, runtime.hooks, runtime.announcer, is_service=options.role == "service"
+                )
             )
             if options.role != "own_runs":
                 runtime.skill_fit.examine_unfinished()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from threadwork.access.access import Services
 from threadwork.app.config import Config
 from threadwork.features.agents.install import install as install_agents
-from threadwork.features.audit.service import Audit
+from threadwork.features.audit.install import install as install_audit
 from threadwork.features.bridges.install import Bridges
 from threadwork.features.bridges.service import Bridges as BridgesService
 from threadwork.features.brokers.install import install as install_brokers
@@ -147,7 +147,6 @@ class Runtime:
                 access, self.dead_letters, self.outbox, self.retries, self.bindings, self.authority
             ),
             "admin_log": AdminLogService,
-            "audit": Audit,
             "stats": StatsService,
         }
         self._install_features()
@@ -286,6 +285,7 @@ class Runtime:
             self.record_rows.erase,
             self.keys.erase,
         ]
+        hooks.family_erased.append(self.outbox.erase)
         hooks.waits_changed.append(self.deadlocks.suspect)
         hooks.step_dequeued.append(partial(self.effects.start, from_queue=True))
         hooks.step_stopped.append(self.permits.release)
@@ -329,8 +329,15 @@ class Runtime:
             config.queues,
         )
         self.hook_addresses = install_webhooks(
-            *base, self.secrets, self.http, self.step_calls, *starting, config.server.max_hook_backlog
+            *base,
+            self.secrets,
+            self.http,
+            self.step_calls,
+            self.endpoints,
+            *starting,
+            config.server.max_hook_backlog,
         )
+        install_audit(*base, self.removal, self.blobs)
         install_agents(
             *base, self.starts, self.dispatcher, self.answers, self.triggers, config.agents, config.path
         )

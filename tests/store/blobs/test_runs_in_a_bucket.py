@@ -8,7 +8,6 @@ from fleet import ThreadWorker, fleet
 from threadwork import skill
 from threadwork.app.config import Config
 from threadwork.app.host import Host, Options
-from threadwork.app.operator.backups import back_up
 from threadwork.errors import StoreError
 from threadwork.skills.python.function import as_skill
 
@@ -82,7 +81,7 @@ async def test_a_result_is_kept_until_the_bucket_takes_it(open_store, bucket):
 async def test_a_backup_holds_the_buckets_blobs(open_store, bucket, tmp_path):
     host = await open_store("own_runs", blobs=bucket.location)
     run = await make(host)
-    assert (await back_up(host, tmp_path / "copy", with_keys=True)).blobs == len(bucket.objects())
+    assert (await host.back_up(tmp_path / "copy", with_keys=True)).blobs == len(bucket.objects())
     await host.operator().workflows.prune(0)
     assert await output(await open_store(name="copy"), run) == {"value": LARGE}
 
@@ -90,7 +89,7 @@ async def test_a_backup_holds_the_buckets_blobs(open_store, bucket, tmp_path):
 async def test_pruning_a_backup_leaves_the_originals_bucket_alone(open_store, bucket, tmp_path):
     host = await open_store("own_runs", blobs=bucket.location)
     run = await make(host)
-    await back_up(host, tmp_path / "copy", with_keys=True)
+    await host.back_up(tmp_path / "copy", with_keys=True)
     objects = bucket.objects()
     assert (await (await open_store(name="copy")).operator().workflows.prune(0)).runs == 1
     assert bucket.objects() == objects and await output(host, run) == {"value": LARGE}

@@ -1,27 +1,26 @@
-"""A backup holds every workspace, so it is for whoever holds the data folder and no member's to ask for."""
+"""A backup holds every workspace, so only the operator may make one."""
 
 import asyncio
 from pathlib import Path
 
-from threadwork.app.host import DATABASE_NAME, Host
 from threadwork.errors import InvalidError
 from threadwork.store import backup
+from threadwork.store.blobs import Blobs
+from threadwork.store.database import Database
 from threadwork.store.sqlite import Sqlite
+from threadwork.workflows.removal import Removal
 
 
-async def back_up(host: Host, folder: Path, *, with_keys: bool = False) -> backup.Backup:
-    """To a new or empty folder, which is then a data folder. The engine works on meanwhile."""
-    runtime = host.runtime
-    if not isinstance(runtime.db, Sqlite):
+async def back_up(
+    folder: Path, db: Database, blobs: Blobs, removal: Removal, target: Path, *, with_keys: bool
+) -> backup.Backup:
+    if not isinstance(db, Sqlite):
         raise InvalidError(
-            f"`backup` copies SQLite stores. Back up {runtime.db.name} with pg_dump or your provider's"
-            f" snapshots, and after that copy blobs/ and keys/ from {runtime.folder}."
+            f"`backup` copies SQLite stores. Back up {db.name} with pg_dump or your provider's"
+            f" snapshots, and after that copy blobs/ and keys/ from {folder}."
             " After restoring it, run `threadwork restored` before any server starts"
         )
-    target = folder / DATABASE_NAME
-    made = await asyncio.to_thread(
-        backup.back_up, runtime.folder, runtime.db.path, runtime.blobs, target, with_keys=with_keys
-    )
+    made = await asyncio.to_thread(backup.back_up, folder, db.path, blobs, target, with_keys=with_keys)
     # Runs that were removed meanwhile have left their blobs for it to copy.
-    runtime.removal.delete_blobs()
+    removal.delete_blobs()
     return made

@@ -1,17 +1,14 @@
-"""What whoever holds the data folder says of a restored store, and what they and the owners are told."""
-
-from typing import TYPE_CHECKING
+"""What the operator says of a restored store, and what the operator and the owners are told."""
 
 import msgspec
 
 from threadwork.errors import InvalidError
 from threadwork.runtime.commits import log
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.runs.announcer import Announcer
 from threadwork.runtime.runs.doubts import moment
+from threadwork.runtime.storage import Storage
 from threadwork.store.restores import Restores
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 
 _TO_REVIEW = (
     "tokens that were revoked since then work again, as do sessions and links: see `threadwork token --list`",
@@ -43,50 +40,50 @@ class Restored(msgspec.Struct):
         )
 
 
-async def mark_restored(runtime: "Runtime") -> Restored:
+async def mark_restored(storage: Storage) -> Restored:
     def job() -> Restored:
-        Restores(runtime.db).mark()
-        runtime.commits.invalidate()
-        return _describe(runtime)
+        Restores(storage.db).mark()
+        storage.commits.invalidate()
+        return _describe(storage)
 
-    return await runtime.commits.submit(job)
+    return await storage.commits.submit(job)
 
 
-async def trust_runs(runtime: "Runtime") -> int:
+async def trust_runs(storage: Storage) -> int:
     """The original did nothing after the copy. Returns the number of unfinished runs that were in doubt."""
 
     def job() -> int:
-        restores = Restores(runtime.db)
+        restores = Restores(storage.db)
         if restores.current() is None:
             raise InvalidError("this store is not marked as restored, so no run is in doubt")
         runs = restores.unfinished_runs()
         restores.clear()
-        runtime.commits.invalidate()
+        storage.commits.invalidate()
         return runs
 
-    return await runtime.commits.submit(job)
+    return await storage.commits.submit(job)
 
 
-def resume(runtime: "Runtime", *, is_service: bool) -> None:
+def resume(storage: Storage, hooks: Hooks, announcer: Announcer, *, is_service: bool) -> None:
     """A job, as a process begins to work. The log repeats it for as long as a run is in doubt."""
-    restores = Restores(runtime.db)
+    restores = Restores(storage.db)
     if (restore := restores.current()) is None:
         return
-    restored = _describe(runtime)
+    restored = _describe(storage)
     if restore.resumed_at_ms is None:
-        for react in runtime.hooks.restored:
+        for react in hooks.restored:
             react()
     if restore.resumed_at_ms is None or restored.unfinished_runs:
-        runtime.commits.after_commit(lambda: log.warning("%s", restored.text))
-    if is_service and restores.resume(runtime.commits.now):
-        runtime.commits.invalidate()
-        for workspace in runtime.workspaces.all():
-            text = _describe(runtime, workspace.id).text
-            runtime.announcer.notify(workspace, workspace.members.with_role("owner"), "restored", text)
+        storage.commits.after_commit(lambda: log.warning("%s", restored.text))
+    if is_service and restores.resume(storage.commits.now):
+        storage.commits.invalidate()
+        for workspace in storage.workspaces.all():
+            text = _describe(storage, workspace.id).text
+            announcer.notify(workspace, workspace.members.with_role("owner"), "restored", text)
 
 
-def _describe(runtime: "Runtime", workspace: str | None = None) -> Restored:
-    restores = Restores(runtime.db)
+def _describe(storage: Storage, workspace: str | None = None) -> Restored:
+    restores = Restores(storage.db)
     restore = restores.current()
     assert restore is not None
     return Restored(moment(restore.taken_at_ms), restores.unfinished_runs(workspace), [*_TO_REVIEW])

@@ -1,30 +1,31 @@
 """Erases a run and its children in one job, and then clears the files of what was deleted."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from threadwork.access.idempotency import blank_answers
 from threadwork.errors import ConflictError, InvalidError, StoreError
-from threadwork.features.audit import copies
 from threadwork.features.audit.run_events import decisions, replies_as_agent
+from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
 from threadwork.schemas.events import ERASED, HEAD_TAG
+from threadwork.store.blobs import Blobs
+from threadwork.workflows.removal import Removal
 from threadwork.workspace.keys import is_signed_by
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 _IDS_PER_SCAN = 500
 
 
 class Erasure:
-    def __init__(self, runtime: "Runtime", workspace: Workspace) -> None:
-        self._runtime, self._db, self._workspace = runtime, runtime.db, workspace
-        self._removal = runtime.removal
+    def __init__(
+        self, storage: Storage, hooks: Hooks, removal: Removal, blobs: Blobs, workspace: Workspace
+    ) -> None:
+        self._db, self._commits, self._runs = storage.db, storage.commits, storage.runs
+        self._hooks, self._removal, self._blobs, self._workspace = hooks, removal, blobs, workspace
 
     def erase(self, run: LiveRun, by: Member, *, operator: bool) -> tuple[list[str], int]:
         """A job. Returns the ids of the run and its children, and how many events went."""
@@ -33,20 +34,19 @@ class Erasure:
         run_ids = [run_id for _, run_id in family]
         said, removed = self._said(run_ids), set[str]()
         for number, run_id in family:
-            if (member := self._runtime.runs.load(number)).row.salt:
+            if (member := self._runs.load(number)).row.salt:
                 removed |= self._erase_one(member, said.get(run_id, []), by, operator)
-        copies.drop_deliveries(self._runtime, self._workspace.id, set(run_ids), removed)
-        for erase in self._runtime.hooks.family_erased:
+        for erase in self._hooks.family_erased:
             erase(self._workspace.id, set(run_ids), removed)
         blank_answers(self._db, set(run_ids))
-        self._runtime.commits.invalidate()
+        self._commits.invalidate()
         return run_ids, len(removed)
 
     async def scrub(self, run_ids: list[str]) -> bool:
         """After the commit. Raises `StoreError` if a file may still hold a value."""
         self._removal.delete_blobs()
         scrubbed = await asyncio.to_thread(self._db.scrub)
-        if any(map(self._runtime.blobs.holds, run_ids)):
+        if any(map(self._blobs.holds, run_ids)):
             raise StoreError("the run's blobs could not be deleted, as during a backup; erase it again")
         return scrubbed
 
@@ -71,20 +71,19 @@ class Erasure:
 
     def _erase_one(self, run: LiveRun, said: list[Entry], by: Member, operator: bool) -> set[str]:
         """Returns the events that went."""
-        runtime, workspace, db = self._runtime, self._workspace, self._db
+        workspace = self._workspace
         # First, so that the timeline's highest number is never free to be used again.
         self._announce(run, said, by, operator)
         gone = [entry for entry in said if not _holds_no_value(run, entry)]
         gone += [entry for task in workspace.tasks.of_run(run.id) for entry in decisions(workspace, task)]
-        gone += replies_as_agent(db, workspace, run)
+        gone += replies_as_agent(self._db, workspace, run)
         for entry in gone:
             workspace.timeline.remove(entry)
-        copies.drop_endpoints(runtime, run)
-        for erase in runtime.hooks.run_erased:
+        for erase in self._hooks.run_erased:
             erase(run)
         workspace.tasks.erase(run.id)
         self._removal.discard_blobs(run.id)
-        runtime.runs.erase(run)
+        self._runs.erase(run)
         return {entry.event.id for entry in gone}
 
     def _announce(self, run: LiveRun, said: list[Entry], by: Member, operator: bool) -> None:
@@ -102,7 +101,7 @@ class Erasure:
             run.row.channel,
             events.MESSAGE,
             f"{by.name} erased the values and messages of run {run.id} of '{run.version.name}'.",
-            self._runtime.commits.now,
+            self._commits.now,
             tags=[
                 (events.NOTICE_TAG, ERASED),
                 *heads,

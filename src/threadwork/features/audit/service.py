@@ -7,23 +7,22 @@ from threadwork.schemas.evidence import Erased
 from threadwork.schemas.export import Export
 
 
-class Audit:
-    def __init__(self, access: Access) -> None:
-        self._access = access
+class AuditService:
+    def __init__(self, access: Access, erasure: Erasure) -> None:
+        self._access, self._erasure = access, erasure
 
     async def export(self, run: str) -> Export:
         return self._access.read(lambda: export(self._access, self._access.run(run)))
 
     async def erase(self, run: str) -> Erased:
         """With its children. It returns once no file of the store holds the values, and may be repeated."""
-        access = self._access
-        erasure = Erasure(access.runtime, access.workspace)
+        access, erasure = self._access, self._erasure
 
         def work() -> Erased:
             live = access.run(run, or_steer=True)
             access.require_admin("erase a run")
             run_ids, events = erasure.erase(live, access.member, operator=access.operator)
-            related = access.runtime.db.column(
+            related = access.storage.db.column(
                 "SELECT id FROM runs WHERE (id = ? OR retry_of = ?) AND length(salt) > 0 ORDER BY number",
                 (live.row.retry_of, live.id),
             )

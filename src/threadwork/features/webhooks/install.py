@@ -1,11 +1,15 @@
 """Registers webhook triggers and `call_webhook` on the runtime."""
 
+from functools import partial
+
 from threadwork.access.access import Services
+from threadwork.features.webhooks.erasure import drop_endpoints
 from threadwork.features.webhooks.hooks import HookAddresses
 from threadwork.features.webhooks.intake import Intake
 from threadwork.features.webhooks.service import HookService
 from threadwork.features.webhooks.skill import WebhookSkill
 from threadwork.net.client import HttpClient
+from threadwork.runtime.outbox.endpoints import Endpoints
 from threadwork.runtime.outbox.step_calls import StepCalls
 from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
@@ -21,6 +25,7 @@ def install(
     secrets: SecretStore,
     http: HttpClient,
     step_calls: StepCalls,
+    endpoints: Endpoints,
     bindings: Bindings,
     triggers: Triggers,
     max_backlog: int,
@@ -32,6 +37,7 @@ def install(
     hooks.preconditions.readers["hook"] = lambda access, name: HookService(
         access, addresses, bindings
     ).present_revision(name)
+    hooks.run_erased.append(partial(drop_endpoints, storage.journal, endpoints))
     hooks.activated.append(addresses.provide)
     hooks.hook_address = addresses.address
     return addresses

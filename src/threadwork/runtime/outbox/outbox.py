@@ -7,7 +7,6 @@ import asyncio
 import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -99,8 +98,12 @@ class Outbox:
         """Inside a job. What waits for this target is dropped."""
         self._pending.withdraw(kind, target)
 
-    def erase(self, workspace: str, is_copy: Callable[[Delivery], bool]) -> None:
-        """Inside a job. Drops these deliveries, whether they wait or are dead letters."""
+    def erase(self, workspace: str, run_ids: set[str], event_ids: set[str]) -> None:
+        """Inside a job. Drops the copies of these, whether they wait or are dead letters."""
+
+        def is_copy(delivery: Delivery) -> bool:
+            return delivery.is_copy_of(run_ids, event_ids)
+
         self._dead_letters.letters.erase(workspace, is_copy)
         for entry in self._pending.pages():
             if is_copy(entry.delivery):

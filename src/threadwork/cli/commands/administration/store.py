@@ -18,11 +18,10 @@ async def backup(
     with_keys: Annotated[bool, typer.Option("--with-keys", help="Also copy the secret keys.")] = False,
 ) -> None:
     """Copy the store and its blobs to a folder, while the engine runs."""
-    from threadwork.app.operator.backups import back_up
     from threadwork.cli.format import count
 
     async with open_host(common) as host:
-        made = await back_up(host, folder, with_keys=with_keys)
+        made = await host.back_up(folder, with_keys=with_keys)
     contents = f"{count(made.runs, 'run')} and {count(made.blobs, 'blob')}"
     output.answer(common, made, f"Backed up {contents} to {made.path} ({made.size_bytes / 1e6:,.1f} MB).")
     if with_keys:
@@ -48,11 +47,11 @@ async def restored(
 
     async with open_host(common) as host:
         if trust_runs:
-            runs = await restores.trust_runs(host.runtime)
+            runs = await restores.trust_runs(host.storage)
             said = f"Trusted {count(runs, 'unfinished run')}. Steps that are uncertain already stay so."
             output.answer(common, {"unfinished_runs": runs}, said)
         else:
-            marked = await restores.mark_restored(host.runtime)
+            marked = await restores.mark_restored(host.storage)
             output.answer(common, marked, marked.text)
 
 
