@@ -27,7 +27,7 @@ class _Attempt(NamedTuple):
 
 
 def scripts(history: History, until_ms: int) -> dict[str, dict[str, Any]]:
-    """A call that the run never made succeeds with nothing, so a mended workflow can go further."""
+    """A call that the run never made succeeds with nothing, so a fixed workflow can go further."""
     attempts: defaultdict[tuple[str, str], list[_Attempt]] = defaultdict(list)
     for run, records in history:
         of_step: defaultdict[int, list[r.Record]] = defaultdict(list)

@@ -13,14 +13,16 @@ from threadwork.plan.durations import format_duration
 from threadwork.plan.types import ANY, Type
 from threadwork.testing.clock import START_MS
 from threadwork.testing.scenarios import vocabulary
-from threadwork.testing.scenarios.names import Names
+from threadwork.testing.scenarios.names import CaseNames
 from threadwork.testing.scenarios.scenario import CaseEntry, Check, ScenarioCase
 from threadwork.testing.scenarios.script_reader import http_scripts, skill_scripts
 from threadwork.testing.scenarios.trees import named, scalars, texts
 
 
 class CaseReader:
-    def __init__(self, unit: SourceUnit, names: Names, secrets: dict[str, str], *, triggered: bool) -> None:
+    def __init__(
+        self, unit: SourceUnit, names: CaseNames, secrets: dict[str, str], *, triggered: bool
+    ) -> None:
         self._unit, self._names, self._secrets, self._triggered = unit, names, secrets, triggered
         self._line = unit.report.line
         self._references: dict[str, Callable[[Scalar], str]] = {

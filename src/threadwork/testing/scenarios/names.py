@@ -16,7 +16,7 @@ _ACTIVATION = re.compile(r"\[\d+\]'*")
 _MAX_LISTED = 12
 
 
-class Names:
+class CaseNames:
     def __init__(
         self, unit: SourceUnit, workflows: list[WorkflowFile], members: list[str], channels: list[str]
     ):

@@ -13,7 +13,7 @@ from threadwork.plan.signatures import Catalog
 from threadwork.skills.base import SettingError
 from threadwork.testing.scenarios import vocabulary
 from threadwork.testing.scenarios.case_reader import CaseReader
-from threadwork.testing.scenarios.names import Names
+from threadwork.testing.scenarios.names import CaseNames
 from threadwork.testing.scenarios.scenario import Cast, Scenario, ScenarioCase, WorkflowFile
 from threadwork.testing.scenarios.trees import named, scalars, texts
 from threadwork.testing.scenarios.workflow_files import compile_file, read_file, with_children
@@ -47,7 +47,7 @@ def _scenario(keys: Keys, path: Path) -> Scenario | None:
     channels = _new_names(keys, "channels", "channel", "#", set()) or ["general"]
     if not (workflows := _workflows(keys, path.parent)):
         return None
-    names = Names(keys.unit, workflows, people + agents, channels)
+    names = CaseNames(keys.unit, workflows, people + agents, channels)
     groups = {
         name.text: [*map(names.member, scalars(keys.unit, members, f"the group '{name.text}'"))]
         for name, members in named(keys.entries("groups"))

@@ -11,7 +11,7 @@ from threadwork.compiler.source.tree import Items, Scalar
 from threadwork.compiler.vocabulary import Rule
 from threadwork.net.transport import Answer
 from threadwork.testing.scenarios import vocabulary
-from threadwork.testing.scenarios.names import Names
+from threadwork.testing.scenarios.names import CaseNames
 from threadwork.testing.scenarios.scenario import ANY_OTHER, Scripted
 from threadwork.testing.scenarios.trees import named, texts
 
@@ -20,7 +20,7 @@ Read = Callable[[Keys, str], Any]
 """Reads a result of the skill or the step of that name."""
 
 
-def skill_scripts(case: Keys, names: Names) -> Scripts:
+def skill_scripts(case: Keys, names: CaseNames) -> Scripts:
     def output(keys: Keys, skill: str) -> Any:
         tree = keys.get("output")
         return {} if tree is None else read_constant(keys.unit.report, tree, names.types.result(skill))
@@ -28,7 +28,7 @@ def skill_scripts(case: Keys, names: Names) -> Scripts:
     return _scripts(case, "skills", names.skill, vocabulary.SCRIPTED, output)
 
 
-def http_scripts(case: Keys, names: Names) -> Scripts:
+def http_scripts(case: Keys, names: CaseNames) -> Scripts:
     return _scripts(case, "http", names.webhook, vocabulary.ANSWER, lambda keys, _: _answer(keys))
 
 
