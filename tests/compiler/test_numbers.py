@@ -53,7 +53,7 @@ def test_typed_text_follows_the_same_rule():
     ]
     with pytest.raises(InvalidError, match=r"v: 12345e3 would become the number 12345000\.0"):
         read_typed("12345e3", ANY, "v")
-    assert Invocation.of("ship", 'v="1.10"').values({"v": Field(ANY)}, []) == {"v": "1.10"}
+    assert Invocation.of("ship", 'v="1.10"').values({"v": Field(ANY)}) == {"v": "1.10"}
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ _SHOWN_CHARACTERS = 2000
 _TASK_IS_GONE = (ClosedError, ConflictError, NotFoundError)
 
 
-class Worker:
+class AgentWorker:
     def __init__(
         self,
         session: Session,

@@ -11,7 +11,7 @@ from threadwork.app.host import Host
 from threadwork.cli import format, output
 from threadwork.cli.approval_prompt import Approver
 from threadwork.cli.common import Common
-from threadwork.cli.progress import Progress, tell_report
+from threadwork.cli.progress import RunProgress, tell_report
 from threadwork.schemas.views import RunView
 from threadwork.service.session import Session
 
@@ -23,11 +23,11 @@ _HORIZON = timedelta(minutes=1)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-class Place(Protocol):
+class StepRunner(Protocol):
     """Where the steps are run."""
 
     def will_move(self, run: RunView | None) -> bool:
-        """Whether this run, or any, has work under way or a timer within a minute."""
+        """Whether this run, or any, has running work or a timer within a minute."""
 
     async def wait(self, run: RunView | None, rest_seconds: float) -> None:
         """Rests, and returns when it is time to look again."""
@@ -62,7 +62,7 @@ class OnServer:
         await self._session.runs.get(run.id, wait=max(rest_seconds, _LOOK_SECONDS), outputs=False)
 
 
-async def until_idle(place: Place, run: RunView | None, watched: Sequence[Progress]) -> None:
+async def until_idle(place: StepRunner, run: RunView | None, watched: Sequence[RunProgress]) -> None:
     """Until this run, or every run, has ended or waits on someone or on a distant timer."""
     while True:
         began = time.perf_counter()
@@ -76,7 +76,7 @@ async def until_idle(place: Place, run: RunView | None, watched: Sequence[Progre
         await progress.look()
 
 
-async def attend(common: Common, place: Place, session: Session, progress: Progress) -> None:
+async def attend(common: Common, place: StepRunner, session: Session, progress: RunProgress) -> None:
     """Until the run ends, or the person at the terminal presses Ctrl-D at a question."""
     approver, me = Approver(session, progress.run.id), (await session.members.me()).name
     told = False

@@ -16,7 +16,7 @@ _MAX_STEP_WIDTH = 32
 _MAX_MESSAGES_PER_LOOK = 200
 
 
-class Progress:
+class RunProgress:
     def __init__(
         self, session: Session, run: RunView, *, fresh: bool = False, labelled: bool = False
     ) -> None:

@@ -1,4 +1,4 @@
-"""What the commands that steer workflows share: their options, and how they tell of a binding."""
+"""What the commands that manage workflows share: their options, and how they tell of a binding."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 

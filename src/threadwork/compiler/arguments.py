@@ -11,7 +11,7 @@ from threadwork.compiler.durations import parse_duration, parse_instant
 from threadwork.compiler.fields import Declared, fits
 from threadwork.compiler.keys import Keys
 from threadwork.compiler.source.tree import Entries, Items, Tree
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.plan.graph import Call
 from threadwork.plan.signatures import Key
 from threadwork.plan.types import NUMBER, OBJECT, STRING, list_of
@@ -20,7 +20,7 @@ from threadwork.plan.values import Constant, Value
 _IDENTIFIER = re.compile(r"[0-9a-f-]{36}|[0-9a-f]{64}|npub1[0-9a-z]{58}")
 
 
-def compile_call(place: Place, step: Draft, given: Mapping[str, tuple[Tree, str]]) -> Call:
+def compile_call(place: Visibility, step: Draft, given: Mapping[str, tuple[Tree, str]]) -> Call:
     """`given` holds the value of each of the action's keys, and its name as the author wrote it."""
     signature, declared = step.signature, step.declared or {}
     assert signature is not None
@@ -50,7 +50,7 @@ def compile_call(place: Place, step: Draft, given: Mapping[str, tuple[Tree, str]
     return Call(signature.name, arguments, step.subject, signature.timeout_code, signature.timeout_output)
 
 
-def _argument(place: Place, key: Key, tree: Tree, what: str) -> Value:
+def _argument(place: Visibility, key: Key, tree: Tree, what: str) -> Value:
     match key.form:
         case "pieces":
             return values.pieces_value(place, tree, what)
@@ -83,14 +83,14 @@ def _argument(place: Place, key: Key, tree: Tree, what: str) -> Value:
     return value
 
 
-def _callee_arguments(place: Place, step: Draft, tree: Tree | None, written: str) -> dict[str, Value]:
+def _callee_arguments(place: Visibility, step: Draft, tree: Tree | None, written: str) -> dict[str, Value]:
     entries = Entries({}, {}, step.start) if tree is None else place.unit.entries(tree, f"'{written}'")
     if entries is None:
         return {}
     return values.named_values(place, entries, step.callee.arguments, f"'{step.subject}'", foreign=True)
 
 
-def _names(place: Place, key: Key, tree: Tree, what: str) -> Value:
+def _names(place: Visibility, key: Key, tree: Tree, what: str) -> Value:
     if isinstance(tree, Items):
         if not tree.items and key.required:
             place.unit.error("invalid_value", f"{what} must not be empty", tree.start)
@@ -105,7 +105,7 @@ def _names(place: Place, key: Key, tree: Tree, what: str) -> Value:
     return value
 
 
-def _time(place: Place, key: Key, tree: Tree, what: str) -> Value:
+def _time(place: Visibility, key: Key, tree: Tree, what: str) -> Value:
     if (found := values.computed(place, tree)) is not None:
         numeric = found[0] is not None and fits(found[0].type, NUMBER)
         return values.checked(place, found[0], NUMBER if numeric else STRING, what, found[1])
@@ -119,7 +119,7 @@ def _time(place: Place, key: Key, tree: Tree, what: str) -> Value:
     return Constant(duration_ms / 1000 if duration_ms % 1000 else duration_ms // 1000)
 
 
-def _fields(place: Place, declared: Declared) -> Value:
+def _fields(place: Visibility, declared: Declared) -> Value:
     fields: dict[str, Value] = {}
     for name, field in declared.fields.items():
         parts: dict[str, Value] = {
@@ -134,7 +134,7 @@ def _fields(place: Place, declared: Declared) -> Value:
     return stored
 
 
-def _warn_of_stranger(place: Place, key: Key, value: Value, tree: Tree) -> None:
+def _warn_of_stranger(place: Visibility, key: Key, value: Value, tree: Tree) -> None:
     if key.type.kind == "scope" and isinstance(value, Constant):
         for name in filter(None, value.value if isinstance(value.value, list) else [value.value]):
             if not _IDENTIFIER.fullmatch(str(name)):

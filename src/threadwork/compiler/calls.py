@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from threadwork.compiler import values
 from threadwork.compiler.source.tree import Entries, Items, Scalar, Tree
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.expr.data import is_json
 from threadwork.expr.escapes import as_json_body, as_markup_body, as_url, is_run_data
 from threadwork.plan.types import ANY
@@ -25,7 +25,7 @@ _HOST_IS_SETTLED = re.compile(r"([^/?#]*//[^/?#]*|\0)[/?#]")
 """A NUL stands for a variable or a secret, which may be the whole start of the URL."""
 
 
-def url(place: Place, tree: Tree, what: str, *, has_base: bool) -> Value:
+def url(place: Visibility, tree: Tree, what: str, *, has_base: bool) -> Value:
     value = _url_pieces(place, tree, what)
     before = ""
     for part in _parts(value):
@@ -40,14 +40,14 @@ def url(place: Place, tree: Tree, what: str, *, has_base: bool) -> Value:
     return value
 
 
-def prefix(place: Place, tree: Tree, what: str) -> Value:
+def prefix(place: Visibility, tree: Tree, what: str) -> Value:
     value = _url_pieces(place, tree, what)
     if any(map(is_run_data, _parts(value))):
         place.unit.error("invalid_value", f"{what} limits a run's data, so it may read only vars", tree.start)
     return value
 
 
-def headers(place: Place, tree: Tree, what: str) -> Value:
+def headers(place: Visibility, tree: Tree, what: str) -> Value:
     unit, compiled = place.unit, dict[str, Value]()
     if (entries := unit.entries(tree, what)) is None:
         return values.NOTHING
@@ -87,7 +87,7 @@ def body(value: Value, headers: Value | None) -> Value:
     return as_json_body(value) if holds_json else value
 
 
-def document(place: Place, tree: Tree, what: str) -> Value:
+def document(place: Visibility, tree: Tree, what: str) -> Value:
     """The texts that hold secrets travel beside the value, so that no data in it can pose as one."""
     secrets: list[Value] = []
 
@@ -104,7 +104,7 @@ def document(place: Place, tree: Tree, what: str) -> Value:
     return values.joined({"value": compile(tree, []), "secrets": values.gathered(secrets)})
 
 
-def statuses(place: Place, tree: Tree, what: str) -> Value:
+def statuses(place: Visibility, tree: Tree, what: str) -> Value:
     if isinstance(tree, Scalar) and tree.text.strip().lower() == "any":
         return Constant("any")
     listed = []
@@ -116,7 +116,7 @@ def statuses(place: Place, tree: Tree, what: str) -> Value:
     return Constant(sorted(set(listed)))
 
 
-def _url_pieces(place: Place, tree: Tree, what: str) -> Value:
+def _url_pieces(place: Visibility, tree: Tree, what: str) -> Value:
     value = values.pieces_value(place, tree, what)
     first = next(_parts(value), None)
     if isinstance(first, str) and not re.match(r"\s*https?://", first, re.IGNORECASE):

@@ -7,7 +7,7 @@ from typing import Any
 
 from threadwork.compiler.source.tree import Scalar, offset_within
 from threadwork.compiler.unit import Unit
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.expr.compiler import Compiled, compile_condition, compile_expression, compile_template
 from threadwork.expr.names import ExpressionError
 
@@ -16,7 +16,7 @@ _PART = re.compile(r"\.([\w-]+)")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-def condition(place: Place, scalar: Scalar | None) -> Compiled | None:
+def condition(place: Visibility, scalar: Scalar | None) -> Compiled | None:
     if scalar is None:
         return None
     text = scalar.text.strip()
@@ -25,11 +25,11 @@ def condition(place: Place, scalar: Scalar | None) -> Compiled | None:
     return _compiled(place, scalar, text, compile_condition)
 
 
-def template(place: Place, scalar: Scalar, *, as_text: bool, pieces: bool = False) -> Compiled | None:
+def template(place: Visibility, scalar: Scalar, *, as_text: bool, pieces: bool = False) -> Compiled | None:
     return _compiled(place, scalar, scalar.text, compile_template, as_text=as_text, pieces=pieces)
 
 
-def reference(place: Place, scalar: Scalar, *, pieces: bool = False) -> Compiled | None:
+def reference(place: Visibility, scalar: Scalar, *, pieces: bool = False) -> Compiled | None:
     """An expression, or a dotted path whose parts CEL could not spell: `fetch.headers.content-type`."""
     text = scalar.text.strip()
     if dotted := DOTTED.fullmatch(text):
@@ -56,7 +56,7 @@ def _selector(part: re.Match[str]) -> str:
 
 
 def _compiled(
-    place: Place, scalar: Scalar, text: str, compile: Callable[..., Compiled], **options: Any
+    place: Visibility, scalar: Scalar, text: str, compile: Callable[..., Compiled], **options: Any
 ) -> Compiled | None:
     try:
         compiled = compile(text, place, **options)

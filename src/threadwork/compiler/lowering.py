@@ -13,7 +13,7 @@ from threadwork.compiler.keys import Keys, read_integer
 from threadwork.compiler.ordering import refuse_cycles
 from threadwork.compiler.source.tree import Entries, Scalar, Tree
 from threadwork.compiler.unit import Unit
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.plan.graph import Case, Each, Edge, Group, Node, Repeat, Retries, Route, Undo, Work
 from threadwork.plan.types import ANY, INTEGER, Type
 from threadwork.plan.values import Path, Value
@@ -22,7 +22,7 @@ _LIST = Type("list")
 _ONCE = Retries()
 
 
-def lower_hidden(place: Place, group: Draft) -> int:
+def lower_hidden(place: Visibility, group: Draft) -> int:
     """A group that the author did not write as a step. Gives its position."""
     group.position = place.unit.reserve()
     work = Group(_lower_children(place, group), tolerant=group.layout == "finally")
@@ -39,7 +39,7 @@ def _edge(link: Link) -> Edge:
     return Edge(link.target.position, link.port, link.role, link.bindings, link.label, arms)
 
 
-def _lower_children(place: Place, group: Draft) -> tuple[int, ...]:
+def _lower_children(place: Visibility, group: Draft) -> tuple[int, ...]:
     nodes = [_lower_step(place.at(child), child) for child in group.children]
     if group.references is not None:
         _link_references(group, group.references)
@@ -62,7 +62,7 @@ def _link_references(dag: Draft, references: dict[tuple[Draft, Draft], int]) -> 
     dag.before = None
 
 
-def _lower_step(place: Place, step: Draft) -> Node:
+def _lower_step(place: Visibility, step: Draft) -> Node:
     """The outermost node of the step, without its edges."""
     unit, keys = place.unit, step.keys
     assert keys is not None
@@ -93,7 +93,7 @@ def _stored(unit: Unit, node: Node) -> int:
     return position
 
 
-def _items(place: Place, tree: Tree) -> tuple[Value, Type]:
+def _items(place: Visibility, tree: Tree) -> tuple[Value, Type]:
     """Text is never a list, so it is an expression here even without braces."""
     if not isinstance(tree, Scalar):
         return values.typed_value(place, tree, _LIST, "'for_each'"), ANY
@@ -103,7 +103,7 @@ def _items(place: Place, tree: Tree) -> tuple[Value, Type]:
     ) or ANY
 
 
-def _repeated(place: Place, step: Draft, keys: Keys) -> Node:
+def _repeated(place: Visibility, step: Draft, keys: Keys) -> Node:
     unit, repeat, first_read = place.unit, keys.table("repeat"), len(place.unit.reads)
     assert repeat is not None
     place = place.adding(index=INTEGER, previous=step.result)
@@ -122,7 +122,7 @@ def _forget_reads(unit: Unit, first: int, *roots: str) -> None:
     unit.reads[first:] = [path for path in unit.reads[first:] if path[0] not in roots]
 
 
-def _attempted(place: Place, step: Draft, keys: Keys) -> Node:
+def _attempted(place: Visibility, step: Draft, keys: Keys) -> Node:
     """The node that makes the step's attempts."""
     signature = step.signature
     recovery = keys.choice("on_timeout", "fail"), keys.choice("on_failure", "fail")
@@ -147,7 +147,7 @@ def _attempted(place: Place, step: Draft, keys: Keys) -> Node:
     )
 
 
-def _work(place: Place, step: Draft, keys: Keys, *, caches: bool) -> Work:
+def _work(place: Visibility, step: Draft, keys: Keys, *, caches: bool) -> Work:
     if step.signature is not None:
         given = {name: (keys.values[name], keys.spelt(name)) for name in step.signature.keys if name in keys}
         return compile_call(place, step, given)
@@ -158,7 +158,7 @@ def _work(place: Place, step: Draft, keys: Keys, *, caches: bool) -> Work:
     return Group(children, reads=_reads_from_outside(place.unit, step, first_read) if caches else ())
 
 
-def _case(place: Place, written: Scalar | None, links: list[Link]) -> Case:
+def _case(place: Visibility, written: Scalar | None, links: list[Link]) -> Case:
     condition = approvals.read_condition(place, written)
     for link in links:
         link.demands = condition.demands if condition else ()
@@ -173,7 +173,7 @@ def _reads_from_outside(unit: Unit, group: Draft, first: int) -> tuple[Path, ...
     return tuple(sorted({path for path in unit.reads[first:] if not is_inside(path)}, key=repr))
 
 
-def _undo(place: Place, undo: Draft) -> Undo:
+def _undo(place: Visibility, undo: Draft) -> Undo:
     assert undo.keys is not None
     condition = expressions.condition(place, undo.keys.scalar("if"))
     node = replace(_attempted(place, undo, undo.keys), condition=condition.value if condition else None)

@@ -8,7 +8,7 @@ from threadwork.compiler.fields import must_be_given
 from threadwork.compiler.keys import Keys, peek
 from threadwork.compiler.source.tree import Scalar, Tree
 from threadwork.compiler.unit import Unit
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.errors import InvalidError
 from threadwork.plan.types import ANY, BOOLEAN, OBJECT, STRING, Field, Type, object_of
 from threadwork.plan.workflow import Trigger
@@ -34,7 +34,7 @@ def trigger_type(tree: Tree | None) -> Type:
     return object_of(**STANDARD_FIELDS, **(_PAYLOAD_FIELDS if unknown else _MORE_FIELDS.get(kind, {})))
 
 
-def read_trigger(place: Place, tree: Tree, input: Mapping[str, Field]) -> Trigger:
+def read_trigger(place: Visibility, tree: Tree, input: Mapping[str, Field]) -> Trigger:
     unit, kind = place.unit, _kind(tree)
     own = vocabulary.TRIGGERS.get(kind) or {
         name: vocabulary.Rule(rule.description, choices=rule.choices)

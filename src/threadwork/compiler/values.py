@@ -6,7 +6,7 @@ from threadwork.compiler import expressions
 from threadwork.compiler.constants import read_constant
 from threadwork.compiler.fields import fits, must_be_given, typed_constant
 from threadwork.compiler.source.tree import Entries, Items, Scalar, Tree, is_null
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.expr.compiler import Compiled
 from threadwork.plan.types import ANY, STRING, TEXT_KINDS, Field, Type, describe
 from threadwork.plan.values import Constant, ListValue, MapValue, Value
@@ -17,7 +17,7 @@ NOTHING = Constant(None)
 _REFERENCE_ROOTS = ("input", "vars", "trigger", "item")
 
 
-def typed_value(place: Place, tree: Tree, type_: Type, what: str, *, foreign: bool = False) -> Value:
+def typed_value(place: Visibility, tree: Tree, type_: Type, what: str, *, foreign: bool = False) -> Value:
     """`foreign`: an argument of a skill or a child. The plan is the same whether or not the callee is
     known, but for a bare number or boolean that it takes as text. A DAG's dotted references are read here."""
     unit = place.unit
@@ -52,7 +52,7 @@ def typed_value(place: Place, tree: Tree, type_: Type, what: str, *, foreign: bo
 
 
 def named_values(
-    place: Place, tree: Entries, fields: Mapping[str, Field] | None, owner: str, *, foreign: bool = False
+    place: Visibility, tree: Entries, fields: Mapping[str, Field] | None, owner: str, *, foreign: bool = False
 ) -> dict[str, Value]:
     """Values for these fields and no others (None takes anything). Those that are missing are reported."""
     unit, meant = place.unit, dict(tree.values)
@@ -70,18 +70,23 @@ def named_values(
 
 
 def require_fields(
-    place: Place, fields: Mapping[str, Field], given: Mapping[str, object], owner: str, start: int, code: str
+    place: Visibility,
+    fields: Mapping[str, Field],
+    given: Mapping[str, object],
+    owner: str,
+    start: int,
+    code: str,
 ) -> None:
     for name, field in fields.items():
         if must_be_given(field) and name not in given:
             place.unit.error(code, f"{owner} needs '{name}' ({describe(field.type)})", start)
 
 
-def text_value(place: Place, tree: Tree | None, what: str) -> Value | None:
+def text_value(place: Visibility, tree: Tree | None, what: str) -> Value | None:
     return None if tree is None else typed_value(place, tree, STRING, what)
 
 
-def pieces_value(place: Place, tree: Tree, what: str) -> Value:
+def pieces_value(place: Visibility, tree: Tree, what: str) -> Value:
     literal, path = _literal(place, tree, False), reference_in(place, tree, False)
     if (scalar := place.unit.scalar(path or literal or tree, what)) is None:
         return NOTHING
@@ -94,7 +99,7 @@ def pieces_value(place: Place, tree: Tree, what: str) -> Value:
     return NOTHING if compiled is None else compiled.value
 
 
-def computed(place: Place, tree: Tree) -> tuple[Compiled | None, Scalar] | None:
+def computed(place: Visibility, tree: Tree) -> tuple[Compiled | None, Scalar] | None:
     """The template or reference that this is, with its own type; None if it is a constant."""
     if (path := reference_in(place, tree, False)) is not None:
         return expressions.reference(place, path), path
@@ -103,7 +108,7 @@ def computed(place: Place, tree: Tree) -> tuple[Compiled | None, Scalar] | None:
     return None
 
 
-def checked(place: Place, compiled: Compiled | None, type_: Type, what: str, at: Tree) -> Value:
+def checked(place: Visibility, compiled: Compiled | None, type_: Type, what: str, at: Tree) -> Value:
     if compiled is None:
         return NOTHING
     if not fits(compiled.type, type_):
@@ -123,7 +128,7 @@ def joined(entries: dict[str, Value]) -> Value:
     return Constant(constants) if len(constants) == len(entries) else MapValue(entries)
 
 
-def reference_in(place: Place, tree: Tree, dotted: bool) -> Scalar | None:
+def reference_in(place: Visibility, tree: Tree, dotted: bool) -> Scalar | None:
     """The path of a plan's `{ref: ...}`, or a DAG's `node.field` where that is allowed."""
     unit = place.unit
     if unit.format == "plan":
@@ -148,7 +153,7 @@ def reference_in(place: Place, tree: Tree, dotted: bool) -> Scalar | None:
     return None
 
 
-def _looks_like_a_read(place: Place, text: str) -> bool:
+def _looks_like_a_read(place: Visibility, text: str) -> bool:
     """`item` or `error.code` where an expression could read it, but not `error.log` or `index.html`."""
     root, *parts = text.split(".", 2)
     if not parts:
@@ -166,7 +171,7 @@ def sole_value(tree: Tree, key: str) -> Tree | None:
     return tree.values.get(key) if isinstance(tree, Entries) and len(tree.values) == 1 else None
 
 
-def _literal(place: Place, tree: Tree, foreign: bool) -> Tree | None:
+def _literal(place: Visibility, tree: Tree, foreign: bool) -> Tree | None:
     format = place.unit.format
     return sole_value(tree, "value") if format == "plan" or (format == "graph" and foreign) else None
 
@@ -177,7 +182,7 @@ def _type_in(fields: Mapping[str, Field] | None, name: str, value: Tree) -> Type
     return fields[name].type
 
 
-def _constant(place: Place, tree: Tree, type_: Type, what: str, foreign: bool) -> Value:
+def _constant(place: Visibility, tree: Tree, type_: Type, what: str, foreign: bool) -> Value:
     if type_.kind == "any":
         return Constant(read_constant(place.unit.report, tree))
     errors = place.unit.report.errors

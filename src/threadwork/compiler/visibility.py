@@ -12,7 +12,7 @@ from threadwork.plan.types import Type
 from threadwork.plan.values import Path
 
 
-class Place(msgspec.Struct):
+class Visibility(msgspec.Struct):
     """The `Names` of one expression."""
 
     unit: Unit
@@ -50,11 +50,11 @@ class Place(msgspec.Struct):
             raise ExpressionError("unknown_reference", f"'{id}' cannot be read here: {reason}")
         return step.result if step is self.reader and self.afterwards else step.output
 
-    def at(self, reader: Draft, *, afterwards: bool = False) -> "Place":
-        return Place(self.unit, self.roots, reader, afterwards)
+    def at(self, reader: Draft, *, afterwards: bool = False) -> "Visibility":
+        return Visibility(self.unit, self.roots, reader, afterwards)
 
-    def adding(self, **roots: Type) -> "Place":
-        return Place(self.unit, {**self.roots, **roots}, self.reader, self.afterwards)
+    def adding(self, **roots: Type) -> "Visibility":
+        return Visibility(self.unit, {**self.roots, **roots}, self.reader, self.afterwards)
 
     def note_read(self, id: str, offset: int) -> None:
         """In a DAG, reading a node waits for it."""

@@ -12,7 +12,7 @@ from threadwork.skills.masking import NO_MASK, Mask
 
 
 class PermanentError(Exception):
-    """A failure that another attempt would not mend. The step is not retried."""
+    """A failure that another attempt would not fix. The step is not retried."""
 
 
 class SkillError(Exception):

@@ -21,7 +21,7 @@ class HttpResponse(NamedTuple):
     content_type: str | None
 
 
-class Address(NamedTuple):
+class HttpAddress(NamedTuple):
     """It may hold secrets, so no message quotes it."""
 
     url: str
@@ -42,7 +42,7 @@ class Endpoint:
             for name, text in headers.items()
         }
 
-    def fill(self, arguments: dict[str, Any], secret: Callable[[str], str]) -> Address:
+    def fill(self, arguments: dict[str, Any], secret: Callable[[str], str]) -> HttpAddress:
         url = self._url.fill(arguments, secret).strip()
         if not is_url(url):
             raise PermanentError("url does not come out as a URL that starts with http:// or https://")
@@ -50,7 +50,7 @@ class Endpoint:
         for name, value in headers.items():
             if _NOT_IN_HEADER.search(value):
                 raise PermanentError(f"the header {name} may hold only printable ASCII")
-        return Address(url, tuple(headers.items()))
+        return HttpAddress(url, tuple(headers.items()))
 
 
 def is_url(text: str) -> bool:

@@ -10,7 +10,7 @@ from threadwork.errors import InvalidError
 from threadwork.net.content import decode, decode_loosely
 from threadwork.schemas.json_values import MAX_DEPTH
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
-from threadwork.skills.endpoints import Address, Endpoint, HttpResponse, is_url, refusal
+from threadwork.skills.endpoints import Endpoint, HttpAddress, HttpResponse, is_url, refusal
 from threadwork.skills.extras import preload
 from threadwork.skills.failures import to_result
 from threadwork.skills.secrets import Secrets
@@ -66,7 +66,7 @@ class HttpSkill(Skill):
             await poster.close()
 
     async def _post(
-        self, address: Address, arguments: dict[str, Any], context: Context, headers: dict[str, str]
+        self, address: HttpAddress, arguments: dict[str, Any], context: Context, headers: dict[str, str]
     ) -> HttpResponse:
         await preload("threadwork.skills.http_client")
         from threadwork.skills.http_client import Poster

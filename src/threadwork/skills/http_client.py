@@ -8,7 +8,7 @@ from threadwork.errors import InvalidError
 from threadwork.net.content import encode
 from threadwork.schemas.json_values import MAX_BYTES
 from threadwork.skills.base import PermanentError, SkillError
-from threadwork.skills.endpoints import Address, HttpResponse
+from threadwork.skills.endpoints import HttpAddress, HttpResponse
 
 _CONNECT_SECONDS = 30
 
@@ -22,7 +22,7 @@ class Poster:
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    async def post(self, address: Address, text: str, headers: dict[str, str]) -> HttpResponse:
+    async def post(self, address: HttpAddress, text: str, headers: dict[str, str]) -> HttpResponse:
         """Follows no redirect, which would hand the headers to another service.
 
         aiohttp's own messages quote the URL, so none is passed on.

@@ -30,7 +30,7 @@ async def agent(
     once: Annotated[bool, typer.Option("--once", help="Exit after one task.")] = False,
 ) -> int:
     """Work an agent's tasks with a command, one at a time, until stopped."""
-    from threadwork.cli.agent_worker import Worker
+    from threadwork.cli.agent_worker import AgentWorker
     from threadwork.cli.follower import unless_signalled
     from threadwork.skills.programs.environment import agent_variables
     from threadwork.workspace.names import name_key
@@ -47,7 +47,9 @@ async def agent(
             raise UsageError(f"{me.name} is a person; `threadwork member add NAME --agent` adds an agent")
         output.note(f"Taking the tasks of {me.name}.")
         env = agent_variables(opens_store=not common.url)
-        signalled = await unless_signalled(Worker(session, argv, lease, corrections, env).work(once=once))
+        signalled = await unless_signalled(
+            AgentWorker(session, argv, lease, corrections, env).work(once=once)
+        )
     return exits.SIGNALLED + signalled if signalled else exits.SUCCESS
 
 
@@ -126,7 +128,7 @@ async def worker(
 
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, begin_to_stop)
-    process = Worker(
+    process = AgentWorker(
         fleet.address(),
         {skill.name: skill for skill in loaded},
         config.blobs.open(common.data.absolute()),

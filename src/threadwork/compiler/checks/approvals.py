@@ -7,7 +7,7 @@ from typing import NamedTuple
 from threadwork.compiler import expressions
 from threadwork.compiler.drafts import Draft
 from threadwork.compiler.source.tree import Scalar
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.expr.compiler import compile_expression
 from threadwork.expr.names import ExpressionError
 from threadwork.plan.values import Expression, Path, Value
@@ -24,7 +24,7 @@ class Condition(NamedTuple):
     demands: tuple[Draft, ...]
 
 
-def read_condition(place: Place, scalar: Scalar | None, result: Draft | None = None) -> Condition | None:
+def read_condition(place: Visibility, scalar: Scalar | None, result: Draft | None = None) -> Condition | None:
     """`result` is the step that this name means here, if that is known."""
     if (compiled := expressions.condition(place, scalar)) is None:
         return None
@@ -36,7 +36,7 @@ def read_condition(place: Place, scalar: Scalar | None, result: Draft | None = N
     return Condition(compiled.value, reads, tuple(gate for gate in demanded if gate))
 
 
-def _approval_at(place: Place, path: Path, result: Draft | None) -> Draft | None:
+def _approval_at(place: Visibility, path: Path, result: Draft | None) -> Draft | None:
     """The approval whose `approved` this path reads, perhaps through the output of groups and loops."""
     if path[-1] != "approved":
         return None
@@ -51,7 +51,7 @@ def _approval_at(place: Place, path: Path, result: Draft | None) -> Draft | None
     return step if step is not None and step.gate else None
 
 
-def _demanded(place: Place, term: str, result: Draft | None) -> Draft | None:
+def _demanded(place: Visibility, term: str, result: Draft | None) -> Draft | None:
     bare = _IS_TRUE.fullmatch(term)
     assert bare is not None
     try:

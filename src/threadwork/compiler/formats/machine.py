@@ -17,7 +17,7 @@ from threadwork.compiler.lowering import edges_of, lower_hidden
 from threadwork.compiler.ordering import refuse_unreachable
 from threadwork.compiler.source.tree import Entries, Items, Scalar, is_null
 from threadwork.compiler.unit import Unit
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.plan.graph import Edge, End, Network, Node, State, Transition
 from threadwork.plan.types import ANY, INTEGER, STRING, Field, Type, object_of
 from threadwork.plan.workflow import Plan
@@ -145,7 +145,7 @@ def _state_named(keys: Keys, name: Scalar, states: dict[str, _State]) -> _State 
     return states.get(name.text)
 
 
-def _lower_machine(states: list[_State], place: Place, network: Draft) -> int:
+def _lower_machine(states: list[_State], place: Visibility, network: Draft) -> int:
     unit = place.unit
     network.position = unit.reserve()
     for state in states:
@@ -158,7 +158,7 @@ def _lower_machine(states: list[_State], place: Place, network: Draft) -> int:
     return network.position
 
 
-def _lower_state(place: Place, state: _State) -> Node:
+def _lower_state(place: Visibility, state: _State) -> Node:
     def lowered(group: Draft | None) -> int | None:
         return lower_hidden(place, group) if group is not None and group.children else None
 

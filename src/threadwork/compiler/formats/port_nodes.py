@@ -10,7 +10,7 @@ from threadwork.compiler.formats.machine import read_end
 from threadwork.compiler.keys import Keys
 from threadwork.compiler.source.tree import Entries, Tree
 from threadwork.compiler.unit import Unit
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.plan.graph import COMPLETED, FAILED, REJECTED, TIMEOUT, Case, End, Node, Retries, Route, Work
 from threadwork.plan.types import ANY, Field, Type, object_of
 
@@ -123,7 +123,7 @@ def _read_call(node: PortNode) -> None:
         node.ports[TIMEOUT] = _NO_OUTPUT
 
 
-def lower_node(place: Place, node: PortNode) -> Node:
+def lower_node(place: Visibility, node: PortNode) -> Node:
     """Without its edges."""
     draft, keys, retries = node.draft, node.keys, Retries()
     if "retry" in keys and (retry := keys.table("retry")) is not None:
@@ -145,7 +145,7 @@ def lower_node(place: Place, node: PortNode) -> Node:
     )
 
 
-def _work(place: Place, node: PortNode) -> Work:
+def _work(place: Visibility, node: PortNode) -> Work:
     if node.draft.signature is not None:
         keys = node.keys
         given = {_ACTION_KEYS.get(name, name): (tree, keys.spelt(name)) for name, tree in keys.values.items()}
@@ -155,7 +155,7 @@ def _work(place: Place, node: PortNode) -> Work:
     return node.end or Route((Case(COMPLETED),))
 
 
-def _cases(place: Place, written: list[Keys]) -> tuple[Case, ...]:
+def _cases(place: Visibility, written: list[Keys]) -> tuple[Case, ...]:
     cases, has_default = [], False
     for keys in written:
         if keys.boolean("is_default", False):

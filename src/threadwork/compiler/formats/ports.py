@@ -16,7 +16,7 @@ from threadwork.compiler.lowering import edges_of
 from threadwork.compiler.ordering import refuse_unreachable, walk
 from threadwork.compiler.source.tree import Entries, Scalar, Tree
 from threadwork.compiler.unit import Unit
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.plan.graph import COMPLETED, FAILED, REJECTED, TIMEOUT, Edge, Network, Node
 from threadwork.plan.types import ANY, Field, Type, describe, object_of
 from threadwork.plan.values import Expression, Value
@@ -110,7 +110,7 @@ def _port(keys: Keys, node: PortNode) -> str:
     return port.text
 
 
-def _lower_network(nodes: list[PortNode], wires: list[_Wire], place: Place, network: Draft) -> int:
+def _lower_network(nodes: list[PortNode], wires: list[_Wire], place: Visibility, network: Draft) -> int:
     unit = place.unit
     place = place.adding(plan=object_of(input=place.roots["input"]))
     network.position = unit.reserve()
@@ -139,11 +139,11 @@ def _lower_network(nodes: list[PortNode], wires: list[_Wire], place: Place, netw
     return network.position
 
 
-def _inside(place: Place, node: PortNode) -> Place:
+def _inside(place: Visibility, node: PortNode) -> Visibility:
     return place.at(node.draft).adding(input=Type("object", fields=node.input))
 
 
-def _bound(place: Place, wire: _Wire) -> dict[str, Value]:
+def _bound(place: Visibility, wire: _Wire) -> dict[str, Value]:
     unit, fields, bound = place.unit, wire.target.input or {}, {}
     for name, tree in wire.bindings.values.items():
         if name not in fields and wire.target.type:
@@ -154,7 +154,7 @@ def _bound(place: Place, wire: _Wire) -> dict[str, Value]:
     return bound
 
 
-def _binding(place: Place, tree: Tree, name: str, field: Field) -> Value:
+def _binding(place: Visibility, tree: Tree, name: str, field: Field) -> Value:
     unit, path = place.unit, values.sole_value(tree, "ref")
     if not isinstance(path, Scalar):
         if values.sole_value(tree, "value") is None:
@@ -175,7 +175,7 @@ def _binding(place: Place, tree: Tree, name: str, field: Field) -> Value:
     return value
 
 
-def _may_be_absent(place: Place, value: Value) -> bool:
+def _may_be_absent(place: Visibility, value: Value) -> bool:
     path = value.path if isinstance(value, Expression) else ()
     type_ = place.roots.get(str(path[0])) if path else None
     for part in path[1:]:

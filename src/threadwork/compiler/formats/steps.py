@@ -158,8 +158,8 @@ def _identify(unit: Unit, step: Draft, keys: Keys) -> None:
     if unit.format == "graph" and not _NODE_ID.fullmatch(id.text):
         unit.expected("an id", "1 to 64 letters, digits, hyphens or underscores", id)
     elif unit.format == "steps" and not _STEP_ID.fullmatch(id.text):
-        mended = re.sub(r"[- .]", "_", id.text)
-        hint = f"; write '{mended}'" if _STEP_ID.fullmatch(mended) else ""
+        fixed = re.sub(r"[- .]", "_", id.text)
+        hint = f"; write '{fixed}'" if _STEP_ID.fullmatch(fixed) else ""
         message = f"an id is 1 to 64 letters, digits or underscores, and '{id.text}' is not{hint}"
         unit.error("invalid_value", message, id.start)
 

@@ -12,7 +12,7 @@ from threadwork.compiler.keys import Keys
 from threadwork.compiler.lowering import lower_hidden
 from threadwork.compiler.triggers import read_trigger, trigger_type
 from threadwork.compiler.unit import Unit
-from threadwork.compiler.visibility import Place
+from threadwork.compiler.visibility import Visibility
 from threadwork.plan.types import STRING, Type, object_of
 from threadwork.plan.workflow import Concurrency, Plan
 
@@ -24,7 +24,7 @@ def compile_plan(
     unit: Unit,
     keys: Keys,
     main: Draft,
-    lower: Callable[[Place, Draft], int],
+    lower: Callable[[Visibility, Draft], int],
     default_name: str,
     more_roots: Mapping[str, Type] | None = None,
 ) -> Plan:
@@ -35,7 +35,7 @@ def compile_plan(
     input = read_fields(unit, keys.entries("input")).fields
     constants = read_constant(unit.report, tree) if (tree := keys.entries("vars")) else {}
     trigger = keys.get("trigger")
-    outside = Place(unit, {"vars": type_of(constants), "trigger": trigger_type(trigger)})
+    outside = Visibility(unit, {"vars": type_of(constants), "trigger": trigger_type(trigger)})
     starting = outside.adding(input=Type("object", fields=input))
     started = starting.adding(run=object_of(id=STRING))
     running = started.adding(**(more_roots or {}))
@@ -73,7 +73,7 @@ def compile_plan(
     )
 
 
-def _concurrency(place: Place, keys: Keys | None) -> Concurrency | None:
+def _concurrency(place: Visibility, keys: Keys | None) -> Concurrency | None:
     if keys is None:
         return None
     on_conflict = keys.choice("on_conflict", "" if "on_conflict" in keys else "queue")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from threadwork.core.retries import backoff_ms
 from threadwork.errors import StoreError
 from threadwork.features.bridges.connections import NEEDS_A_PERSON
 from threadwork.features.bridges.directory import BridgeRecord
@@ -152,7 +153,7 @@ class Listeners:
             failures = 1 if inbox.has_received or lasted_ms > _LONGEST_PAUSE_MS else failures + 1
             if failures >= _FAILURES_TO_TELL:
                 connections.report(record, f"it cannot stay connected ({cause})")
-            pause_ms = min(_FIRST_PAUSE_MS << min(failures - 1, 10), _LONGEST_PAUSE_MS)
+            pause_ms = backoff_ms(failures, _FIRST_PAUSE_MS, _LONGEST_PAUSE_MS)
             await sleep_until(clock, clock.now() + max(at_least_ms, random.randint(pause_ms // 2, pause_ms)))
 
 

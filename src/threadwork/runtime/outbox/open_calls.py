@@ -4,15 +4,13 @@ from typing import Any
 
 import msgspec
 
-from threadwork.actions import publish
+from threadwork.actions import publish, traits_of
 from threadwork.actions.base import CallSkill
-from threadwork.actions.call_webhook import ACTION
 from threadwork.core import records as r
 from threadwork.core.naming import step_name
 from threadwork.core.state import StepRun
 from threadwork.net.bodies import outline
 from threadwork.net.urls import endpoint_name
-from threadwork.plan.graph import Call
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.letters import STEP, Attempt, Delivery, decode_attempts
@@ -88,4 +86,4 @@ class OpenCalls:
 
 def calls_webhook(run: LiveRun, step: StepRun) -> bool:
     work = run.core.node(step).work
-    return isinstance(work, Call) and work.action == ACTION.signature.name
+    return traits_of(work).sends_http

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from threadwork.access.access import Access
-from threadwork.actions.request_approval import RequestApproval, still_counts
+from threadwork.actions import traits_of
+from threadwork.actions.request_approval import still_counts
 from threadwork.core import inputs
 from threadwork.errors import ForbiddenError
-from threadwork.plan.graph import Call
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.runs.announcer import Announcer
 from threadwork.schemas import events
@@ -126,9 +126,7 @@ class StandIns:
         root = self._runs.find(self._runs.find(task.run).row.root)
         family = self._access.storage.versions.with_children(root.version)
         works = (node.work for each in family for node in each.plan.nodes)
-        gates = sum(
-            isinstance(work, Call) and work.action == RequestApproval.signature.name for work in works
-        )
+        gates = sum(traits_of(work).is_approval for work in works)
         return task.terms.quorum > 1 or gates > 1 or len(self._workspace.tasks.of_run(task.run)) > gates
 
     def _arguments(self, task: Task) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import ANY, STRING, Field, Type, list_of
 from threadwork.skills.base import Context, Settings, Skill
-from threadwork.skills.endpoints import Address, Endpoint
+from threadwork.skills.endpoints import Endpoint, HttpAddress
 from threadwork.skills.extras import preload, require_extra
 from threadwork.skills.templates import SettingTemplate
 
@@ -39,7 +39,7 @@ class A2aSkill(Skill):
 
     def __init__(self, name: str, endpoint: Endpoint, text: SettingTemplate | None) -> None:
         self.name, self._endpoint, self._text = name, endpoint, text
-        self._agents: dict[Address, Agent] = {}
+        self._agents: dict[HttpAddress, Agent] = {}
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
         agent = await self._agent(context.secret)

@@ -26,7 +26,7 @@ from threadwork.skills.a2a.outcomes import (
     output_of_task,
 )
 from threadwork.skills.base import Context, PermanentError, SkillError
-from threadwork.skills.endpoints import Address, refusal
+from threadwork.skills.endpoints import HttpAddress, refusal
 
 _REQUEST_SECONDS = 30
 _CANCEL_SECONDS = 5
@@ -37,7 +37,7 @@ _TASKS_SEARCHED = 100
 
 
 class Agent:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: HttpAddress) -> None:
         self._url = address.url
         # An agent that makes no task holds the request until it has its answer.
         timeout = httpx2.Timeout(_REQUEST_SECONDS, read=None)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from threadwork.plan.signatures import Callee
 from threadwork.plan.types import STRING, Type, object_of
 from threadwork.skills.base import Context, SettingError, Skill
-from threadwork.skills.endpoints import Address, Endpoint, key_header
+from threadwork.skills.endpoints import Endpoint, HttpAddress, key_header
 from threadwork.skills.extras import preload, require_extra
 from threadwork.skills.llm.answers import declared_type
 from threadwork.skills.llm.settings import LlmOptions
@@ -31,7 +31,7 @@ class LlmSkill(Skill):
         self._endpoint = Endpoint(settings.url, key_header("api_key", "", settings.api_key), arguments=False)
         self._system = SettingTemplate(settings.system, "system", "system")
         self._prompt = SettingTemplate(settings.prompt, "prompt", "prompt")
-        self._askers: dict[Address, Asker] = {}
+        self._askers: dict[HttpAddress, Asker] = {}
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
         system, prompt = (each.fill(arguments, context.secret) for each in (self._system, self._prompt))

@@ -14,7 +14,7 @@ from threadwork.plan.signatures import Callee
 from threadwork.plan.types import OBJECT
 from threadwork.skills.base import Context, PermanentError, SettingError, Settings, Skill, SkillError
 from threadwork.skills.extras import preload, require_extra
-from threadwork.skills.mcp.servers import Server
+from threadwork.skills.mcp.servers import McpServer
 from threadwork.skills.schemas import field_from_schema
 from threadwork.skills.secrets import Secrets
 
@@ -40,12 +40,12 @@ class McpSettings(Settings, frozen=True, kw_only=True):
             raise SettingError("headers", "these go with url; a program takes env")
         if self.url and self.env:
             raise SettingError("env", "this goes with argv; a URL takes headers")
-        server = Server.shared(self.argv, self.env, folder / self.cwd, self.url, self.headers)
+        server = McpServer.shared(self.argv, self.env, folder / self.cwd, self.url, self.headers)
         return McpSkill(name, server, self.tool)
 
 
 class McpSkill(Skill):
-    def __init__(self, name: str, server: Server, tool: str) -> None:
+    def __init__(self, name: str, server: McpServer, tool: str) -> None:
         self.name, self._server, self._tool = name, server, tool
 
     @cached_property
@@ -79,7 +79,7 @@ class McpSkill(Skill):
         await self._server.close()
 
 
-def _list_tools(server: Server) -> "dict[str, Tool] | str":
+def _list_tools(server: McpServer) -> "dict[str, Tool] | str":
     """By name, or why they are not known. The caller's thread may already run an event loop."""
     from threadwork.skills.mcp.sessions import list_tools
 

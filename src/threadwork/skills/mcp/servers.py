@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from threadwork.skills.endpoints import Endpoint
-from threadwork.skills.mcp.targets import Program, Target
+from threadwork.skills.mcp.targets import ServerCommand, Target
 from threadwork.skills.programs.argv import Argv
 from threadwork.skills.templates import SettingTemplate
 
 if TYPE_CHECKING:
     from mcp.types import Tool
 
-    from threadwork.skills.mcp.sessions import Session
+    from threadwork.skills.mcp.sessions import McpSession
 
 
-class Server:
+class McpServer:
     def __init__(
         self, argv: list[str], env: dict[str, str], cwd: Path, url: str | None, headers: dict[str, str]
     ) -> None:
@@ -32,21 +32,21 @@ class Server:
         self._endpoint = None if url is None else Endpoint(url, headers, arguments=False)
         self.tools: dict[str, Tool] | str | None = None
         """Once asked for: by name, or why the server did not tell."""
-        self.sessions: list[Session] = []
+        self.sessions: list[McpSession] = []
 
     @staticmethod
     def shared(
         argv: list[str], env: dict[str, str], cwd: Path, url: str | None, headers: dict[str, str]
-    ) -> "Server":
+    ) -> "McpServer":
         written = repr((argv, sorted(env.items()), cwd, url, sorted(headers.items())))
-        return _SERVERS.setdefault(written, Server(argv, env, cwd, url, headers))
+        return _SERVERS.setdefault(written, McpServer(argv, env, cwd, url, headers))
 
     def target(self, secret: Callable[[str], str]) -> Target:
         if self._endpoint is not None:
             return self._endpoint.fill({}, secret)
         argv = tuple(each.fill({}, secret) for each in self._argv)
         env = tuple((key, each.fill({}, secret)) for key, each in self._env.items())
-        return Program(argv, env, self._cwd)
+        return ServerCommand(argv, env, self._cwd)
 
     async def close(self) -> None:
         """Another engine in this process may be amid a call, and that call is left to end."""
@@ -54,4 +54,4 @@ class Server:
         await asyncio.gather(*(each.close() for each in self.sessions if each.loop is loop))
 
 
-_SERVERS: WeakValueDictionary[str, Server] = WeakValueDictionary()
+_SERVERS: WeakValueDictionary[str, McpServer] = WeakValueDictionary()

@@ -17,7 +17,7 @@ from threadwork.net.failures import GATEWAY_STATUSES
 from threadwork.schemas.json_values import MAX_BYTES
 from threadwork.skills.base import PermanentError, SkillError
 from threadwork.skills.failures import to_result
-from threadwork.skills.mcp.targets import Program, Target
+from threadwork.skills.mcp.targets import ServerCommand, Target
 from threadwork.skills.programs.environment import harmless_variables
 from threadwork.skills.secrets import Secrets
 
@@ -29,7 +29,7 @@ _STDERR_BYTES_KEPT = 65_536
 _STDERR_CHARACTERS_IN_ERROR = 2_000
 
 
-class Session:
+class McpSession:
     """A task of its own holds the connection, because the SDK must leave it where it was entered."""
 
     def __init__(self, target: Target) -> None:
@@ -88,7 +88,7 @@ class Session:
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
         target = self.target
-        if not isinstance(target, Program):
+        if not isinstance(target, ServerCommand):
             http = httpx2.AsyncClient(
                 headers=target.headers,
                 timeout=httpx2.Timeout(_CONNECT_SECONDS, read=None),
@@ -103,7 +103,7 @@ class Session:
         return self._stdio(target)
 
     @asynccontextmanager
-    async def _stdio(self, program: Program) -> AsyncIterator[Any]:
+    async def _stdio(self, program: ServerCommand) -> AsyncIterator[Any]:
         """Its standard error may show secrets, so it goes to no log. Its end tells that the server died."""
         command, *arguments = program.argv
         server = StdioServerParameters(
@@ -146,7 +146,7 @@ class Session:
         cause = self._failure
         while isinstance(cause, BaseExceptionGroup):
             cause = cause.exceptions[0]
-        if isinstance(self.target, Program) and isinstance(cause, FileNotFoundError | PermissionError):
+        if isinstance(self.target, ServerCommand) and isinstance(cause, FileNotFoundError | PermissionError):
             return PermanentError(f"cannot run {self.target.argv[0]}: {cause.strerror}: {cause.filename}")
         if self._status in (401, 403):
             return PermanentError(f"the MCP server answered {self._status}")
@@ -156,7 +156,7 @@ class Session:
 
 
 async def list_tools(target: Target, secrets: Secrets) -> dict[str, Tool]:
-    session, cursor = Session(target), None
+    session, cursor = McpSession(target), None
     tools: dict[str, Tool] = {}
     try:
         async with session.use(secrets) as client:
@@ -173,7 +173,7 @@ async def list_tools(target: Target, secrets: Secrets) -> dict[str, Tool]:
 
 
 async def call_tool(
-    sessions: list[Session],
+    sessions: list[McpSession],
     target: Target,
     tool: str,
     arguments: dict[str, Any],
@@ -202,12 +202,12 @@ async def call_tool(
         raise failure(f"the MCP server refused the call: {error}") from None
 
 
-def _session(sessions: list[Session], target: Target) -> Session:
+def _session(sessions: list[McpSession], target: Target) -> McpSession:
     loop = asyncio.get_running_loop()
     for session in sessions:
         if not session.spent and session.loop is loop and session.target == target:
             return session
-    opened = Session(target)
+    opened = McpSession(target)
     sessions.append(opened)
     opened.holder.add_done_callback(lambda _: sessions.remove(opened))
     return opened

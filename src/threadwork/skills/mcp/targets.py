@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from threadwork.skills.endpoints import Address
+from threadwork.skills.endpoints import HttpAddress
 
 
-class Program(NamedTuple):
+class ServerCommand(NamedTuple):
     argv: tuple[str, ...]
     env: tuple[tuple[str, str], ...]
     cwd: Path
 
 
-Target: TypeAlias = Program | Address
+Target: TypeAlias = ServerCommand | HttpAddress
 """With its secrets filled in. Calls whose secrets differ do not share a session."""

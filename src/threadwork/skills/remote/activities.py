@@ -13,7 +13,7 @@ from threadwork.errors import StoreError
 from threadwork.skills.base import Skill
 from threadwork.skills.masking import Mask
 from threadwork.skills.remote.contexts import Asking, Read
-from threadwork.skills.remote.heartbeats import Line
+from threadwork.skills.remote.heartbeats import HeartbeatChannel
 from threadwork.skills.remote.messages import ANSWER, CALL, Answer, Outcome, Request
 from threadwork.skills.remote.payloads import Parcels
 from threadwork.skills.threads import call_soon
@@ -28,7 +28,7 @@ class Serving:
         self, identity: str, skills: Mapping[str, Skill], parcels: Parcels, loop: asyncio.AbstractEventLoop
     ) -> None:
         self._identity, self._skills, self._parcels, self._skills_loop = identity, skills, parcels, loop
-        self._lines: dict[str, Line] = {}
+        self._lines: dict[str, HeartbeatChannel] = {}
         self._room: dict[str, asyncio.Semaphore] = {}
         self._usual_reads: dict[str, set[Read]] = {}
         """What each skill's last successful call read, which its next is likely to."""
@@ -55,7 +55,7 @@ class Serving:
             reason = f"the worker {self._identity} has not loaded the skill '{request.skill}'"
             return await self._parcels.pack("", Outcome(error=reason, delivery="unsent"))
         name = activity.info().activity_id
-        line = self._lines[name] = Line(self._parcels, request.run_id)
+        line = self._lines[name] = HeartbeatChannel(self._parcels, request.run_id)
         beating = asyncio.create_task(line.beat())
         try:
             outcome = await self._see_through(skill, request, line)
@@ -68,7 +68,7 @@ class Serving:
             line.hang_up()
             del self._lines[name]
 
-    async def _see_through(self, skill: Skill, request: Request, line: Line) -> Outcome:
+    async def _see_through(self, skill: Skill, request: Request, line: HeartbeatChannel) -> Outcome:
         """Asks the skill to stop when Temporal says so, and ends only once it has."""
         errand = _Errand(self._skills_loop, partial(self._work, skill, request, line))
         ended = asyncio.wrap_future(errand.outcome)
@@ -93,7 +93,7 @@ class Serving:
         # An error may be only the skill's way of stopping.
         return outcome if line.abandoned or outcome.error is None else Outcome(interrupted=True)
 
-    async def _work(self, skill: Skill, request: Request, line: Line) -> Outcome:
+    async def _work(self, skill: Skill, request: Request, line: HeartbeatChannel) -> Outcome:
         """On the skills' loop."""
         asking = Asking(line)
         try:

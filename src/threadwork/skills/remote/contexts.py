@@ -11,7 +11,7 @@ import msgspec
 from threadwork.schemas.json_values import to_json
 from threadwork.skills.base import CallRecord, Context, Report, SkillError
 from threadwork.skills.masking import Mask
-from threadwork.skills.remote.heartbeats import Line
+from threadwork.skills.remote.heartbeats import HeartbeatChannel
 from threadwork.skills.remote.messages import Outcome, Question, Request, Topic
 from threadwork.skills.secrets import Secrets
 from threadwork.skills.threads import call_soon
@@ -28,7 +28,7 @@ _RECALL: Read = ("recall", None)
 class Asking(CallRecord):
     """Is made on the skills' event loop, and used there and from their threads."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: HeartbeatChannel) -> None:
         self.secrets = Secrets(lambda name: self.read("secret", name))
         self.reads: set[Read] = set()
         self.gave_up = False

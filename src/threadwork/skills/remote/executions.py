@@ -18,7 +18,7 @@ from threadwork.skills.failures import CallLostError
 from threadwork.skills.remote.messages import ANSWER, CALL, Answer, Outcome, Question, Request, Status
 from threadwork.skills.remote.payloads import Parcels
 from threadwork.skills.remote.sealing import seal
-from threadwork.skills.temporal.address import Address
+from threadwork.skills.temporal.address import TemporalAddress
 from threadwork.skills.temporal.connection import Connection, RefusedError
 from threadwork.store.blobs import Blobs
 
@@ -43,7 +43,7 @@ class Listener(NamedTuple):
 
 
 class Executions:
-    def __init__(self, address: Address, blobs: Blobs, heartbeat_timeout_seconds: float) -> None:
+    def __init__(self, address: TemporalAddress, blobs: Blobs, heartbeat_timeout_seconds: float) -> None:
         self._connection, self._parcels = Connection(address), Parcels(blobs)
         self._heartbeat_timeout = timedelta(seconds=heartbeat_timeout_seconds)
 

@@ -16,7 +16,7 @@ _BEATS_PER_TIMEOUT = 4
 _PROGRESS_SECONDS = 0.25
 
 
-class Line:
+class HeartbeatChannel:
     """Lives on the loop that talks to Temporal."""
 
     def __init__(self, parcels: Parcels, run_id: str) -> None:

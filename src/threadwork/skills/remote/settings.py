@@ -9,7 +9,7 @@ import msgspec
 from threadwork.errors import ConfigError, did_you_mean
 from threadwork.skills.base import PermanentError, Skill
 from threadwork.skills.secrets import from_environment
-from threadwork.skills.temporal.address import Address, Locate, Service, check_name
+from threadwork.skills.temporal.address import Locate, Service, TemporalAddress, check_name
 from threadwork.store.blobs import Blobs
 
 
@@ -20,7 +20,7 @@ class ExecutorSettings(Service, frozen=True, kw_only=True):
     """By the skill's name, for those that do not use `task_queue`."""
     heartbeat_timeout_seconds: Annotated[float, msgspec.Meta(ge=1, le=300)] = 10
     max_calls: Annotated[int, msgspec.Meta(ge=1)] = 500
-    """How many calls of one skill a server has under way at once."""
+    """How many calls of one skill a server runs at once."""
 
     def fleet(self, folder: Path) -> "Fleet | None":
         """None if skills run in the server. Raises `SettingError`."""
@@ -36,7 +36,7 @@ class Fleet(NamedTuple):
     settings: ExecutorSettings
     locate: Locate
 
-    def address(self) -> Address:
+    def address(self) -> TemporalAddress:
         try:
             return self.locate(from_environment)
         except PermanentError as error:

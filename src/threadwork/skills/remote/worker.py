@@ -16,7 +16,7 @@ from threadwork.errors import ConfigError
 from threadwork.skills.base import PermanentError, Skill, SkillError
 from threadwork.skills.remote.activities import Serving
 from threadwork.skills.remote.payloads import Parcels
-from threadwork.skills.temporal.address import Address
+from threadwork.skills.temporal.address import TemporalAddress
 from threadwork.skills.temporal.connection import Connection
 from threadwork.skills.threads import call_soon, in_thread
 from threadwork.store.blobs import Blobs
@@ -30,7 +30,7 @@ class Worker:
 
     def __init__(
         self,
-        address: Address,
+        address: TemporalAddress,
         skills: Mapping[str, Skill],
         blobs: Blobs,
         queues: Collection[str],
@@ -43,7 +43,7 @@ class Worker:
         self._concurrency, self._drain = concurrency, timedelta(seconds=drain_seconds)
 
     async def run(self, stop: asyncio.Event, ready: Callable[[], None], tell: Callable[[str], None]) -> None:
-        """Until `stop` is set and the calls under way have ended. Raises `ConfigError`."""
+        """Until `stop` is set and the running calls have ended. Raises `ConfigError`."""
         loop = asyncio.get_running_loop()
         serving = Serving(self.identity, self._skills, Parcels(self._blobs), loop)
         stopped = asyncio.run_coroutine_threadsafe(stop.wait(), loop)

@@ -8,7 +8,7 @@ from threadwork.plan.signatures import Callee
 from threadwork.plan.types import ANY, Field
 from threadwork.skills.base import Context, PermanentError, Skill
 from threadwork.skills.extras import preload
-from threadwork.skills.temporal.address import Address, Locate, Service, check_name
+from threadwork.skills.temporal.address import Locate, Service, TemporalAddress, check_name
 
 if TYPE_CHECKING:
     from threadwork.skills.temporal.workflows import Workflows
@@ -31,7 +31,7 @@ class TemporalSkill(Skill):
 
     def __init__(self, name: str, settings: TemporalSettings, locate: Locate) -> None:
         self.name, self._settings, self._locate = name, settings, locate
-        self._services: dict[Address, Workflows] = {}
+        self._services: dict[TemporalAddress, Workflows] = {}
         if settings.arguments is not None:
             self.signature = Callee({each: Field(ANY, required=True) for each in settings.arguments})
 

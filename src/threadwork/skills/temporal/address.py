@@ -12,7 +12,7 @@ _HOST_AND_PORT = re.compile(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):(\d{1,5})", re.ASCII)
 MAX_NAME_BYTES = 255
 
 
-class Address(NamedTuple):
+class TemporalAddress(NamedTuple):
     target: str
     namespace: str
     api_key: str | None
@@ -22,7 +22,7 @@ class Address(NamedTuple):
     key: Path | None
 
 
-Locate = Callable[[Callable[[str], str]], Address]
+Locate = Callable[[Callable[[str], str]], TemporalAddress]
 """Is given the secrets."""
 
 
@@ -51,7 +51,7 @@ class Service(Settings, frozen=True, kw_only=True):
         )
         tls = bool(self.api_key or ca or cert) if self.tls is None else self.tls
         api_key = self.api_key and SettingTemplate(self.api_key, "api_key", "api_key", arguments=False)
-        return lambda secret: Address(
+        return lambda secret: TemporalAddress(
             self.address, self.namespace, api_key.fill({}, secret) if api_key else None, tls, ca, cert, key
         )
 

@@ -11,7 +11,7 @@ from temporalio.service import RPCStatusCode as Code
 
 from threadwork.errors import ConfigError
 from threadwork.skills.base import PermanentError, SkillError
-from threadwork.skills.temporal.address import Address
+from threadwork.skills.temporal.address import TemporalAddress
 
 T = TypeVar("T")
 
@@ -25,9 +25,9 @@ _NO_ANSWER = {Code.CANCELLED, Code.DEADLINE_EXCEEDED}
 
 
 class RefusedError(SkillError):
-    """Temporal answered a request with an error that waiting would not mend."""
+    """Temporal answered a request with an error that waiting would not fix."""
 
-    def __init__(self, address: Address, error: RPCError, *, may_have_arrived: bool) -> None:
+    def __init__(self, address: TemporalAddress, error: RPCError, *, may_have_arrived: bool) -> None:
         message = f"Temporal at {address.target} refused: {error.message}"
         super().__init__(message, delivery="unknown" if may_have_arrived else "unsent")
         self.not_found = error.status == Code.NOT_FOUND
@@ -38,7 +38,7 @@ def _ignore(text: str) -> None:
 
 
 class Connection:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: TemporalAddress) -> None:
         self.address = address
         self._client: Client | None = None
         self._connecting = asyncio.Lock()

@@ -15,7 +15,7 @@ from temporalio.exceptions import (
 
 from threadwork.skills.base import Context, PermanentError, SkillError
 from threadwork.skills.failures import to_result
-from threadwork.skills.temporal.address import Address
+from threadwork.skills.temporal.address import TemporalAddress
 from threadwork.skills.temporal.connection import Connection, RefusedError
 
 _CANCEL_SECONDS = 5
@@ -23,7 +23,7 @@ _CANCEL_SECONDS = 5
 
 
 class Workflows:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: TemporalAddress) -> None:
         self._connection = Connection(address)
 
     async def run(self, workflow: str, task_queue: str, values: list[Any], context: Context) -> Any:

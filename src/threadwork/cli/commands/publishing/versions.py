@@ -97,7 +97,7 @@ async def activate(
         typer.Option(metavar="PERCENT", min=0, max=100, help="Give it only this share of the triggers."),
     ] = None,
 ) -> None:
-    """Make a version the one that triggers start. Runs under way stay on theirs."""
+    """Make a version the one that triggers start. Unfinished runs stay on theirs."""
     if canary is not None and (channel or pairs or reset_vars):
         raise UsageError("a canary shares the channel and the vars of its binding, so it takes neither")
     async with open_session(common) as session:

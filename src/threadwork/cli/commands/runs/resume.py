@@ -22,7 +22,7 @@ async def resume(
 ) -> int:
     """Carry unfinished runs on, until they end or wait on someone or on a distant timer."""
     from threadwork.cli import follower
-    from threadwork.cli.progress import Progress
+    from threadwork.cli.progress import RunProgress
 
     if run is None and common.url is None and not has_store(common):
         format.answer_runs(common, [], _NONE)
@@ -36,7 +36,7 @@ async def resume(
     async with open_host(common, "own_runs" if run else "all_runs", config=config, skills=skills) as host:
         session, place = host.operator(common.member, common.workspace), follower.Here(host)
         few = views if len(views) <= _MAX_WATCHED else []
-        watched = [Progress(session, view, labelled=len(views) > 1) for view in few]
+        watched = [RunProgress(session, view, labelled=len(views) > 1) for view in few]
         if run is not None:
             await host.adopt(views[0].id)
         elif views:

@@ -40,7 +40,7 @@ async def run(
 
     from threadwork.cli import follower, keyboard
     from threadwork.cli.files import catalog_of, compile_source, file_label, plan_of
-    from threadwork.cli.progress import Progress
+    from threadwork.cli.progress import RunProgress
     from threadwork.cli.values import parse_json
     from threadwork.compiler.diagnostics import render
 
@@ -58,7 +58,7 @@ async def run(
     input = _input(plan, pairs or [], input_file, triggered=message is not None or payload is not None)
 
     async with AsyncExitStack() as stack:
-        place: follower.Place
+        place: follower.StepRunner
         if skills is None:
             session = await stack.enter_async_context(open_session(common))
             place = follower.OnServer(session)
@@ -76,7 +76,7 @@ async def run(
             published.name, input, version=published.version, message=message, payload=payload
         )
         output.note((f"Run {view.id}", "bold"), f" of {view.workflow}, version {view.version}")
-        progress = Progress(session, view, fresh=True)
+        progress = RunProgress(session, view, fresh=True)
         signalled = await follower.unless_signalled(
             follower.attend(common, place, session, progress)
             if keyboard.is_attended()
