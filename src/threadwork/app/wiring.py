@@ -314,29 +314,14 @@ class Runtime:
         hooks.progress.append(self.bridges.statuses.show)
 
     def _install_features(self) -> None:
-        base, config = (self.storage, self.hooks, self.services), self.config
+        base: tuple[Storage, WorkflowHooks, Services] = self.storage, self.hooks, self.services
+        config = self.config
         sending = self.secrets, self.http, self.outbox, self.dead_letters
-        starting = self.bindings, self.triggers
-        self.subscriptions = install_subscriptions(*base, *sending)
-        self.queues = install_brokers(
-            *base,
-            *sending,
-            *starting,
-            self.authority,
-            self.announcer,
-            self.workers,
-            self.open_calls,
-            config.queues,
-        )
-        self.hook_addresses = install_webhooks(
-            *base,
-            self.secrets,
-            self.http,
-            self.step_calls,
-            self.endpoints,
-            *starting,
-            config.server.max_hook_backlog,
-        )
+        calling = self.secrets, self.http, self.step_calls, self.endpoints
+        starting = self.bindings, self.triggers, self.authority, self.announcer
+        install_subscriptions(*base, *sending)
+        install_brokers(*base, *sending, *starting, self.workers, self.open_calls, config.queues)
+        install_webhooks(*base, *calling, self.bindings, self.triggers, config.server.max_hook_backlog)
         install_audit(*base, self.removal, self.blobs)
         install_agents(
             *base, self.starts, self.dispatcher, self.answers, self.triggers, config.agents, config.path

@@ -38,7 +38,7 @@ def install(
     workers: Workers,
     open_calls: OpenCalls,
     settings: Mapping[str, QueueSettings],
-) -> Queues:
+) -> None:
     queues = Queues(storage, workers, settings)
     intake = Intake(storage, bindings, authority, triggers, dead_letters, announcer)
     skill = PublishSkill(storage, secrets, http, queues, open_calls)
@@ -52,4 +52,3 @@ def install(
         hooks.begin_reading.append(consumers.begin_reading)
         hooks.stop_reading.append(consumers.stop_reading)
         hooks.abort.append(consumers.abort)
-    return queues

@@ -8,7 +8,6 @@ from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.outbox import Outbox
 from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
-from threadwork.schemas.members import StrandedItem
 from threadwork.workflows.hooks import WorkflowHooks
 
 
@@ -20,16 +19,9 @@ def install(
     http: HttpClient,
     outbox: Outbox,
     dead_letters: DeadLetters,
-) -> Subscriptions:
+) -> None:
     subscriptions = Subscriptions(storage, secrets, http, outbox, dead_letters)
     outbox.register(subscriptions)
     hooks.run_announced.append(subscriptions.offer)
-    hooks.stranded.append(
-        lambda workspace, member: [
-            StrandedItem(each.id, "subscription", each.url, [])
-            for each in subscriptions.all(workspace.id).values()
-            if each.owner == member.id and each.enabled
-        ]
-    )
+    hooks.stranded.append(subscriptions.owned_by)
     services["subscriptions"] = lambda access: SubscriptionService(access, subscriptions)
-    return subscriptions

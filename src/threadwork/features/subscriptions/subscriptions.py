@@ -21,6 +21,7 @@ from threadwork.schemas.delivery import LetterView
 from threadwork.schemas.members import StrandedItem
 from threadwork.skills.masking import Mask
 from threadwork.skills.secrets import Secrets
+from threadwork.workspace.members import Member
 from threadwork.workspace.timeline import cloud_events
 from threadwork.workspace.timeline.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
@@ -81,8 +82,8 @@ class Subscriptions(Sender):
             raise NotFoundError(f"there is no subscription {id[:80]!r}")
         return found
 
-    def needing(self, workspace: str, admin: str) -> list[StrandedItem]:
-        owned = (each for each in self.all(workspace).values() if each.owner == admin and each.enabled)
+    def owned_by(self, workspace: Workspace, member: Member) -> list[StrandedItem]:
+        owned = (each for each in self.all(workspace.id).values() if each.owner == member.id and each.enabled)
         return [StrandedItem(each.id, "subscription", each.url, []) for each in owned]
 
     def add(

@@ -3,7 +3,6 @@
 from functools import partial
 
 from threadwork.access.access import Services
-from threadwork.features.webhooks.erasure import drop_endpoints
 from threadwork.features.webhooks.hooks import HookAddresses
 from threadwork.features.webhooks.intake import Intake
 from threadwork.features.webhooks.service import HookService
@@ -29,15 +28,11 @@ def install(
     bindings: Bindings,
     triggers: Triggers,
     max_backlog: int,
-) -> HookAddresses:
+) -> None:
     addresses = HookAddresses(storage, secrets)
     hooks.add_skill(WebhookSkill(storage.commits, http, step_calls, hooks))
     hooks.hook_receiver = Intake(storage, addresses, bindings, triggers, hooks, max_backlog)
-    services["hooks"] = lambda access: HookService(access, addresses, bindings)
-    hooks.preconditions.readers["hook"] = lambda access, name: HookService(
-        access, addresses, bindings
-    ).present_revision(name)
-    hooks.run_erased.append(partial(drop_endpoints, storage.journal, endpoints))
+    services["hooks"] = service = partial(HookService, addresses=addresses, bindings=bindings)
+    hooks.preconditions.readers["hook"] = lambda access, name: service(access).present_revision(name)
     hooks.activated.append(addresses.provide)
     hooks.hook_address = addresses.address
-    return addresses
