@@ -38,3 +38,7 @@ class Preconditions:
                 )
 
         return check
+
+    def absent(self, kind: str, name: str) -> Callable[[Access], None]:
+        """A check for an act that must replace nothing."""
+        return self.unchanged(stamp(kind, name, None))

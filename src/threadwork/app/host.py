@@ -66,6 +66,7 @@ class Host:
         self.runtime, self.storage, self.options = runtime, runtime.storage, options
         self.feed = Feed(runtime.storage)
         self.chat = runtime.workspaces.chat
+        self.preconditions = runtime.hooks.preconditions
         self.is_new = False
         """This process made the store's first workspace."""
 
@@ -117,7 +118,7 @@ class Host:
         await self.runtime.lifecycle.close(drain_seconds)
 
     def session(self, access: Access) -> Session:
-        return Session(access, self.runtime.services)
+        return Session(access, self.runtime.services, self.preconditions)
 
     def operator(self, member: str | None = None, workspace: str | None = None) -> Session:
         """Whoever holds the data folder, as this member. By default, the first workspace's first owner."""

@@ -1,6 +1,5 @@
 """How the present revision of each kind is read. A feature registers its own kinds."""
 
-from collections.abc import Callable
 from functools import partial
 
 from threadwork.access.access import Access
@@ -8,7 +7,6 @@ from threadwork.access.preconditions import Preconditions
 from threadwork.errors import NotFoundError
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.secrets import SecretStore
-from threadwork.schemas.views import stamp
 from threadwork.service import revisions
 from threadwork.service.dead_letters import readable_letter
 from threadwork.service.members.stranding import Departures
@@ -82,11 +80,3 @@ def register(
         "bridge": _bridge,
         "letter": _letter,
     }
-
-
-def absent(kind: str, name: str) -> str:
-    return stamp(kind, name, None)
-
-
-def unchanged(revision: str) -> Callable[[Access], None]:
-    return lambda access: access.runtime.hooks.preconditions.unchanged(revision)(access)

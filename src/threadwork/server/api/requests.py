@@ -12,7 +12,6 @@ from threadwork.errors import InvalidError, did_you_mean
 from threadwork.server.authentication import Caller, bearer_secret
 from threadwork.server.bodies import read_json
 from threadwork.server.service import Connection
-from threadwork.service.preconditions import unchanged
 
 MAX_KEY_CHARACTERS = 255
 
@@ -49,7 +48,7 @@ async def conditional(request: Connection, _: BaseRouteHandler) -> None:
     """A guard, after `bearer`. The act's write checks the revision."""
     revision = request.headers.get("if-match", "*").strip()
     if revision != "*" and request.scope.get("method") != "GET":
-        request.user.precondition = unchanged(revision.strip('"'))
+        request.user.precondition = request.user.service.host.preconditions.unchanged(revision.strip('"'))
 
 
 async def idempotent(request: Connection, handler: BaseRouteHandler) -> None:

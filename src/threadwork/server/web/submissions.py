@@ -13,9 +13,9 @@ from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from threadwork.access.access import Access
 from threadwork.access.idempotency import Once
+from threadwork.access.preconditions import Preconditions
 from threadwork.errors import ConflictError, InvalidError
 from threadwork.server.web.forms import KEY, REVISION, Form
-from threadwork.service.preconditions import unchanged
 
 T = TypeVar("T")
 
@@ -39,11 +39,13 @@ class RepeatError(Exception):
 
 
 class Submission:
-    def __init__(self, access: Access, path: str, form: Form, session_secret: str) -> None:
+    def __init__(
+        self, access: Access, preconditions: Preconditions, path: str, form: Form, session_secret: str
+    ) -> None:
         if not (key := form.text(KEY)):
             raise InvalidError("this form has no idempotency key; load the page again")
         if revision := form.text(REVISION):
-            access.precondition = unchanged(revision)
+            access.precondition = preconditions.unchanged(revision)
         request = msgspec.json.encode(form.entries())
         self._access = access
         self._act = Once(f"form {path} {key}", request, bool)

@@ -63,7 +63,9 @@ async def signed_in(connection: Connection, handler: BaseRouteHandler) -> None:
     if not hmac.compare_digest(form.text("csrf").encode(), visitor.csrf.encode()):
         raise ForbiddenError("this form is not from your present session; load the page again")
     visitor.admit(cast(str | None, request.path_params.get("channel")))
-    visitor.form, visitor.submission = form, Submission(visitor, request.scope["path"], form, secret)
+    preconditions = visitor.service.host.preconditions
+    visitor.form = form
+    visitor.submission = Submission(visitor, preconditions, request.scope["path"], form, secret)
     await visitor.submission.refuse_repeat()
 
 

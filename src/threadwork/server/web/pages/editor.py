@@ -9,7 +9,6 @@ from threadwork.server.web.format import url
 from threadwork.server.web.forms import REVISION
 from threadwork.server.web.rendering import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit
-from threadwork.service import preconditions
 from threadwork.service.web_queries.drafts import can_steer, compile_draft
 from threadwork.workspace.names import name_key
 
@@ -49,7 +48,7 @@ async def check_or_publish(request: Visit) -> Html:
     plan = compile_draft(visitor, source, _path(name), visitor.service.skills()).plan
     is_new = plan is not None and name_key(plan.name) != name_key(name)
     if plan and is_new:
-        visitor.precondition = preconditions.unchanged(preconditions.absent("workflow", plan.name))
+        visitor.precondition = visitor.service.host.preconditions.absent("workflow", plan.name)
     try:
         published = await visitor.session.workflows.publish(
             source, path=_path(name), activate=act == "activate", skills=visitor.service.skills()

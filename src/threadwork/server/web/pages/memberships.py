@@ -7,7 +7,7 @@ from threadwork.errors import InvalidError
 from threadwork.server.web.format import url
 from threadwork.server.web.rendering import Html, back, page, see
 from threadwork.server.web.visitors import Visit
-from threadwork.service import preconditions, revisions
+from threadwork.service import revisions
 
 
 @get("/admin/groups")
@@ -22,8 +22,8 @@ async def change_group(request: Visit) -> Html:
     form, groups = request.user.form, request.user.session.groups
     match form.text("act"):
         case "make":
-            request.user.precondition = preconditions.unchanged(
-                preconditions.absent("group", form.text("name"))
+            request.user.precondition = request.user.service.host.preconditions.absent(
+                "group", form.text("name")
             )
             await groups.add(form.text("name"), [form.text("member")])
         case "add":
