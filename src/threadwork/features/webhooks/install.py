@@ -3,6 +3,7 @@
 from functools import partial
 
 from threadwork.access.access import Services
+from threadwork.features.webhooks.erasure import drop_endpoints
 from threadwork.features.webhooks.hooks import HookAddresses
 from threadwork.features.webhooks.intake import Intake
 from threadwork.features.webhooks.service import HookService
@@ -34,5 +35,6 @@ def install(
     hooks.hook_receiver = Intake(storage, addresses, bindings, triggers, hooks, max_backlog)
     services["hooks"] = service = partial(HookService, addresses=addresses, bindings=bindings)
     hooks.preconditions.readers["hook"] = lambda access, name: service(access).present_revision(name)
+    hooks.run_erased.append(partial(drop_endpoints, storage.journal, endpoints))
     hooks.activated.append(addresses.provide)
     hooks.hook_address = addresses.address
