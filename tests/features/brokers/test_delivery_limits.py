@@ -31,7 +31,7 @@ def address(kind, request):
 def haste(monkeypatch):
     monkeypatch.setattr(consumer, "LINGER_SECONDS", 0)
     monkeypatch.setattr(consumer, "LOOK_SECONDS", 0.005)
-    monkeypatch.setattr(consumer, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(consumer, "FIRST_PAUSE_MS", 0)
 
 
 async def limit_deliveries(broker, kind):

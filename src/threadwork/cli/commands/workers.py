@@ -128,7 +128,7 @@ async def worker(
 
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, begin_to_stop)
-    process = AgentWorker(
+    process = Worker(
         fleet.address(),
         {skill.name: skill for skill in loaded},
         config.blobs.open(common.data.absolute()),

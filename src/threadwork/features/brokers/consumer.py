@@ -13,6 +13,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from threadwork.core.retries import backoff_ms
 from threadwork.errors import ConfigError, NotFoundError, StoreError, did_you_mean
 from threadwork.features.brokers.adapters.base import MAX_BATCH, Message
 from threadwork.features.brokers.adapters.connection import BrokerError, Connection
@@ -27,8 +28,8 @@ _STOP_SECONDS = 3
 LOOK_SECONDS = 0.2
 LINGER_SECONDS = 10
 """How long a connection is kept while runs are backed up. Leaving a Kafka group disturbs all its members."""
-FIRST_PAUSE_SECONDS = 0.1
-LONGEST_PAUSE_SECONDS = 30
+FIRST_PAUSE_MS = 100
+LONGEST_PAUSE_MS = 30_000
 _FAILURES_BEFORE_TELLING = 3
 _QUIET_SECONDS = 3600
 
@@ -160,7 +161,7 @@ class Consumer:
                 " The server keeps trying, and `threadwork queues` shows how it stands."
             )
             self._commits.post(partial(self._intake.tell, self._workspace, self._name, text))
-        pause = min(FIRST_PAUSE_SECONDS * 2 ** min(self._failures - 1, 20), LONGEST_PAUSE_SECONDS)
+        pause = backoff_ms(self._failures, FIRST_PAUSE_MS, LONGEST_PAUSE_MS) / 1000
         await asyncio.sleep(pause * random.uniform(0.8, 1))
 
     def _show(self, state: State, cause: str | None = None) -> None:
