@@ -6,7 +6,7 @@ from threadwork.errors import InvalidError
 from threadwork.plan.typed_text import read_typed
 from threadwork.plan.types import ANY, NUMBER, STRING, Field
 from threadwork.plan.values import Constant
-from threadwork.service.chat.arguments import Invocation
+from threadwork.workflows.chat_commands import Invocation
 
 DELAY = "steps: [{id: a, action: delay, duration: 1}]"
 UNTYPED = [

@@ -50,6 +50,8 @@ class Access:
         """Anyone with access to the data folder. They see everything, and act with the member's rights."""
         self.issuer = THE_OPERATOR if operator else issuer
         """Of the credential that the member came in with."""
+        self.known_actor: Actor | None = None
+        """For a chat command, which keeps how its author came in."""
         self.closed_channels_read: set[str] = set()
         """The ids of those that an answer may have drawn on."""
         self.precondition: Callable[[Access], None] | None = None
@@ -57,7 +59,7 @@ class Access:
 
     @property
     def actor(self) -> Actor:
-        return self.issuer.actor(self.member.id, operator=self.operator)
+        return self.known_actor or self.issuer.actor(self.member.id, operator=self.operator)
 
     def issuer_of(self, holder: Member) -> Issuer:
         """Of a new credential. `credentials.issuer_for` also says whether there may be one."""

@@ -5,12 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadwork.access.access import Services
+from threadwork.access.access import Access, Services
 from threadwork.app.config import Config
 from threadwork.features.agents.install import install as install_agents
 from threadwork.features.audit.install import install as install_audit
-from threadwork.features.bridges.install import Bridges
-from threadwork.features.bridges.service import Bridges as BridgesService
+from threadwork.features.bridges.install import install as install_bridges
 from threadwork.features.brokers.install import install as install_brokers
 from threadwork.features.subscriptions.install import install as install_subscriptions
 from threadwork.features.webhooks.install import install as install_webhooks
@@ -66,6 +65,8 @@ from threadwork.runtime.storage import Storage
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
 from threadwork.service import preconditions
+from threadwork.service.chat.built_in import BuiltInCommands
+from threadwork.service.chat.commands import ChatCommands
 from threadwork.service.dead_letters import DeadLetterService
 from threadwork.service.endpoints import EndpointService
 from threadwork.service.members.admin_log import AdminLogService
@@ -121,7 +122,7 @@ class Runtime:
             self.hooks.add_skill(skill)
         self._register_kernel()
         self._make_workflows()
-        self._make_upper_parts()
+        self._make_chat_commands()
         self.services: Services = {
             "runs": lambda access: RunService(
                 access, self.manual_starts, self.dispatcher, self.keys, self.announcer
@@ -142,7 +143,6 @@ class Runtime:
             "tokens": TokenService,
             "secrets": lambda access: SecretService(access, self.secrets),
             "endpoints": lambda access: EndpointService(access, self.endpoints),
-            "bridges": BridgesService,
             "dead_letters": lambda access: DeadLetterService(
                 access, self.dead_letters, self.outbox, self.retries, self.bindings, self.authority
             ),
@@ -306,12 +306,17 @@ class Runtime:
         self._departures = partial(Departure, authority, transfers, self.dispatcher, announcer, hooks)
         preconditions.register(hooks.preconditions, self.dispatcher, self.secrets, self._departures)
 
-    def _make_upper_parts(self) -> None:
-        """Those that react to records do so in this order."""
-        hooks = self.hooks
-        self.outbound = self
-        self.bridges = Bridges(self)
-        hooks.progress.append(self.bridges.statuses.show)
+    def _make_chat_commands(self) -> None:
+        built_in = BuiltInCommands(self.bindings, self.manual_starts, self.dispatcher, self.answers)
+        self.commands = ChatCommands(
+            self.storage,
+            self.timers,
+            self.bindings,
+            self.triggers,
+            built_in,
+            partial(Access, self, operator=False),
+        )
+        self.commands.register(self.hooks)
 
     def _install_features(self) -> None:
         base: tuple[Storage, WorkflowHooks, Services] = self.storage, self.hooks, self.services
@@ -323,6 +328,8 @@ class Runtime:
         install_brokers(*base, *sending, *starting, self.workers, self.open_calls, config.queues)
         install_webhooks(*base, *calling, self.bindings, self.triggers, config.server.max_hook_backlog)
         install_audit(*base, self.removal, self.blobs)
+        delivering = self.secrets, self.announcer, self.outbox, self.dead_letters
+        install_bridges(*base, *delivering, self.workers, self.triggers, self.commands)
         install_agents(
             *base, self.starts, self.dispatcher, self.answers, self.triggers, config.agents, config.path
         )
@@ -349,5 +356,5 @@ class Runtime:
             lambda *_: self.timers.rearm(),
         ]
         hooks.drain += [self.calls.wait, self.outbox.wait]
-        hooks.abort += [self.outbox.interrupt, self.http.abort, self.bridges.abort]
-        hooks.closed += [self.calls.close_skills, self.http.wait_closed, self.bridges.wait_closed]
+        hooks.abort += [self.outbox.interrupt, self.http.abort]
+        hooks.closed += [self.calls.close_skills, self.http.wait_closed]

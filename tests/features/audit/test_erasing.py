@@ -11,9 +11,9 @@ from threadwork.app.config import Agent, Config
 from threadwork.app.host import Host
 from threadwork.errors import ConflictError, ForbiddenError, InvalidError, StoreError
 from threadwork.features.bridges.pacing import Pacing
-from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.inbound import Command
 from threadwork.runtime.seams import Tuning
+from threadwork.schemas.bridges import Conversation
 from threadwork.store.blob_lock import keeping_blobs
 from threadwork.testing.world import World
 from threadwork.workspace.export_verifier import verify
@@ -139,7 +139,7 @@ async def test_what_a_bridge_and_a_dialog_hold_goes_too(files_with, monkeypatch)
         gate = {"id": "gate", "action": "request_approval", "from": "ana", "message": WHO, "fields": fields}
         await driver.publish({"id": "ask", "action": "ask", "to": "bot", "text": WHO}, gate, input=INPUT)
         run = await driver.start(who=PLANTED)
-        inbox = world.host.chat.inbox(world.runtime.bridges.directory.all()[0])
+        inbox = world.host.chat.inbox(world.runtime.workspaces.chat.directory.all()[0])
         source = {"conversation": Conversation("elsewhere"), "account": "US.1"}
         await inbox.receive(Command(id="1", name="approve", arguments=f"{run} who={PLANTED}", **source))
         assert tables_with_it(db, tables) == [*tables]

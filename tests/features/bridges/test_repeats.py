@@ -42,7 +42,7 @@ async def test_a_post_at_the_limit_keeps_its_text_beside_the_mark(rig):
 )
 async def test_a_post_that_a_dead_process_made(rig, monkeypatch, platform, down_ms, texts):
     fake, runtime = await rig.connect(platform), rig.runtime
-    real = runtime.bridges.sender.send
+    real = runtime.workspaces.chat.sender.send
 
     async def die(*arguments):
         await real(*arguments)
@@ -53,10 +53,10 @@ async def test_a_post_that_a_dead_process_made(rig, monkeypatch, platform, down_
         runtime.db.execute("UPDATE deliveries SET worker = NULL")
         runtime.timers.rearm()
 
-    monkeypatch.setattr(runtime.bridges.sender, "send", die)
+    monkeypatch.setattr(runtime.workspaces.chat.sender, "send", die)
     await rig.ana.channels.post("general", "one")
     await sees(fake, fake.ana, "one")
-    await until(lambda: not runtime.outbound.outbox)
+    await until(lambda: not runtime.outbox)
     rig.clock.skip(down_ms)
     await runtime.commits.submit(take_over)
     await rig.rest()

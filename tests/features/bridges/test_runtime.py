@@ -14,8 +14,8 @@ from threadwork.app.host import Host
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError
 from threadwork.features.bridges.ledger import PAIRED_MS
 from threadwork.features.bridges.platforms import platforms
-from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.inbound import Button, Form
+from threadwork.schemas.bridges import Conversation
 from threadwork.skills.python.function import as_skill
 
 PLATFORM = "telegram"
@@ -91,7 +91,7 @@ async def test_a_form_is_offered_and_checked(rig, connect):
     run = await rig.ana.runs.start("deploy", {"service": "api", "copies": 1})
     source = {"conversation": Conversation(fake.group), "account": fake.ana}
     source["data"] = (await card_for(fake, fake.ana)).buttons["Approve"]
-    receive = rig.server.host.chat.inbox(rig.runtime.bridges.directory.all()[0]).receive
+    receive = rig.server.host.chat.inbox(rig.runtime.workspaces.chat.directory.all()[0]).receive
     form = (await receive(Button(id="a", **source))).form
     assert [(each.name, each.required) for each in form.questions] == [("days", True)]
     for text in ("", "soon"):
@@ -176,7 +176,7 @@ async def test_one_server_holds_the_socket_and_another_takes_over(rig, connect):
         assert len(await until(lambda: fake.polls)) == 1
         rig.runtime.lifecycle.abort()
         await fake.say(fake.bo, "second")
-        assert second.runtime.bridges.directory.all()[0].holder == second.runtime.workers.id
+        assert second.runtime.workspaces.chat.directory.all()[0].holder == second.runtime.workers.id
         page = await second.operator().channels.timeline("general")
         assert [event.content for event in page.items] == ["first", "second"]
     finally:

@@ -4,7 +4,7 @@ import pytest
 
 from threadwork.errors import InvalidError
 from threadwork.plan.types import STRING, Field
-from threadwork.service.chat.arguments import Invocation
+from threadwork.workflows.chat_commands import Invocation
 
 
 def values(typed):

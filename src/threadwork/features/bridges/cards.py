@@ -1,35 +1,32 @@
 """Approvals and tasks as cards with buttons, and the decision on every copy of one."""
 
-from typing import TYPE_CHECKING
-
 import msgspec
 from msgspec.structs import replace
 
 from threadwork.core import records as r
-from threadwork.features.bridges.directory import BridgeRecord
-from threadwork.features.bridges.platforms.addresses import Conversation
+from threadwork.features.bridges.accounts import Accounts
+from threadwork.features.bridges.directory import BridgeRecord, Directory
 from threadwork.features.bridges.platforms.fallbacks import as_commands
 from threadwork.features.bridges.platforms.outgoing import Choice, Outgoing
 from threadwork.features.bridges.platforms.text import Span, split
-from threadwork.features.bridges.sender import OUTCOME_ROOM, Parcel
+from threadwork.features.bridges.sender import OUTCOME_ROOM, BridgeSender, Parcel
 from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
+from threadwork.schemas.bridges import Conversation
 from threadwork.workspace.members import Member
 from threadwork.workspace.tasks import Task
 from threadwork.workspace.timeline.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 BUTTON_COMMANDS = ("approve", "reject", "answer")
 """A button's data is one of these, a colon and the task's id."""
 
 
 class Cards:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        runtime.hooks.on(self._settle, r.StepNoted, r.EffectAbandoned)
+    def __init__(self, storage: Storage, sender: BridgeSender) -> None:
+        self._db, self._workspaces, self._sender = storage.db, storage.workspaces, sender
+        self._directory, self._accounts = Directory(storage), Accounts(storage.db)
 
     def show(
         self,
@@ -40,9 +37,9 @@ class Cards:
         asked: list[Member],
     ) -> None:
         """For a request, or the notice that it was escalated."""
-        bridges, event, can = self._runtime.bridges, entry.event, record.platform.capabilities
+        event, can = entry.event, record.platform.capabilities
         task_id, people = event.values(events.TASK_TAG)[0], [each for each in asked if each.kind == "person"]
-        accounts = filter(None, (bridges.accounts.of_member(each.id).get(record.id) for each in people))
+        accounts = filter(None, (self._accounts.of_member(each.id).get(record.id) for each in people))
         in_private = [] if can.group_cards else [Conversation(account, direct=True) for account in accounts]
         request, is_approval = parcels[0], event.kind == events.APPROVAL_REQUESTED
         if is_escalation := bool(event.values(events.NOTICE_TAG)):
@@ -52,7 +49,7 @@ class Cards:
         buttons = _buttons(task_id, is_approval) if people else []
         for parcel in parcels:
             if is_escalation:
-                bridges.sender.post(record, parcel, entry.channel, entry.run)
+                self._sender.post(record, parcel, entry.channel, entry.run)
             elif parcel.conversation not in in_private:
                 self._post(record, entry, task_id, parcel, buttons if can.group_cards else [])
         unpinged = replace(request.message, text=_without_pings(request.message.text))
@@ -71,9 +68,7 @@ class Cards:
         if buttons and not platform.capabilities.buttons:
             commands = as_commands(buttons, platform.command_prefix)
             message = replace(message, text=[*message.text, commands], buttons=[])
-        delivery, text = self._runtime.bridges.sender.post(
-            record, replace(parcel, message=message), entry.channel, entry.run
-        )
+        delivery, text = self._sender.post(record, replace(parcel, message=message), entry.channel, entry.run)
         # What has no buttons left no room for the decision, and so gets a follow-up.
         kept = msgspec.json.encode(text if message.buttons else []).decode()
         self._db.execute(
@@ -82,18 +77,14 @@ class Cards:
             (delivery, record.id, parcel.conversation.key, entry.run, task, kept),
         )
 
-    def _settle(self, run: LiveRun, record: r.StepNoted | r.EffectAbandoned) -> None:
-        bridges = self._runtime.bridges
+    def show_outcome(self, run: LiveRun, record: r.StepNoted | r.EffectAbandoned) -> None:
         for delivery, bridge_id, key, task_id, kept in self._db.all(
             "DELETE FROM bridge_cards WHERE run = ?"
             " AND task IN (SELECT id FROM tasks WHERE run = ? AND step = ? AND state <> 'open')"
             " RETURNING delivery, bridge, conversation, task, text",
             (run.id, run.id, record.step),
         ):
-            bridge, workspace = (
-                bridges.directory.get(bridge_id),
-                self._runtime.workspaces.known(run.row.workspace),
-            )
+            bridge, workspace = self._directory.get(bridge_id), self._workspaces.known(run.row.workspace)
             task, text = workspace.tasks.get(task_id), msgspec.json.decode(kept, type=list[Span])
             room = OUTCOME_ROOM - bridge.platform.measure(Span("\n\n"))
             outcome = split([Span(_outcome(workspace, task), bold=True)], room, bridge.platform.measure)[0]
@@ -105,7 +96,7 @@ class Cards:
                 root=workspace.timeline.get(task.terms.event).root,
                 replaces=delivery if edits else None,
             )
-            bridges.sender.enqueue(bridge, parcel, task.terms.channel, run.id)
+            self._sender.enqueue(bridge, parcel, task.terms.channel, run.id)
 
 
 def _without_pings(text: list[Span]) -> list[Span]:

@@ -5,28 +5,32 @@ from contextlib import asynccontextmanager
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from threadwork.errors import missing_extra
 from threadwork.features.bridges import platforms
-from threadwork.features.bridges.directory import BridgeRecord
+from threadwork.features.bridges.directory import BridgeRecord, Directory
 from threadwork.features.bridges.platforms.base import QUOTA_SPENT, REVOKED, Bridge, Context
 from threadwork.features.bridges.platforms.caches import Errands
 from threadwork.net.failures import DeliveryError
+from threadwork.runtime.runs.announcer import Announcer
+from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.storage import Storage
 from threadwork.skills.base import PermanentError
 from threadwork.skills.extras import preload
 from threadwork.skills.secrets import Secrets
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
 
 NOT_SET_UP = "not_set_up"
 NEEDS_A_PERSON = (REVOKED, QUOTA_SPENT, NOT_SET_UP)
 
 
 class Connections:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
+    def __init__(self, storage: Storage, secrets: SecretStore, announcer: Announcer) -> None:
+        self._commits, self._workspaces, self._reading = (
+            storage.commits,
+            storage.workspaces,
+            storage.runs.reading,
+        )
+        self._directory, self._secret_store, self._announcer = Directory(storage), secrets, announcer
         self._open: dict[str, Bridge] = {}
         self._closing = Errands()
 
@@ -40,11 +44,11 @@ class Connections:
                 if setting.default is None:
                     raise DeliveryError(NOT_SET_UP, str(error), reach="unsent") from None
                 values[setting.name] = setting.default
-        return Context(values, record.webhook_url, record.api_url, self._runtime.clock.now)
+        return Context(values, record.webhook_url, record.api_url, self._commits.clock.now)
 
     @asynccontextmanager
     async def using(self, record: BridgeRecord) -> AsyncIterator[Bridge]:
-        """A `DeliveryError` leaves here without secrets. The admins hear of one that they must mend."""
+        """A `DeliveryError` leaves here without secrets. The admins hear of one that they must fix."""
         secrets = self._secrets(record)
         try:
             yield await self._get(record, self.context(record, secrets))
@@ -55,7 +59,7 @@ class Connections:
             raise
 
     def report(self, record: BridgeRecord, trouble: str | None) -> None:
-        self._runtime.commits.post(partial(self._report, record, trouble))
+        self._commits.post(partial(self._report, record, trouble))
 
     def drop(self, bridge_id: str) -> None:
         if (bridge := self._open.pop(bridge_id, None)) is not None:
@@ -67,8 +71,8 @@ class Connections:
         await self._closing.finish()
 
     def _secrets(self, record: BridgeRecord) -> Secrets:
-        with self._runtime.reading():
-            return self._runtime.secrets.for_call(record.workspace)
+        with self._reading():
+            return self._secret_store.for_call(record.workspace)
 
     async def _get(self, record: BridgeRecord, context: Context) -> Bridge:
         module = f"{platforms.__name__}.{record.platform_name}.bridge"
@@ -84,15 +88,15 @@ class Connections:
 
     def _report(self, record: BridgeRecord, trouble: str | None) -> None:
         """Only the first trouble in a row is told."""
-        runtime, directory = self._runtime, self._runtime.bridges.directory
+        directory = self._directory
         stored = next((each for each in directory.all(record.workspace) if each.id == record.id), None)
         if stored is None or stored.trouble == trouble:
             return
         directory.set_trouble(record.id, trouble)
         if stored.trouble is None:
-            workspace = runtime.workspaces.known(record.workspace)
+            workspace = self._workspaces.known(record.workspace)
             text = (
                 f"The bridge '{record.name}' does not work: {trouble}. Its messages wait for up to a day."
                 f" `threadwork bridge check {record.name}` says more."
             )
-            runtime.announcer.notify(workspace, workspace.members.with_role("admin"), "bridge", text)
+            self._announcer.notify(workspace, workspace.members.with_role("admin"), "bridge", text)

@@ -1,17 +1,19 @@
 """The bridges of the store, and what each is linked to."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
 from threadwork.errors import NotFoundError, did_you_mean
 from threadwork.features.bridges.platforms import find_platform
-from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.platform import Platform, Setting
-from threadwork.schemas.bridges import WEBHOOKS
-from threadwork.store.database import Database
+from threadwork.runtime.storage import Storage
+from threadwork.schemas.bridges import WEBHOOKS, Conversation
 from threadwork.workspace.issuers import OPERATOR
+
+TOPIC = "bridges"
+"""Announced when a bridge is saved, removed or taken by a server."""
 
 
 class BridgeRecord(msgspec.Struct, frozen=True):
@@ -54,8 +56,8 @@ class Link(NamedTuple):
 
 
 class Directory:
-    def __init__(self, db: Database, now: Callable[[], int]) -> None:
-        self._db, self._now = db, now
+    def __init__(self, storage: Storage) -> None:
+        self._db, self._commits, self._now = storage.db, storage.commits, storage.commits.clock.now
 
     def save(self, bridge: BridgeRecord) -> None:
         settings = msgspec.json.encode(bridge.settings).decode()
@@ -68,9 +70,11 @@ class Directory:
                 *(settings, bridge.public_url, bridge.api_url),
             ),
         )
+        self._announce()
 
     def remove(self, bridge_id: str) -> None:
         self._db.execute("DELETE FROM bridges WHERE id = ?", (bridge_id,))
+        self._announce()
 
     def get(self, bridge_id: str) -> BridgeRecord:
         if found := self._where("id = ?", bridge_id):
@@ -89,15 +93,13 @@ class Directory:
     def has_any(self, workspace: str) -> bool:
         return bool(self._db.one("SELECT 1 FROM bridges WHERE workspace = ? LIMIT 1", (workspace,)))
 
-    def hold(self, bridge_id: str, worker: str) -> bool:
+    def hold(self, bridge_id: str, worker: str) -> None:
         """Unless another has it, or this worker was taken for dead."""
-        return bool(
-            self._db.execute(
-                "UPDATE bridges SET holder = ? WHERE id = ? AND holder IS NULL"
-                " AND ? IN (SELECT id FROM workers)",
-                (worker, bridge_id, worker),
-            )
+        sql = (
+            "UPDATE bridges SET holder = ? WHERE id = ? AND holder IS NULL AND ? IN (SELECT id FROM workers)"
         )
+        if self._db.execute(sql, (worker, bridge_id, worker)):
+            self._announce()
 
     def set_trouble(self, bridge_id: str, trouble: str | None) -> None:
         self._db.execute("UPDATE bridges SET trouble = ? WHERE id = ?", (trouble, bridge_id))
@@ -150,6 +152,9 @@ class Directory:
 
     def links_to(self, channel_id: str) -> list[Link]:
         return self._links("channel = ?", channel_id)
+
+    def _announce(self) -> None:
+        self._commits.after_commit(partial(self._commits.changes.announce, TOPIC))
 
     def _links(self, condition: str, *parameters: str) -> list[Link]:
         rows = self._db.all(

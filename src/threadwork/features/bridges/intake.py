@@ -1,48 +1,52 @@
 """An event from a platform, and all that it causes, in one job."""
 
 import re
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from threadwork.access import credentials
-from threadwork.access.access import Access
 from threadwork.compiler.fields import must_be_given
 from threadwork.core.records import Actor
 from threadwork.errors import NotFoundError, StoreError, ThreadworkError
 from threadwork.expr.data import as_text
+from threadwork.features.bridges.accounts import Accounts
 from threadwork.features.bridges.cards import BUTTON_COMMANDS
-from threadwork.features.bridges.directory import BridgeRecord
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
+from threadwork.features.bridges.directory import BridgeRecord, Directory
+from threadwork.features.bridges.ledger import Ledger
 from threadwork.features.bridges.platforms.inbound import Button, Command, Form, Inbound, Message, Reaction
 from threadwork.features.bridges.platforms.outgoing import (
     MAX_QUESTIONS,
-    Outgoing,
     Question,
     Questions,
     Response,
 )
-from threadwork.features.bridges.platforms.text import Span
-from threadwork.features.bridges.sender import Parcel
+from threadwork.features.bridges.relay import Relay
+from threadwork.features.bridges.sender import BridgeSender
 from threadwork.plan.types import Field
-from threadwork.service.chat.arguments import Invocation, MissingError, hint
-from threadwork.service.chat.callers import Caller
-from threadwork.service.chat.commands import FIELD_ERRORS, Commands, refusal
+from threadwork.runtime.storage import Storage
+from threadwork.schemas.bridges import Conversation, Ref
+from threadwork.workflows.chat_commands import FIELD_ERRORS, Commands, Invocation, MissingError, hint, refusal
+from threadwork.workflows.triggers.triggers import Triggers
+from threadwork.workspace.chat_platforms import Caller
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Entry
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 
 _MAX_MENTIONS = 100
 _MENTION = re.compile(r"(?<!\w)@(\w+)")
 
 
-def take(runtime: "Runtime", commands: Commands, record: BridgeRecord, event: Inbound) -> Response:
+def take(
+    storage: Storage,
+    triggers: Triggers,
+    commands: Commands,
+    sender: BridgeSender,
+    relay: Relay,
+    record: BridgeRecord,
+    event: Inbound,
+) -> Response:
     """Raises only `StoreError`: whatever else goes wrong would go wrong again, so it is acknowledged."""
     try:
-        arrival = _Arrival(runtime, commands, runtime.bridges.directory.get(record.id), event)
+        arrival = _Arrival(storage, triggers, commands, sender, relay, record.id, event)
     except NotFoundError:
         return Response()
     if not arrival.is_new():
@@ -60,14 +64,25 @@ def take(runtime: "Runtime", commands: Commands, record: BridgeRecord, event: In
 
 
 class _Arrival:
-    def __init__(self, runtime: "Runtime", commands: Commands, record: BridgeRecord, event: Inbound) -> None:
-        self._runtime, self._commands, self._record, self._event = runtime, commands, record, event
-        self._bridges, self._now, self._where = runtime.bridges, runtime.commits.now, event.conversation
-        self._workspace = runtime.workspaces.known(record.workspace)
-        self._link = self._bridges.directory.link_at(record.id, self._where)
+    def __init__(
+        self,
+        storage: Storage,
+        triggers: Triggers,
+        commands: Commands,
+        sender: BridgeSender,
+        relay: Relay,
+        bridge_id: str,
+        event: Inbound,
+    ) -> None:
+        self._triggers, self._commands, self._sender, self._relay = triggers, commands, sender, relay
+        directory, self._accounts, self._ledger = Directory(storage), Accounts(storage.db), Ledger(storage.db)
+        self._record = record = directory.get(bridge_id)
+        self._event, self._now, self._where = event, storage.commits.now, event.conversation
+        self._workspace = storage.workspaces.known(record.workspace)
+        self._link = directory.link_at(record.id, self._where)
         self._message: Ref | None = getattr(event, "message", None)
         self.caller: Caller | None = None
-        if holder := self._bridges.accounts.holder(record.id, event.account):
+        if holder := self._accounts.holder(record.id, event.account):
             self.caller = Caller(
                 workspace=record.workspace,
                 member=holder.member,
@@ -80,12 +95,12 @@ class _Arrival:
                 prefix=record.platform.command_prefix,
             )
             if not holder.used:
-                self._bridges.accounts.mark_used(record.id, event.account)
-                credentials.take_up(self.caller.access(runtime))
+                self._accounts.mark_used(record.id, event.account)
+                credentials.take_up(commands.access(self.caller))
 
     def is_new(self) -> bool:
         """Not a repeat, another event of one message, or the echo of our own."""
-        ledger, bridge_id, event = self._bridges.ledger, self._record.id, self._event
+        ledger, bridge_id, event = self._ledger, self._record.id, self._event
         if not ledger.is_first(bridge_id, f"event/{event.id}", self._now):
             return False
         if isinstance(event, Message | Command) and event.message is not None:
@@ -116,15 +131,13 @@ class _Arrival:
             if self._commands.hear(caller, text):
                 return
         if entry is not None:
-            self._runtime.triggers.offer(self._workspace, entry, self._author(entry))
+            self._triggers.offer(self._workspace, entry, self._author(entry))
 
     def react(self, event: Reaction) -> None:
         if (member := self._speaker()) and (target := self._event_of(event.target)):
-            speaker = self._runtime.triggers.speaker(
-                self._workspace, member, self._channel_of(target), target
-            )
+            speaker = self._triggers.speaker(self._workspace, member, self._channel_of(target), target)
             entry = self._workspace.timeline.react(speaker, target, event.emoji, self._now)
-            self._runtime.triggers.offer(self._workspace, entry, self._author(entry))
+            self._triggers.offer(self._workspace, entry, self._author(entry))
 
     def press(self, event: Button | Form) -> Response:
         name, _, task = event.data.partition(":")
@@ -153,16 +166,14 @@ class _Arrival:
             return replace(self._in_private(refusal(error)), errors=errors)
         return self._in_private(answer)
 
-    def reply(self, text: str, where: Conversation | None = None) -> None:
-        quoted = None if where else self._message
-        parcel = Parcel(conversation=where or self._where, message=Outgoing([Span(text)]), quoted=quoted)
-        self._bridges.sender.post(self._record, parcel)
+    def reply(self, text: str) -> None:
+        self._sender.say(self._record, self._where, text, self._message)
 
     def _placed(self, caller: Caller, entry: Entry | None, reply_to: str | None) -> Caller:
         caller = replace(caller, event=entry.event.id if entry else None)
         if reply_to is None:
             return caller
-        asked = self._bridges.ledger.is_question(self._record.id, self._where, reply_to, caller.member)
+        asked = self._ledger.is_question(self._record.id, self._where, reply_to, caller.member)
         return replace(
             caller,
             replies_to=(reply_to, entry.root) if entry and entry.root else (reply_to,),
@@ -175,21 +186,21 @@ class _Arrival:
             return None
         workspace, channel = self._workspace, self._workspace.channels.get(self._link.channel)
         parent = parent if parent and self._channel_of(parent) == channel.id else None
-        speaker = self._runtime.triggers.speaker(workspace, member, channel.id, parent)
+        speaker = self._triggers.speaker(workspace, member, channel.id, parent)
         named = workspace.timeline.compose(channel, [("author", text)])[1]
         readers = [each for each in pinged if workspace.channels.can_read(channel, each)]
         mentions = [*{each.id: each for each in (*named, *readers)}.values()]
-        with self._bridges.relay.arriving_from((self._record.id, self._where)):
+        with self._relay.arriving_from((self._record.id, self._where)):
             entry = workspace.timeline.post(
                 speaker, channel, text, self._now, mentions=mentions, reply_to=parent
             )
         if self._message is not None:
-            self._bridges.ledger.pair(self._record.id, self._where, self._message, entry.event.id, self._now)
+            self._ledger.pair(self._record.id, self._where, self._message, entry.event.id, self._now)
         return entry
 
     def _members_of(self, accounts: tuple[str, ...]) -> dict[str, Member]:
         some = [*dict.fromkeys(accounts)][:_MAX_MENTIONS]
-        linked = {account: self._bridges.accounts.member(self._record.id, account) for account in some}
+        linked = {account: self._accounts.member(self._record.id, account) for account in some}
         return {account: self._workspace.members.get(member) for account, member in linked.items() if member}
 
     def _speaker(self) -> Member | None:
@@ -202,20 +213,21 @@ class _Arrival:
         return Actor(str(entry.author), issued_by=self._link.issued_by if self._link else "")
 
     def _event_of(self, message: str | None) -> str | None:
-        return message and self._bridges.ledger.event_of(self._record.id, self._where, message)
+        return message and self._ledger.event_of(self._record.id, self._where, message)
 
     def _channel_of(self, event_id: str) -> str:
         return self._workspace.timeline.get(event_id).channel
 
     def _identify(self, words: list[str]) -> str:
-        accounts, account = self._bridges.accounts, self._event.account
+        accounts, account = self._accounts, self._event.account
         if not words or not account:
             return f"This conversation is {self._where.key}, and your account is {account or 'hidden'}."
         if (holder := accounts.redeem(self._record.id, words[0], self._now)) is None:
             return "That code is wrong, used or too old."
         accounts.link(self._record.id, account, holder.member, holder.issuer)
         member = self._workspace.members.get(holder.member)
-        access = Access(self._runtime, self._workspace, member, operator=False, issuer=holder.issuer)
+        caller = Caller(workspace=self._workspace.id, member=member.id, by=holder.issuer.actor(member.id))
+        access = self._commands.access(caller)
         access.record("account.linked", member.name, bridge=self._record.name, account=account)
         credentials.take_up(access)
         return f"Your account is now linked to {member.name}."
@@ -230,7 +242,7 @@ class _Arrival:
         if self._record.platform.capabilities.private_answers:
             return Response(text)
         if self._event.account:
-            self.reply(text, Conversation(self._event.account, direct=True))
+            self._sender.say(self._record, Conversation(self._event.account, direct=True), text)
         return Response()
 
 

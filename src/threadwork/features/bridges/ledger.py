@@ -2,8 +2,8 @@
 
 import msgspec
 
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.runtime.outbox.letters import Delivery, decode_delivery
+from threadwork.schemas.bridges import Conversation, Ref
 from threadwork.store.database import Database
 
 KEPT_MS = 30 * 86_400_000

@@ -6,24 +6,26 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from threadwork.core.retries import backoff_ms
 from threadwork.errors import StoreError
-from threadwork.features.bridges.connections import NEEDS_A_PERSON
-from threadwork.features.bridges.directory import BridgeRecord
+from threadwork.features.bridges.connections import NEEDS_A_PERSON, Connections
+from threadwork.features.bridges.directory import TOPIC, BridgeRecord, Directory
+from threadwork.features.bridges.ledger import Ledger
 from threadwork.features.bridges.pacing import sleep_until
-from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.base import LOOKBACK_MS, Context
+from threadwork.features.bridges.platforms.caches import Errands
 from threadwork.features.bridges.platforms.inbound import Inbound
 from threadwork.features.bridges.platforms.outgoing import Response
+from threadwork.features.bridges.sender import BridgeSender
 from threadwork.net.failures import DeliveryError
 from threadwork.runtime.commits import log
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.storage import Storage
+from threadwork.runtime.workers import Workers
+from threadwork.schemas.bridges import Conversation
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
-TOPIC = "bridges"
 _PATROL_SECONDS = 1
 _FIRST_PAUSE_MS = 1000
 _LONGEST_PAUSE_MS = 300_000
@@ -35,14 +37,23 @@ Take = Callable[[BridgeRecord, Inbound], Response]
 
 
 class BridgeInbox:
-    def __init__(self, runtime: "Runtime", record: BridgeRecord, take: Take) -> None:
-        self._runtime, self._record, self._take = runtime, record, take
+    def __init__(
+        self,
+        storage: Storage,
+        connections: Connections,
+        sender: BridgeSender,
+        take: Take,
+        record: BridgeRecord,
+    ) -> None:
+        self._commits, self._reading = storage.commits, storage.runs.reading
+        self._directory, self._ledger = Directory(storage), Ledger(storage.db)
+        self._connections, self._sender, self._take, self._record = connections, sender, take, record
         self.connected_at_ms: int | None = None
         self.has_received = False
 
     async def receive(self, event: Inbound) -> Response:
         try:
-            response = await self._runtime.commits.submit(partial(self._take, self._record, event))
+            response = await self._commits.submit(partial(self._take, self._record, event))
         except StoreError:
             raise
         except Exception as error:  # It would fail again, and hold up all the events after it.
@@ -52,35 +63,28 @@ class BridgeInbox:
         return response
 
     async def heard(self, conversation: Conversation, at_ms: int) -> None:
-        runtime = self._runtime
-        at_ms = min(at_ms, runtime.clock.now())
-        await runtime.commits.submit(
-            partial(runtime.bridges.ledger.note_heard, self._record.id, conversation, at_ms)
-        )
+        at_ms = min(at_ms, self._commits.clock.now())
+        await self._commits.submit(partial(self._ledger.note_heard, self._record.id, conversation, at_ms))
 
     def gaps(self) -> dict[Conversation, int]:
-        runtime, bridge_id = self._runtime, self._record.id
-        now, found = runtime.clock.now(), {}
-        with runtime.reading():
-            for conversation, linked_ms in runtime.bridges.directory.linked_since(bridge_id).items():
-                heard_ms = runtime.bridges.ledger.last_heard_ms(bridge_id, conversation)
+        bridge_id = self._record.id
+        now, found = self._commits.clock.now(), {}
+        with self._reading():
+            for conversation, linked_ms in self._directory.linked_since(bridge_id).items():
+                heard_ms = self._ledger.last_heard_ms(bridge_id, conversation)
                 since_ms = max(linked_ms or 0, heard_ms - _OVERLAP_MS)
                 found[conversation] = max(since_ms, now - LOOKBACK_MS) if since_ms else now
         return found
 
     async def moved(self, old: Conversation, new: Conversation) -> None:
-        await self._runtime.commits.submit(
-            partial(self._runtime.bridges.directory.move, self._record.id, old, new)
-        )
+        await self._commits.submit(partial(self._directory.move, self._record.id, old, new))
 
     async def settled(self, key: str, error: DeliveryError | None) -> None:
-        await self._runtime.commits.submit(
-            partial(self._runtime.bridges.sender.settle, self._record.id, key, error)
-        )
+        await self._commits.submit(partial(self._sender.settle, self._record.id, key, error))
 
     def connected(self) -> None:
-        self.connected_at_ms = self._runtime.clock.now()
-        self._runtime.bridges.connections.report(self._record, None)
+        self.connected_at_ms = self._commits.clock.now()
+        self._connections.report(self._record, None)
 
 
 class _Listener(NamedTuple):
@@ -90,54 +94,61 @@ class _Listener(NamedTuple):
 
 
 class Listeners:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        storage: Storage,
+        workers: Workers,
+        connections: Connections,
+        inbox: Callable[[BridgeRecord], BridgeInbox],
+    ) -> None:
+        self._commits, self._directory = storage.commits, Directory(storage)
+        self._workers, self._connections, self._inbox = workers, connections, inbox
         self._listeners: dict[str, _Listener] = {}
 
-    async def patrol(self, take: Take) -> None:
+    def register(self, hooks: Hooks) -> None:
+        patrol = Errands()
+        hooks.begin_reading.append(lambda: patrol.start(self._patrol()))
+        hooks.abort.append(patrol.abort)
+        hooks.closed.append(patrol.finish)
+
+    async def _patrol(self) -> None:
         try:
             while True:
                 with suppress(StoreError):
-                    self._follow_the_store(take)
+                    self._follow_the_store()
                 with suppress(Exception):  # It belongs to a job, which has reported it.
-                    await self._runtime.changes.wait(TOPIC, _PATROL_SECONDS)
+                    await self._commits.changes.wait(TOPIC, _PATROL_SECONDS)
         finally:
             tasks = [listener.task for listener in self._listeners.values()]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _follow_the_store(self, take: Take) -> None:
-        runtime, bridges = self._runtime, self._runtime.bridges
+    def _follow_the_store(self) -> None:
         wanted = {}
-        for record in bridges.directory.all() if runtime.workers.accepting else ():
+        for record in self._directory.all() if self._workers.accepting else ():
             if record.holder is None:
-                runtime.commits.post(partial(self._hold, record))
+                self._commits.post(partial(self._directory.hold, record.id, self._workers.id))
             with suppress(DeliveryError):  # Its secrets are yet to be set.
                 wanted[record.id] = (
                     record,
-                    (record.holder == runtime.workers.id, bridges.connections.context(record)),
+                    (record.holder == self._workers.id, self._connections.context(record)),
                 )
         for bridge_id, listener in [*self._listeners.items()]:
             if bridge_id not in wanted or wanted[bridge_id][1] != listener.terms:
                 self._listeners.pop(bridge_id).task.cancel()
             if bridge_id not in wanted:
-                bridges.connections.drop(bridge_id)
+                self._connections.drop(bridge_id)
         for bridge_id, (record, terms) in wanted.items():
             if bridge_id not in self._listeners:
-                task = asyncio.create_task(self._listen(record, take, holds=terms[0]))
+                task = asyncio.create_task(self._listen(record, holds=terms[0]))
                 self._listeners[bridge_id] = _Listener(terms, task)
 
-    def _hold(self, record: BridgeRecord) -> None:
-        runtime = self._runtime
-        if runtime.bridges.directory.hold(record.id, runtime.workers.id):
-            runtime.bridges.changed()
-
-    async def _listen(self, record: BridgeRecord, take: Take, *, holds: bool) -> None:
+    async def _listen(self, record: BridgeRecord, *, holds: bool) -> None:
         """A server that does not hold the bridge only loads its SDK, or a first webhook would be late."""
-        clock, connections, failures = self._runtime.clock, self._runtime.bridges.connections, 0
+        clock, connections, failures = self._commits.clock, self._connections, 0
         while True:
-            inbox, at_least_ms = BridgeInbox(self._runtime, record, take), 0
+            inbox, at_least_ms = self._inbox(record), 0
             try:
                 async with connections.using(record) as bridge:
                     if holds:

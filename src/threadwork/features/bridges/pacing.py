@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from threadwork.features.bridges.directory import BridgeRecord
-from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.limits.buckets import Buckets
+from threadwork.schemas.bridges import Conversation
 
 
 async def sleep_until(clock: Clock, at_ms: int) -> None:

@@ -6,29 +6,30 @@ from threadwork.features.bridges.accounts import Accounts
 from threadwork.features.bridges.connections import Connections
 from threadwork.features.bridges.directory import BridgeRecord, Directory
 from threadwork.features.bridges.platforms import platforms
-from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.base import Inbox
 from threadwork.features.bridges.platforms.outgoing import Outgoing
 from threadwork.features.bridges.platforms.text import Span
 from threadwork.features.bridges.sender import BridgeSender, Parcel
 from threadwork.net.failures import DeliveryError
-from threadwork.schemas.bridges import WebRequest, WebResponse
+from threadwork.runtime.storage import Storage
+from threadwork.schemas.bridges import Conversation, Ref, WebRequest, WebResponse
 from threadwork.schemas.views import stamp
-from threadwork.workspace.chat_platforms import ChatPlatforms, EndedAccount
-from threadwork.workspace.workspaces import Workspaces
+from threadwork.workspace.chat_platforms import Caller, ChatPlatforms, EndedAccount
 
 
 class BridgedPlatforms(ChatPlatforms):
     def __init__(
         self,
-        workspaces: Workspaces,
-        directory: Directory,
-        accounts: Accounts,
+        storage: Storage,
         connections: Connections,
         sender: BridgeSender,
         inbox: Callable[[BridgeRecord], Inbox],
     ) -> None:
-        self._workspaces, self.directory, self.accounts = workspaces, directory, accounts
+        self._workspaces, self.directory, self.accounts = (
+            storage.workspaces,
+            Directory(storage),
+            Accounts(storage.db),
+        )
         self.connections, self.sender, self.inbox = connections, sender, inbox
 
     def titles(self) -> dict[str, str]:
@@ -58,8 +59,24 @@ class BridgedPlatforms(ChatPlatforms):
 
     def tell(self, member: str, text: str) -> None:
         for bridge, account in self.accounts.of_member(member).items():
-            parcel = Parcel(conversation=Conversation(account, direct=True), message=Outgoing([Span(text)]))
-            self.sender.post(self.directory.get(bridge), parcel)
+            self.sender.say(self.directory.get(bridge), Conversation(account, direct=True), text)
+
+    def reply(self, caller: Caller, text: str, *, asks: bool) -> None:
+        assert caller.conversation is not None
+        timeline = self._workspaces.known(caller.workspace).timeline
+        root = timeline.get(caller.event).root if caller.event else None
+        # A thread that the timeline does not know goes on under its first message.
+        quoted = Ref(caller.replies_to[0]) if caller.in_thread and root is None else caller.message
+        parcel = Parcel(
+            conversation=caller.conversation,
+            message=Outgoing([Span(text)]),
+            quoted=quoted,
+            root=root,
+            asks=caller.member if asks else None,
+        )
+        for record in self.directory.all(caller.workspace):
+            if record.id == caller.bridge:
+                self.sender.post(record, parcel, caller.channel)
 
     def end_all(self, workspace: str, member: str) -> list[EndedAccount]:
         guests = self.directory.end_guests_of(member, unless_the_operators=False)

@@ -2,37 +2,36 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from threadwork.features.bridges.directory import BridgeRecord
-from threadwork.features.bridges.platforms.addresses import Conversation
+from threadwork.features.bridges.accounts import Accounts
+from threadwork.features.bridges.cards import Cards
+from threadwork.features.bridges.directory import BridgeRecord, Directory
 from threadwork.features.bridges.platforms.outgoing import Outgoing
 from threadwork.features.bridges.platforms.text import Span
-from threadwork.features.bridges.sender import Parcel
+from threadwork.features.bridges.sender import BridgeSender, Parcel
+from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
+from threadwork.schemas.bridges import Conversation
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline import emoji
 from threadwork.workspace.timeline.mentions import Pieces, member_pieces
 from threadwork.workspace.timeline.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 _KINDS = frozenset((events.MESSAGE, events.DIFF, events.REACTION, events.APPROVAL_REQUESTED))
 _MAX_PINGS = 10
 
-Place = tuple[str, Conversation]
+BridgedConversation = tuple[str, Conversation]
 
 
 class Relay:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._source: Place | None = None
-        runtime.workspaces.on_stored.append(self._stored)
+    def __init__(self, storage: Storage, sender: BridgeSender, cards: Cards) -> None:
+        self._workspaces, self._sender, self._cards = storage.workspaces, sender, cards
+        self._directory, self._accounts = Directory(storage), Accounts(storage.db)
+        self._source: BridgedConversation | None = None
 
     @contextmanager
-    def arriving_from(self, place: Place) -> Iterator[None]:
+    def arriving_from(self, place: BridgedConversation) -> Iterator[None]:
         """What is stored meanwhile does not go back there, and its text is no Markdown."""
         self._source = place
         try:
@@ -40,42 +39,42 @@ class Relay:
         finally:
             self._source = None
 
-    def _stored(self, workspace_id: str, entry: Entry, pieces: Pieces | None) -> None:
-        bridges, event = self._runtime.bridges, entry.event
-        if event.kind not in _KINDS or not bridges.directory.has_any(workspace_id):
+    def copy_out(self, workspace_id: str, entry: Entry, pieces: Pieces | None) -> None:
+        event = entry.event
+        if event.kind not in _KINDS or not self._directory.has_any(workspace_id):
             return
-        workspace = self._runtime.workspaces.known(workspace_id)
+        workspace = self._workspaces.known(workspace_id)
         places = [place for place in self._places(workspace, entry) if place != self._source]
         if not places:
             return
         woken = workspace.timeline.woken(entry)
         text = self._text(workspace, entry, pieces)
         for bridge_id in dict.fromkeys(bridge_id for bridge_id, _ in places):
-            record = bridges.directory.get(bridge_id)
+            record = self._directory.get(bridge_id)
             conversations = [where for each, where in places if each == bridge_id]
             if event.kind == events.REACTION:
                 self._react(record, conversations, entry)
                 continue
             parcels = [self._parcel(record, where, entry, text, woken) for where in conversations]
             if entry.run and event.values(events.TASK_TAG):
-                bridges.cards.show(workspace, record, entry, parcels, woken)
+                self._cards.show(workspace, record, entry, parcels, woken)
                 continue
             for parcel in parcels:
-                bridges.sender.post(record, parcel, entry.channel, entry.run or None)
+                self._sender.post(record, parcel, entry.channel, entry.run or None)
 
-    def _places(self, workspace: Workspace, entry: Entry) -> list[Place]:
+    def _places(self, workspace: Workspace, entry: Entry) -> list[BridgedConversation]:
         """A workflow's direct message goes to its recipient's accounts. A notice does not, or a broken
         bridge would be sent the news of itself."""
-        bridges, channel = self._runtime.bridges, workspace.channels.get(entry.channel)
+        channel = workspace.channels.get(entry.channel)
         if not channel.direct:
-            return [(link.bridge, link.conversation) for link in bridges.directory.links_to(channel.id)]
+            return [(link.bridge, link.conversation) for link in self._directory.links_to(channel.id)]
         if not entry.run or entry.event.values(events.NOTICE_TAG):
             return []
         return [
             (bridge_id, Conversation(account, direct=True))
             for member in workspace.timeline.woken(entry)
             if workspace.channels.can_read(channel, member)
-            for bridge_id, account in bridges.accounts.of_member(member.id).items()
+            for bridge_id, account in self._accounts.of_member(member.id).items()
         ]
 
     def _text(self, workspace: Workspace, entry: Entry, pieces: Pieces | None) -> list[Span]:
@@ -95,7 +94,7 @@ class Relay:
         self, record: BridgeRecord, where: Conversation, entry: Entry, text: list[Span], woken: list[Member]
     ) -> Parcel:
         """Only those whom the timeline woke are pinged, on a line of their own."""
-        event, accounts = entry.event, self._runtime.bridges.accounts
+        event, accounts = entry.event, self._accounts
         silent = "false" in event.values(events.NOTIFY_TAG)
         pings: list[Span] = []
         for member in () if where.direct or silent else woken[:_MAX_PINGS]:
@@ -111,7 +110,7 @@ class Relay:
         for where in conversations if entry.run and record.platform.capabilities.reactions else ():
             sign = emoji.normalise(entry.event.content)
             parcel = Parcel(conversation=where, parent=entry.event.target, emoji=sign)
-            self._runtime.bridges.sender.enqueue(record, parcel, entry.channel, entry.run)
+            self._sender.enqueue(record, parcel, entry.channel, entry.run)
 
 
 def _with_names(workspace: Workspace, pieces: Pieces) -> Pieces:

@@ -3,24 +3,26 @@
 import os
 from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from threadwork.errors import NotFoundError
-from threadwork.features.bridges.directory import BridgeRecord
+from threadwork.features.bridges.connections import Connections
+from threadwork.features.bridges.directory import BridgeRecord, Directory
+from threadwork.features.bridges.ledger import Ledger
 from threadwork.features.bridges.pacing import Pacing
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.base import REJECTED, WINDOW_CLOSED, Bridge, window_closed
 from threadwork.features.bridges.platforms.fallbacks import fitted, forms
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing
 from threadwork.features.bridges.platforms.text import Span, split
 from threadwork.net.failures import DeliveryError, refusal
+from threadwork.net.retries import PATIENCE_MS
+from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.letters import Attempt, Delivery
-from threadwork.runtime.outbox.outbox import Sender
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+from threadwork.runtime.outbox.outbox import Outbox, Sender
+from threadwork.runtime.storage import Storage
+from threadwork.schemas.bridges import Conversation, Ref
 
 OUTCOME_ROOM = 300
 """What a card leaves of its limit, for the decision to be added."""
@@ -64,9 +66,12 @@ class _Sending(msgspec.Struct):
 class BridgeSender(Sender):
     kind = "bridge"
 
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._pacing = Pacing(runtime.clock)
+    def __init__(
+        self, storage: Storage, connections: Connections, outbox: Outbox, dead_letters: DeadLetters
+    ) -> None:
+        self._commits, self._directory, self._ledger = storage.commits, Directory(storage), Ledger(storage.db)
+        self._connections, self._outbox, self._dead_letters = connections, outbox, dead_letters
+        self._pacing = Pacing(self._commits.clock)
 
     def post(
         self, record: BridgeRecord, parcel: Parcel, channel: str | None = None, run: str | None = None
@@ -83,6 +88,10 @@ class BridgeSender(Sender):
             delivery = self.enqueue(record, msgspec.structs.replace(parcel, message=text), channel, run)
         return delivery, parts[-1]
 
+    def say(self, record: BridgeRecord, where: Conversation, text: str, quoted: Ref | None = None) -> None:
+        """Inside a job. Plain text that is no copy of an event."""
+        self.post(record, Parcel(conversation=where, message=Outgoing([Span(text)]), quoted=quoted))
+
     def enqueue(self, record: BridgeRecord, parcel: Parcel, channel: str | None, run: str | None) -> str:
         delivery = Delivery(
             id=os.urandom(16).hex(),
@@ -95,30 +104,30 @@ class BridgeSender(Sender):
             channel=channel,
             run=run,
         )
-        self._runtime.outbound.outbox.add(delivery)
+        self._outbox.add(delivery)
         return delivery.id
 
     async def send(self, delivery: Delivery, attempt: int) -> Ref | DeliveryError | None:
         """Returns the error of a closed window, which is no failure: the message goes again."""
-        bridges, parcel = self._runtime.bridges, msgspec.convert(delivery.payload, Parcel)
+        parcel = msgspec.convert(delivery.payload, Parcel)
         try:
-            record = bridges.directory.get(delivery.target)
+            record = self._directory.get(delivery.target)
         except NotFoundError:
             raise refusal("removed", "the bridge was removed") from None
-        commits = self._runtime.commits
+        commits = self._commits
         doubted_ms = None if parcel.emoji else await commits.submit(partial(self._begin, record, delivery))
         again = attempt > 1 or doubted_ms is not None
-        sending = _Sending(record, parcel, delivery.id, again, doubted_ms, self._runtime.clock.now())
+        sending = _Sending(record, parcel, delivery.id, again, doubted_ms, self._commits.clock.now())
         try:
             sent = await self._send_in_some_form(sending)
         except DeliveryError as error:
             if error.reach != "unknown" and sending.doubted_ms is None:
-                commits.post(partial(bridges.ledger.forget_sending, record.id, delivery.id))
+                commits.post(partial(self._ledger.forget_sending, record.id, delivery.id))
             if error.reason != WINDOW_CLOSED:
                 raise
             return error
         if record.trouble is not None:
-            bridges.connections.report(record, None)
+            self._connections.report(record, None)
         return sent
 
     def delivered(self, delivery: Delivery, result: Any) -> None:
@@ -126,45 +135,54 @@ class BridgeSender(Sender):
         if isinstance(result, DeliveryError):
             self.settle(delivery.target, delivery.id, result, is_late=False)
         elif result is not None and parcel.asks is not None:
-            self._runtime.bridges.ledger.note_question(
-                delivery.target, parcel.conversation, result.id, parcel.asks, self._runtime.commits.now
+            self._ledger.note_question(
+                delivery.target, parcel.conversation, result.id, parcel.asks, self._commits.now
             )
         elif result is not None and parcel.event is not None:
-            self._runtime.bridges.ledger.pair(
+            self._ledger.pair(
                 delivery.target,
                 parcel.conversation,
                 result,
                 parcel.event,
-                self._runtime.commits.now,
+                self._commits.now,
                 delivery.id,
             )
-        self._runtime.bridges.ledger.forget_sending(delivery.target, delivery.id)
+        self._ledger.forget_sending(delivery.target, delivery.id)
 
     def refused(self, delivery: Delivery, error: DeliveryError) -> None:
-        self._runtime.bridges.ledger.release(delivery.target, delivery.id)
+        self._ledger.release(delivery.target, delivery.id)
 
     def settle(self, bridge_id: str, key: str, error: DeliveryError | None, *, is_late: bool = True) -> None:
         """Inside a job. Only the first word on a message counts."""
-        runtime = self._runtime
-        delivery = runtime.bridges.ledger.release(bridge_id, key)
+        delivery = self._ledger.release(bridge_id, key)
         if delivery is None or error is None:
             return
         parcel = msgspec.convert(delivery.payload, Parcel)
         if error.reason == WINDOW_CLOSED and not parcel.outside_window:
             # A late report can overtake the answer, and would take its own attempt for an earlier one.
-            may_repeat = not is_late and runtime.bridges.ledger.sending_since_ms(bridge_id, key) is not None
+            may_repeat = not is_late and self._ledger.sending_since_ms(bridge_id, key) is not None
             again = msgspec.structs.replace(parcel, outside_window=True, may_repeat=may_repeat)
-            self.post(runtime.bridges.directory.get(bridge_id), again, delivery.channel, delivery.run)
+            self.post(self._directory.get(bridge_id), again, delivery.channel, delivery.run)
         else:
-            attempt = Attempt(runtime.commits.now, error.reason, str(error))
-            runtime.outbound.dead_letters.add(delivery, error.reason, [attempt])
+            attempt = Attempt(self._commits.now, error.reason, str(error))
+            self._dead_letters.add(delivery, error.reason, [attempt])
 
     def check_replay(self, delivery: Delivery) -> None:
-        self._runtime.bridges.directory.get(delivery.target)
+        self._directory.get(delivery.target)
+
+    def doubt_waiting(self) -> None:
+        """Inside a job, in a restored store. The original may have sent what waits here."""
+        long_ago_ms = self._commits.now - PATIENCE_MS  # No platform still knows their keys.
+        for delivery in self._outbox.waiting(self.kind):
+            self._ledger.forget_sending(delivery.target, delivery.id)
+            self._ledger.note_sending(delivery.target, delivery.id, long_ago_ms)
+
+    def withdraw(self, record: BridgeRecord) -> None:
+        self._outbox.withdraw(self.kind, record.id)
 
     def _begin(self, record: BridgeRecord, delivery: Delivery) -> int | None:
         """A job. Returns when an earlier attempt began that may have arrived."""
-        ledger, now = self._runtime.bridges.ledger, self._runtime.commits.now
+        ledger, now = self._ledger, self._commits.now
         if record.platform.capabilities.receipts:  # First, because the receipt can overtake the answer.
             ledger.keep(delivery, now)
         if (doubted_ms := ledger.sending_since_ms(record.id, delivery.id)) is None:
@@ -202,7 +220,7 @@ class BridgeSender(Sender):
             )
             async with (
                 self._pacing.turn(record, parcel.conversation),
-                self._runtime.bridges.connections.using(record) as bridge,
+                self._connections.using(record) as bridge,
             ):
                 sent = await self._hand_over(bridge, sending, part, envelope, is_first=number == 1)
             sending.doubted_ms = sending.doubted_ms or sending.began_ms
@@ -213,13 +231,13 @@ class BridgeSender(Sender):
         if sending.doubted_ms is None or sending.parcel.replaces is not None:
             return sending.parcel.may_repeat
         kept_ms = sending.record.platform.capabilities.deduplicates_ms
-        return not kept_ms or self._runtime.clock.now() - sending.doubted_ms >= kept_ms
+        return not kept_ms or self._commits.clock.now() - sending.doubted_ms >= kept_ms
 
     async def _hand_over(
         self, bridge: Bridge, sending: _Sending, message: Outgoing, envelope: Envelope, *, is_first: bool
     ) -> Ref | None:
         record, parcel, where = sending.record, sending.parcel, envelope.conversation
-        ledger, can = self._runtime.bridges.ledger, record.platform.capabilities
+        ledger, can = self._ledger, record.platform.capabilities
         parent = parcel.quoted or ledger.message_of(record.id, where, parcel.parent, parcel.replaces)
         if parcel.emoji:
             if parent is not None:
@@ -236,5 +254,5 @@ class BridgeSender(Sender):
     def _is_outside_window(self, record: BridgeRecord, parcel: Parcel) -> bool:
         if (window_ms := record.platform.capabilities.window_ms) is None:
             return False
-        heard_ms = self._runtime.bridges.ledger.last_heard_ms(record.id, parcel.conversation)
-        return parcel.outside_window or self._runtime.clock.now() - heard_ms >= window_ms
+        heard_ms = self._ledger.last_heard_ms(record.id, parcel.conversation)
+        return parcel.outside_window or self._commits.clock.now() - heard_ms >= window_ms

@@ -18,10 +18,11 @@ from threadwork.errors import (
 from threadwork.features.bridges.accounts import CODE_LIFE_MS
 from threadwork.features.bridges.directory import BridgeRecord, Link
 from threadwork.features.bridges.platforms import find_platform
-from threadwork.features.bridges.platforms.addresses import Conversation
 from threadwork.features.bridges.platforms.platform import Platform
+from threadwork.features.bridges.port import BridgedPlatforms
 from threadwork.net.failures import DeliveryError
-from threadwork.schemas.bridges import BridgeCode, BridgeSetup, BridgeView, Finding, LinkView
+from threadwork.runtime.secrets import SecretStore
+from threadwork.schemas.bridges import BridgeCode, BridgeSetup, BridgeView, Conversation, Finding, LinkView
 from threadwork.schemas.views import instant
 from threadwork.skills.base import PermanentError
 from threadwork.workflows.rights import own_channel
@@ -32,9 +33,14 @@ _ID = re.compile(r"@?[!-?A-~][!-~]{0,199}")
 _URL = re.compile(r"https?://[^\s/?#@]+[^\s?#]*")
 
 
-class Bridges:
-    def __init__(self, access: Access) -> None:
-        self._access, self._workspace, self._bridges = access, access.workspace, access.runtime.bridges
+class BridgeService:
+    def __init__(self, access: Access, bridges: BridgedPlatforms, secrets: SecretStore) -> None:
+        self._access, self._workspace, self._bridges, self._secrets = (
+            access,
+            access.workspace,
+            bridges,
+            secrets,
+        )
 
     async def add(
         self,
@@ -67,7 +73,6 @@ class Bridges:
             record = BridgeRecord(old.id, old.workspace, called, kind, chosen, *urls)
             self._bridges.directory.save(record)
             access.record("bridge.saved", called, platform=kind)
-            self._bridges.changed()
             setup = known.setup(chosen, record.webhook_url or f"https://YOUR-SERVER{record.path}")
             return BridgeSetup(self._view(record), setup.steps, setup.manifest, self._missing(record))
 
@@ -99,10 +104,9 @@ class Bridges:
 
         def work() -> None:
             record = self._managed(bridge)
-            self._access.runtime.outbound.outbox.withdraw(self._bridges.sender.kind, record.id)
+            self._bridges.sender.withdraw(record)
             self._bridges.directory.remove(record.id)
             self._access.record("bridge.removed", record.name)
-            self._bridges.changed()
 
         await self._access.write(work)
 
@@ -209,7 +213,7 @@ class Bridges:
         return member
 
     def _missing(self, record: BridgeRecord) -> dict[str, str]:
-        look_up, missing = self._access.runtime.secrets.look_up(record.workspace), {}
+        look_up, missing = self._secrets.look_up(record.workspace), {}
         for name, setting in record.secrets.items():
             try:
                 look_up(name)
@@ -236,7 +240,7 @@ class Bridges:
             record.trouble,
             links,
             names,
-            self._bridges.port.revision(record.workspace, record.name),
+            self._bridges.revision(record.workspace, record.name),
         )
 
 

@@ -8,12 +8,16 @@ from threadwork.access.access import Access
 from threadwork.core import inputs
 from threadwork.errors import ClosedError, ConflictError, ForbiddenError, InvalidError, NotFoundError
 from threadwork.plan.types import STRING, Field
+from threadwork.runtime.dispatch.answers import Answers
+from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.reuse import may_flow
-from threadwork.service.chat.arguments import Invocation, MissingError
-from threadwork.service.chat.callers import Caller
 from threadwork.service.runs.rights import tasks_for
+from threadwork.service.runs.runs import ManualStarts
+from threadwork.workflows.bindings import Bindings
+from threadwork.workflows.chat_commands import Invocation, MissingError
 from threadwork.workflows.rights import require_binding, visible
+from threadwork.workspace.chat_platforms import Caller
 from threadwork.workspace.tasks import Kind, Task
 
 _FREE_TEXT = {"text": Field(STRING, required=True)}
@@ -25,13 +29,93 @@ class BuiltIn(NamedTuple):
     perform: Callable[[Access, Caller, Invocation], str]
 
 
-def _run(access: Access, caller: Caller, invocation: Invocation) -> str:
-    name = visible(access, invocation.subject("workflow")).name
-    binding = access.runtime.bindings.active(access.workspace.id, name)
-    require_binding(access, binding)
-    _require_here(access, caller, binding.channel, binding.label)
-    input = invocation.values(binding.version.plan.input, 1)
-    return f"Started run {access.runtime.manual_starts.start(access, name, input).id} of '{name}'."
+class BuiltInCommands:
+    def __init__(
+        self, bindings: Bindings, starts: ManualStarts, dispatcher: Dispatcher, answers: Answers
+    ) -> None:
+        self._bindings, self._starts, self._dispatcher, self._answers = bindings, starts, dispatcher, answers
+        self.by_name = {
+            "run": BuiltIn("WORKFLOW [ARGUMENTS]", "Start a workflow.", self._run),
+            "status": BuiltIn("RUN", "Say how a run stands.", _status),
+            "approve": BuiltIn(
+                "RUN [FIELD=…] [COMMENT]",
+                "Approve what a run asks of you.",
+                partial(self._respond, "approval"),
+            ),
+            "reject": BuiltIn("RUN [COMMENT]", "Reject it.", partial(self._respond, "approval")),
+            "answer": BuiltIn("RUN [ARGUMENTS]", "Answer a run's question.", partial(self._respond, "task")),
+            "cancel": BuiltIn(
+                "[RUN]", "Cancel a run, or the command that is asking you something.", self._cancel
+            ),
+        }
+
+    def _run(self, access: Access, caller: Caller, invocation: Invocation) -> str:
+        name = visible(access, invocation.subject("workflow")).name
+        binding = self._bindings.active(access.workspace.id, name)
+        require_binding(access, binding)
+        _require_here(access, caller, binding.channel, binding.label)
+        input = invocation.values(binding.version.plan.input, 1)
+        return f"Started run {self._starts.start(access, name, input).id} of '{name}'."
+
+    def _cancel(self, access: Access, caller: Caller, invocation: Invocation) -> str:
+        run, dispatcher = _the_run(access, caller, invocation), self._dispatcher
+        if not access.can_steer(run):
+            raise ForbiddenError("only the run's requester, its owner or an admin may cancel it")
+        dispatcher.catch_up(run)
+        dispatcher.apply(run, inputs.Cancel(access.actor, False, f"{access.member.name} cancelled it"))
+        return f"Cancelled run {run.id}."
+
+    def _respond(self, kind: Kind, access: Access, caller: Caller, invocation: Invocation) -> str:
+        """By a task's id, which begins with its run's, or by that of a run that asks the member one thing."""
+        reference = invocation.subject("run").lower()
+        short_id, dash, rest = reference.partition("-")
+        run = access.run(short_id, or_asked=True)
+        invocation.run, reference = run.id, run.id + dash + rest
+        asked = [
+            task for task in tasks_for(access, run) if task.kind == kind and reference in (run.id, task.id)
+        ]
+        if not asked:
+            raise NotFoundError(f"run {run.id} has asked for no such {kind}")
+        act = self._decide if kind == "approval" else self._answer
+        if caller.private or all(_may_quote(access, caller, task) for task in asked):
+            return act(access, _the_task(access, asked), invocation)
+        # Questions and refusals hold the task's step, fields and defaults.
+        try:
+            act(access, _the_task(access, asked), invocation)
+        except (MissingError, InvalidError, ForbiddenError, ConflictError):
+            raise NotFoundError(
+                f"run {run.id} asked in another channel, and does not take that; answer there, or one to one"
+            ) from None
+        return f"Run {run.id} has your answer."
+
+    def _decide(self, access: Access, task: Task, invocation: Invocation) -> str:
+        approved = invocation.name == "approve"
+        declared = (task.terms.fields or {}) if approved else {}
+        if declared:
+            invocation = invocation.with_text_from(1, declared, may_end_with_fields=False)
+        else:
+            invocation = _as_prose(invocation, declared)
+        fields = invocation.filling(declared, []) if approved and task.state == "open" else {}
+        comment = invocation.rest(len(invocation.words) - 1)
+        self._give(access, task, {"approved": approved, "comment": comment, "fields": fields})
+        return f"You {'approved' if approved else 'rejected'} '{task.terms.step}'."
+
+    def _answer(self, access: Access, task: Task, invocation: Invocation) -> str:
+        if task.state != "open":
+            raise _too_late()
+        if not task.terms.fields:
+            invocation = _as_prose(invocation, _FREE_TEXT)
+        output = invocation.values(task.terms.fields or _FREE_TEXT, 1)
+        self._give(
+            access,
+            task,
+            {"key": "chat", "output": output, "failure": None, "work_scope": task.terms.work_scope},
+        )
+        return f"You answered '{task.terms.step}'."
+
+    def _give(self, access: Access, task: Task, body: dict[str, Any]) -> None:
+        if self._answers.answer(access.workspace, task, access.actor, body) == "closed":
+            raise _too_late()
 
 
 def _status(access: Access, caller: Caller, invocation: Invocation) -> str:
@@ -43,66 +127,10 @@ def _status(access: Access, caller: Caller, invocation: Invocation) -> str:
     return "\n".join(lines)
 
 
-def _cancel(access: Access, caller: Caller, invocation: Invocation) -> str:
-    run, dispatcher = _the_run(access, caller, invocation), access.runtime.dispatcher
-    if not access.can_steer(run):
-        raise ForbiddenError("only the run's requester, its owner or an admin may cancel it")
-    dispatcher.catch_up(run)
-    dispatcher.apply(run, inputs.Cancel(access.actor, False, f"{access.member.name} cancelled it"))
-    return f"Cancelled run {run.id}."
-
-
-def _respond(kind: Kind, access: Access, caller: Caller, invocation: Invocation) -> str:
-    """By a task's id, which begins with its run's, or by that of a run that asks this member one thing."""
-    reference = invocation.subject("run").lower()
-    short_id, dash, rest = reference.partition("-")
-    run = access.run(short_id, or_asked=True)
-    invocation.run, reference = run.id, run.id + dash + rest
-    asked = [task for task in tasks_for(access, run) if task.kind == kind and reference in (run.id, task.id)]
-    if not asked:
-        raise NotFoundError(f"run {run.id} has asked for no such {kind}")
-    act = _decide if kind == "approval" else _answer
-    if caller.private or all(_may_quote(access, caller, task) for task in asked):
-        return act(access, _the_task(access, asked), invocation)
-    # Questions and refusals hold the task's step, fields and defaults.
-    try:
-        act(access, _the_task(access, asked), invocation)
-    except (MissingError, InvalidError, ForbiddenError, ConflictError):
-        raise NotFoundError(
-            f"run {run.id} asked in another channel, and does not take that; answer there, or one to one"
-        ) from None
-    return f"Run {run.id} has your answer."
-
-
 def _may_quote(access: Access, caller: Caller, task: Task) -> bool:
-    sources = access.runtime.runs.find(task.run).row.channel, task.terms.channel
+    sources = access.storage.runs.find(task.run).row.channel, task.terms.channel
     channels, here = access.workspace.channels, caller.channel or ""
     return here in sources or may_flow(channels, task.terms.channel, here)
-
-
-def _decide(access: Access, task: Task, invocation: Invocation) -> str:
-    approved = invocation.name == "approve"
-    declared = (task.terms.fields or {}) if approved else {}
-    if declared:
-        invocation = invocation.with_text_from(1, declared, may_end_with_fields=False)
-    else:
-        invocation = _as_prose(invocation, declared)
-    fields = invocation.filling(declared, []) if approved and task.state == "open" else {}
-    comment = invocation.rest(len(invocation.words) - 1)
-    _give(access, task, {"approved": approved, "comment": comment, "fields": fields})
-    return f"You {'approved' if approved else 'rejected'} '{task.terms.step}'."
-
-
-def _answer(access: Access, task: Task, invocation: Invocation) -> str:
-    if task.state != "open":
-        raise _too_late()
-    if not task.terms.fields:
-        invocation = _as_prose(invocation, _FREE_TEXT)
-    output = invocation.values(task.terms.fields or _FREE_TEXT, 1)
-    _give(
-        access, task, {"key": "chat", "output": output, "failure": None, "work_scope": task.terms.work_scope}
-    )
-    return f"You answered '{task.terms.step}'."
 
 
 def _as_prose(invocation: Invocation, fields: dict[str, Field]) -> Invocation:
@@ -143,22 +171,5 @@ def _the_task(access: Access, asked: list[Task]) -> Task:
     return (waiting or own)[-1]
 
 
-def _give(access: Access, task: Task, body: dict[str, Any]) -> None:
-    if access.runtime.answers.answer(access.workspace, task, access.actor, body) == "closed":
-        raise _too_late()
-
-
 def _too_late() -> ClosedError:
     return ClosedError("it is too late: that was settled, timed out or cancelled")
-
-
-BUILT_IN = {
-    "run": BuiltIn("WORKFLOW [ARGUMENTS]", "Start a workflow.", _run),
-    "status": BuiltIn("RUN", "Say how a run stands.", _status),
-    "approve": BuiltIn(
-        "RUN [FIELD=…] [COMMENT]", "Approve what a run asks of you.", partial(_respond, "approval")
-    ),
-    "reject": BuiltIn("RUN [COMMENT]", "Reject it.", partial(_respond, "approval")),
-    "answer": BuiltIn("RUN [ARGUMENTS]", "Answer a run's question.", partial(_respond, "task")),
-    "cancel": BuiltIn("[RUN]", "Cancel a run, or the command that is asking you something.", _cancel),
-}

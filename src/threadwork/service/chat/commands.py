@@ -1,6 +1,6 @@
 """Carries out a command, and asks for what it lacks."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import msgspec
 
@@ -8,28 +8,61 @@ from threadwork.access.access import Access
 from threadwork.core.records import Actor
 from threadwork.errors import InvalidError, NotFoundError, StoreError, ThreadworkError, did_you_mean
 from threadwork.plan.types import Field
+from threadwork.runtime.hooks import Hooks
+from threadwork.runtime.storage import Storage
+from threadwork.runtime.timers import Timers
 from threadwork.schemas import events
-from threadwork.service.chat.arguments import SKIP, ArgumentError, Invocation, MissingError, hint, usage
-from threadwork.service.chat.built_in import BUILT_IN
-from threadwork.service.chat.callers import Caller
+from threadwork.service.chat.built_in import BuiltIn, BuiltInCommands
 from threadwork.service.chat.dialogs import Dialog, Dialogs
-from threadwork.workflows.bindings import Binding
+from threadwork.workflows.bindings import Binding, Bindings
+from threadwork.workflows.chat_commands import (
+    FIELD_ERRORS,
+    SKIP,
+    Commands,
+    Invocation,
+    MissingError,
+    hint,
+    refusal,
+    usage,
+)
 from threadwork.workflows.triggers import fields
-from threadwork.workspace.references import UnknownNameError
-from threadwork.workspace.timeline.timeline import Entry
+from threadwork.workflows.triggers.triggers import Triggers
+from threadwork.workspace.chat_platforms import Caller
+from threadwork.workspace.members import Member
+from threadwork.workspace.timeline.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
+_MAX_CHARACTERS = 12_000
 
 
-FIELD_ERRORS = (ArgumentError, UnknownNameError)
+class ChatCommands(Commands):
+    def __init__(
+        self,
+        storage: Storage,
+        timers: Timers,
+        bindings: Bindings,
+        triggers: Triggers,
+        built_in: BuiltInCommands,
+        new_access: Callable[[Workspace, Member], Access],
+    ) -> None:
+        self._storage, self._bindings, self._triggers, self._new_access = (
+            storage,
+            bindings,
+            triggers,
+            new_access,
+        )
+        self._built_in, self._dialogs = built_in.by_name, Dialogs(storage, timers, self._tell)
 
+    def register(self, hooks: Hooks) -> None:
+        self._triggers.is_command = self.on_entry
+        hooks.timers.append(self._dialogs)
+        hooks.run_erased.append(self._dialogs.erase)
 
-class Commands:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime = runtime
-        self._dialogs = Dialogs(runtime)
+    def access(self, caller: Caller) -> Access:
+        workspace = self._storage.workspaces.known(caller.workspace)
+        access = self._new_access(workspace, workspace.members.get(caller.member))
+        access.known_actor = caller.by
+        return access
 
     def on_entry(self, workspace: Workspace, entry: Entry, by: Actor) -> bool:
         """For a member's event in one of our own channels."""
@@ -50,34 +83,31 @@ class Commands:
         return self.hear(caller, entry.event.content)
 
     def hear(self, caller: Caller, text: str) -> bool:
-        """Whether the text was a known command, or the answer that one waited for."""
         invocation = Invocation.in_text(text)
         if invocation is not None and self._knows(caller, invocation.name):
             self.obey(caller, invocation)
         elif (dialog := self._dialogs.take_answered(caller)) is not None:
-            self._go_on(dialog, caller, text.strip())
+            self._take_answer(dialog, caller, text.strip())
         else:
             return False
         return True
 
     def obey(self, caller: Caller, invocation: Invocation) -> None:
-        """A new command ends the one that was asking."""
         waiting = self._dialogs.take(caller)
         if waiting is not None and invocation.name == "cancel" and not invocation.words:
-            caller.tell(self._runtime, f"Dropped {caller.prefix}{waiting.invocation.name}.")
+            self._tell(caller, f"Dropped {caller.prefix}{waiting.invocation.name}.")
         else:
             self._try(caller, invocation, caller)
 
     def perform(self, caller: Caller, invocation: Invocation) -> str:
-        """Returns the answer, if any. Raises `MissingError` and `ThreadworkError`."""
-        access, name = caller.access(self._runtime), invocation.name
-        if name in BUILT_IN:
-            return BUILT_IN[name].perform(access, caller, invocation)
+        access, name = self.access(caller), invocation.name
+        if name in self._built_in:
+            return self._built_in[name].perform(access, caller, invocation)
         offered = self._offered(access, caller)
         if name == "help":
-            return _help(caller.prefix, offered, invocation.words[:1])
+            return _help(caller.prefix, offered, self._built_in, invocation.words[:1])
         if name not in offered:
-            known = did_you_mean(name, [*offered, *BUILT_IN]) or f"; {caller.prefix}help lists them"
+            known = did_you_mean(name, [*offered, *self._built_in]) or f"; {caller.prefix}help lists them"
             raise NotFoundError(f"there is no command '{name[:80]}'{known}")
         if len(offered[name]) > 1:
             labels = ", ".join(binding.label for binding in offered[name])
@@ -94,9 +124,9 @@ class Commands:
     ) -> None:
         threads = answer_to.threads | (after.threads if after else set())
         self._dialogs.open(Dialog(caller, invocation, missing.name, threads))
-        answer_to.tell(self._runtime, f"{missing.question} ({caller.prefix}cancel stops this.)", asks=True)
+        self._tell(answer_to, f"{missing.question} ({caller.prefix}cancel stops this.)", asks=True)
 
-    def _go_on(self, dialog: Dialog, latest: Caller, answer: str) -> None:
+    def _take_answer(self, dialog: Dialog, latest: Caller, answer: str) -> None:
         invocation = dialog.invocation
         if dialog.asked is None:
             invocation.words.append(answer)
@@ -119,33 +149,44 @@ class Commands:
             answer = refusal(error)
             if after is not None and isinstance(error, FIELD_ERRORS) and error.name == after.asked:
                 self._dialogs.open(msgspec.structs.replace(after, threads=after.threads | answer_to.threads))
-                answer_to.tell(self._runtime, f"{answer} Try again.", asks=True)
+                self._tell(answer_to, f"{answer} Try again.", asks=True)
                 return
         if answer:
-            answer_to.tell(self._runtime, answer)
+            self._tell(answer_to, answer)
+
+    def _tell(self, caller: Caller, text: str, *, asks: bool = False) -> None:
+        """In a channel it is a notice, which starts no workflow."""
+        access, text = self.access(caller), text[:_MAX_CHARACTERS]
+        if caller.conversation is not None:
+            self._storage.workspaces.chat.reply(caller, text, asks=asks)
+            return
+        speaker, tags = Speaker(access.member, run=""), [(events.NOTICE_TAG, "command")]
+        access.workspace.timeline.announce(
+            speaker, str(caller.channel), events.MESSAGE, text, access.now, tags=tags, reply_to=caller.event
+        )
 
     def _knows(self, caller: Caller, name: str) -> bool:
-        return name in (*BUILT_IN, "help") or name in self._offered(caller.access(self._runtime), caller)
+        return name in (*self._built_in, "help") or name in self._offered(self.access(caller), caller)
 
     def _offered(self, access: Access, caller: Caller) -> dict[str, list[Binding]]:
         """Those of this channel. In private, those of every channel that the member reads."""
         channels = access.workspace.channels.visible_to(access.member)
         offered: dict[str, list[Binding]] = {}
         for channel in (each for each in channels if caller.private or each.id == caller.channel):
-            for binding in self._runtime.bindings.listening("command", channel.id):
+            for binding in self._bindings.listening("command", channel.id):
                 if (trigger := binding.version.plan.trigger) is not None:
                     offered.setdefault(trigger.name.removeprefix("/").casefold(), []).append(binding)
         return offered
 
     def _fire(self, access: Access, caller: Caller, binding: Binding, invocation: Invocation) -> str:
         given, depth = invocation.values(_arguments(binding)), 0
-        self._runtime.triggers.require_known_names(binding, access.actor, given)
+        self._triggers.require_known_names(binding, access.actor, given)
         if caller.event is not None and caller.channel == binding.channel:
             entry = access.workspace.timeline.get(caller.event)
             trigger, depth = fields.of_entry(entry, access.member), entry.depth
         else:
             trigger = fields.of_member(access.member, binding.channel, access.now)
-        fired = self._runtime.triggers.fire(
+        fired = self._triggers.fire(
             binding, caller.event, trigger, requester=access.actor, depth=depth, given=given
         )
         if fired.run is None:
@@ -156,10 +197,6 @@ class Commands:
         return f"{deed} run {fired.run} of {binding.label}."
 
 
-def refusal(error: ThreadworkError) -> str:
-    return f"Not done: {error}{'' if str(error).endswith('?') else '.'}"
-
-
 def _arguments(binding: Binding) -> dict[str, Field]:
     """What the trigger fills is not the caller's to give: it may say who they are."""
     plan = binding.version.plan
@@ -168,7 +205,9 @@ def _arguments(binding: Binding) -> dict[str, Field]:
     }
 
 
-def _help(prefix: str, offered: dict[str, list[Binding]], about: list[str]) -> str:
+def _help(
+    prefix: str, offered: dict[str, list[Binding]], built_in: dict[str, BuiltIn], about: list[str]
+) -> str:
     wanted = offered.keys() & {name.removeprefix("/").casefold() for name in about}
     lines = []
     for name in sorted(wanted or offered):
@@ -177,5 +216,5 @@ def _help(prefix: str, offered: dict[str, list[Binding]], about: list[str]) -> s
         lines.append(f"{prefix}{name}{usage(arguments)}: {binding.version.plan.description or binding.label}")
         lines += (f"  {each}: {hint(field)}" for each, field in arguments.items() if wanted)
     if not wanted:
-        lines += (f"{prefix}{name} {each.usage}: {each.summary}" for name, each in BUILT_IN.items())
+        lines += (f"{prefix}{name} {each.usage}: {each.summary}" for name, each in built_in.items())
     return "\n".join(lines)

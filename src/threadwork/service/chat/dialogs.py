@@ -1,16 +1,14 @@
 """Commands that wait for an argument. A member has one at a time in each place."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import msgspec
 
 from threadwork.runtime.runs.cache import LiveRun
-from threadwork.service.chat.arguments import Invocation
-from threadwork.service.chat.callers import Caller
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
+from threadwork.runtime.storage import Storage
+from threadwork.runtime.timers import Timers
+from threadwork.workflows.chat_commands import Invocation
+from threadwork.workspace.chat_platforms import Caller
 
 PATIENCE_MS = 10 * 60_000
 _EXPIRED_PER_JOB = 256
@@ -36,13 +34,11 @@ _decode = msgspec.json.Decoder(Dialog).decode
 
 
 class Dialogs:
-    def __init__(self, runtime: "Runtime") -> None:
-        self._runtime, self._db = runtime, runtime.db
-        runtime.hooks.timers.append(self)
-        runtime.hooks.run_erased.append(self.erase)
+    def __init__(self, storage: Storage, timers: Timers, tell: Callable[[Caller, str], None]) -> None:
+        self._db, self._commits, self._timers, self._tell = storage.db, storage.commits, timers, tell
 
     def open(self, dialog: Dialog) -> None:
-        expires_at_ms = self._runtime.commits.now + PATIENCE_MS
+        expires_at_ms = self._commits.now + PATIENCE_MS
         state = msgspec.json.encode(dialog).decode()
         self._db.execute(
             "INSERT INTO dialogs (member, place, state, run, expires_at_ms) VALUES (?, ?, ?, ?, ?)"
@@ -50,7 +46,7 @@ class Dialogs:
             " SET state = excluded.state, run = excluded.run, expires_at_ms = excluded.expires_at_ms",
             (dialog.caller.member, dialog.caller.place, state, dialog.invocation.run, expires_at_ms),
         )
-        self._runtime.timers.expect(expires_at_ms)
+        self._timers.expect(expires_at_ms)
 
     def take_answered(self, caller: Caller) -> Dialog | None:
         """Ends it, if this message stands where the answer is due."""
@@ -63,7 +59,7 @@ class Dialogs:
         """Ends it."""
         state = self._db.value(
             "DELETE FROM dialogs WHERE member = ? AND place = ? AND expires_at_ms > ? RETURNING state",
-            (caller.member, caller.place, self._runtime.commits.now),
+            (caller.member, caller.place, self._commits.now),
         )
         return _decode(state) if state else None
 
@@ -78,8 +74,8 @@ class Dialogs:
         for state in self._db.column(
             "DELETE FROM dialogs WHERE (member, place) IN"
             " (SELECT member, place FROM dialogs WHERE expires_at_ms <= ? LIMIT ?) RETURNING state",
-            (self._runtime.commits.now, _EXPIRED_PER_JOB),
+            (self._commits.now, _EXPIRED_PER_JOB),
         ):
             dialog = _decode(state)
             command = dialog.caller.prefix + dialog.invocation.name
-            dialog.caller.tell(self._runtime, f"No answer came in time, so {command} was dropped.")
+            self._tell(dialog.caller, f"No answer came in time, so {command} was dropped.")

@@ -35,14 +35,3 @@ def shared_channels(access: Access) -> list[Channel]:
     """Those that a binding or a bridge can be given."""
     visible = access.read(lambda: access.workspace.channels.visible_to(access.member))
     return [each for each in visible if not (each.direct or each.archived)]
-
-
-def own_accounts(access: Access) -> dict[str, str | None]:
-    """The member's account on each bridge, by the bridge's name."""
-    bridges = access.runtime.bridges
-
-    def read() -> dict[str, str | None]:
-        accounts = bridges.accounts.of_member(access.member.id)
-        return {each.name: accounts.get(each.id) for each in bridges.directory.all(access.workspace.id)}
-
-    return access.read(read)

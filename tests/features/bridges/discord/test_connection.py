@@ -9,7 +9,6 @@ from features.bridges.fakes import until
 from features.bridges.rig import HastyClock
 
 from threadwork.errors import StoreError
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.base import Context
 from threadwork.features.bridges.platforms.inbound import Message
 from threadwork.features.bridges.platforms.outgoing import (
@@ -23,6 +22,7 @@ from threadwork.features.bridges.platforms.outgoing import (
 )
 from threadwork.features.bridges.platforms.text import Span
 from threadwork.net.failures import DeliveryError
+from threadwork.schemas.bridges import Conversation, Ref
 
 Discord = pytest.importorskip("threadwork.features.bridges.platforms.discord.bridge").Discord
 ANA, HOME = FAKE.accounts["ana"], Conversation(FAKE.group)

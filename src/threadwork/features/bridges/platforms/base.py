@@ -7,11 +7,10 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.inbound import Inbound
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Response, Status
 from threadwork.net.failures import DeliveryError
-from threadwork.schemas.bridges import Finding, WebRequest, WebResponse
+from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, WebResponse
 
 T = TypeVar("T")
 

@@ -19,9 +19,12 @@ class Errands:
     async def finish(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def cancel(self) -> None:
+    def abort(self) -> None:
         for task in self._tasks:
             task.cancel()
+
+    async def cancel(self) -> None:
+        self.abort()
         await self.finish()
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 import msgspec
 
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
+from threadwork.schemas.bridges import Conversation, Ref
 
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 

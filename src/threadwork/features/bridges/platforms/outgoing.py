@@ -4,8 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.text import Span
+from threadwork.schemas.bridges import Conversation, Ref
 
 
 class Choice(msgspec.Struct, frozen=True):

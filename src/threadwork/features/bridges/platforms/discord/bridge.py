@@ -5,7 +5,6 @@ from functools import partial
 
 from discord.http import Route
 
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox, past_throttling
 from threadwork.features.bridges.platforms.caches import Errands, remember
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
@@ -16,7 +15,7 @@ from threadwork.features.bridges.platforms.discord.history import History, time_
 from threadwork.features.bridges.platforms.discord.rest import Rest
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Status
 from threadwork.net.failures import DeliveryError
-from threadwork.schemas.bridges import Finding
+from threadwork.schemas.bridges import Conversation, Finding, Ref
 
 _NONCE_CHARACTERS = 25
 _UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _UNKNOWN_EMOJI = 10003, 10008, 10014

@@ -1,10 +1,10 @@
 """The gateway's payloads as inbound events. A message's `Ref.handle` is the channel that it is in."""
 
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.discord.components import Payload, answers
 from threadwork.features.bridges.platforms.discord.markup import as_plain
 from threadwork.features.bridges.platforms.discord.permissions import COMMAND
 from threadwork.features.bridges.platforms.inbound import Button, Command, Form, Message, Reaction
+from threadwork.schemas.bridges import Conversation, Ref
 
 _WRITTEN_BY_PEOPLE = (0, 19)  # An ordinary message, and a reply.
 _PUBLIC_THREADS = (10, 11)

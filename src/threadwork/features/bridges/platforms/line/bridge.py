@@ -6,12 +6,11 @@ from uuid import UUID, uuid5
 
 from linebot.v3 import messaging
 
-from threadwork.features.bridges.platforms.addresses import Ref
 from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox
 from threadwork.features.bridges.platforms.line import events, failures
 from threadwork.features.bridges.platforms.line.rendering import bare, render
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing
-from threadwork.schemas.bridges import Finding, WebRequest, WebResponse
+from threadwork.schemas.bridges import Finding, Ref, WebRequest, WebResponse
 
 _TIMEOUT = {"_request_timeout": 30}
 

@@ -8,10 +8,9 @@ from typing import Any
 from linebot.v3 import SignatureValidator, webhooks
 
 from threadwork.errors import InvalidError, UnauthenticatedError
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.inbound import Button, Command, Inbound, Message
-from threadwork.schemas.bridges import WebRequest
+from threadwork.schemas.bridges import Conversation, Ref, WebRequest
 
 
 def read(request: WebRequest, channel_secret: str) -> list[Inbound]:

@@ -13,7 +13,6 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from threadwork.errors import StoreError
 from threadwork.features.bridges.platforms import base
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox
 from threadwork.features.bridges.platforms.caches import Errands, remember
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
@@ -28,7 +27,7 @@ from threadwork.features.bridges.platforms.text import Span, split
 from threadwork.net.failures import DeliveryError
 from threadwork.net.inbound.requests import Request
 from threadwork.net.inbound.schemes import SCHEMES
-from threadwork.schemas.bridges import Finding, WebRequest, WebResponse
+from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, WebResponse
 
 _SCHEME = SCHEMES["slack"]
 _TOKEN_PREFIXES = {"bot_token": "xoxb-", "app_token": "xapp-"}

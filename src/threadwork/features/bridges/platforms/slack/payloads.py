@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from threadwork.errors import InvalidError
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.inbound import Button, Command, Form, Inbound, Message, Reaction
 from threadwork.features.bridges.platforms.slack.modals import ANSWER
+from threadwork.schemas.bridges import Conversation, Ref
 
 _SAID_BY_A_PERSON = (None, "file_share", "me_message", "thread_broadcast")
 _SLACKBOT = "USLACKBOT"

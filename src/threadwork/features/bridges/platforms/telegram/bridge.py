@@ -13,14 +13,13 @@ from aiogram.utils.token import TokenValidationError
 
 from threadwork.errors import InvalidError, UnauthenticatedError
 from threadwork.features.bridges.platforms import base
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Status
 from threadwork.features.bridges.platforms.telegram import updates
 from threadwork.features.bridges.platforms.telegram.rendering import render
 from threadwork.net.failures import DeliveryError
-from threadwork.schemas.bridges import Finding, WebRequest, WebResponse
+from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, WebResponse
 
 T = TypeVar("T")
 

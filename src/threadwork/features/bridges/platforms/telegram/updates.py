@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 from aiogram import types
 
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.inbound import Button, Command, Inbound, Message, Reaction
+from threadwork.schemas.bridges import Conversation, Ref
 
 WANTED = ["message", "callback_query", "message_reaction"]
 

@@ -11,7 +11,6 @@ from pywa_async.api import GraphAPIAsync
 
 from threadwork.errors import UnauthenticatedError
 from threadwork.features.bridges.platforms import base
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing
 from threadwork.features.bridges.platforms.whatsapp import checks, notifications, templates
@@ -20,7 +19,7 @@ from threadwork.features.bridges.platforms.whatsapp.rendering import on_one_line
 from threadwork.net.failures import DeliveryError
 from threadwork.net.inbound.github import GitHub
 from threadwork.net.inbound.requests import Request
-from threadwork.schemas.bridges import Finding, WebRequest, WebResponse
+from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, WebResponse
 
 _API_VERSION = 26.0
 _TIMEOUT_SECONDS = 30

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from threadwork.errors import InvalidError
-from threadwork.features.bridges.platforms.addresses import Conversation, Ref
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.inbound import Button, Command, Inbound, Message, Reaction
+from threadwork.schemas.bridges import Conversation, Ref
 
 T = TypeVar("T")
 

@@ -1,17 +1,20 @@
-"""A command as it was typed, and its arguments by their declared types."""
+"""A chat command as it was typed, its arguments by their declared types, and the port that carries it out."""
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import msgspec
 
+from threadwork.access.access import Access
 from threadwork.compiler.fields import must_be_given
-from threadwork.errors import InvalidError, did_you_mean
+from threadwork.errors import InvalidError, ThreadworkError, did_you_mean
 from threadwork.expr.data import as_text
 from threadwork.plan.typed_text import read_cleared, read_typed
 from threadwork.plan.types import STRING, Field, conform, describe
 from threadwork.schemas.json_values import to_json
+from threadwork.workspace.chat_platforms import Caller
+from threadwork.workspace.references import UnknownNameError
 
 SKIP = "-"
 """The answer that leaves a field to its default."""
@@ -198,3 +201,29 @@ def _question(name: str, field: Field) -> str:
     if must_be_given(field):
         return question
     return f"{question} Send {SKIP} for {'none' if field.default is None else as_text(field.default)}."
+
+
+FIELD_ERRORS = (ArgumentError, UnknownNameError)
+
+
+def refusal(error: ThreadworkError) -> str:
+    return f"Not done: {error}{'' if str(error).endswith('?') else '.'}"
+
+
+class Commands(Protocol):
+    """Each method runs inside a job."""
+
+    def access(self, caller: Caller) -> Access: ...
+
+    def hear(self, caller: Caller, text: str) -> bool:
+        """Whether the text was a known command, or the answer that one waited for."""
+
+    def obey(self, caller: Caller, invocation: Invocation) -> None:
+        """Tells the caller the answer. A new command ends the one that was asking."""
+
+    def perform(self, caller: Caller, invocation: Invocation) -> str:
+        """Returns the answer, if any. Raises `MissingError` and `ThreadworkError`."""
+
+    def ask(
+        self, caller: Caller, invocation: Invocation, missing: MissingError, answer_to: Caller
+    ) -> None: ...
