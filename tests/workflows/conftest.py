@@ -4,6 +4,7 @@ import pytest
 from driving import Script
 from workflows.teams import Team
 
+from threadwork.runtime.seams import Seams
 from threadwork.testing.world import World
 
 
@@ -25,5 +26,5 @@ async def open_team():
 
 
 @pytest.fixture
-async def team(open_team):
-    return await open_team()
+async def team(open_team, tuning):
+    return await open_team(seams=Seams(tuning=tuning))

@@ -11,9 +11,9 @@ from workflows.teams import DAY, GATE, HOUR, ON_WEBHOOK, say
 from threadwork.app.config import Config, Retention, load_config
 from threadwork.app.host import Host
 from threadwork.errors import ConfigError, ConflictError, InvalidError, NotFoundError, StoreError
+from threadwork.runtime.seams import Tuning
 from threadwork.store import backup
 from threadwork.testing.world import World
-from threadwork.workflows import retention
 
 LARGE = {"large": "x" * 300_000}
 
@@ -41,9 +41,9 @@ async def test_a_service_removes_a_run_and_its_blobs_once_its_end_is_old_enough(
         await team.show(ended)
 
 
-async def test_pruning_goes_through_many_jobs_and_past_runs_that_stay(team, monkeypatch):
-    monkeypatch.setattr(retention, "_SCANNED_PER_JOB", 3)
-    monkeypatch.setattr(retention, "RUNS_PER_JOB", 2)
+@pytest.mark.parametrize("tuning", [Tuning(scans_per_prune=3, removals_per_job=2)])
+async def test_pruning_goes_through_many_jobs_and_past_runs_that_stay(team, tuning):
+    assert team.world.runtime.commits.tuning == tuning
     await team.publish(say("x"))
     await team.publish(say("x"), name="other")
     for name in ["other"] * 4 + ["flow"] * 7:
@@ -125,18 +125,19 @@ async def test_a_restored_backup_carries_on_a_call_and_an_approval_with_their_bl
 async def test_runs_that_start_and_are_pruned_during_a_backup_leave_it_whole(team, tmp_path, monkeypatch):
     await team.publish(say("x"), trigger=ON_WEBHOOK)
     run = (await team.deliver(LARGE)).run_id
-    loop, copy_database = asyncio.get_running_loop(), backup._copy_database
+    loop, blobs = asyncio.get_running_loop(), team.world.runtime.blobs
+    copy_to = blobs.copy_to
 
     async def meanwhile():
         await team.deliver(LARGE)
         assert (await team.workflows.prune(0)).runs == 2
 
-    def copy_then_wait(*paths):
-        runs = copy_database(*paths)
+    def wait_then_copy(folder):
+        """The database has been copied by now."""
         asyncio.run_coroutine_threadsafe(meanwhile(), loop).result()
-        return runs
+        copy_to(folder)
 
-    monkeypatch.setattr(backup, "_copy_database", copy_then_wait)
+    monkeypatch.setattr(blobs, "copy_to", wait_then_copy)
     await team.world.host.back_up(tmp_path / "copy", with_keys=True)
     assert blob_folders(team) == set()
     runtime = (world := await restored(team, tmp_path / "copy")).runtime

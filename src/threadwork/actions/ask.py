@@ -5,7 +5,7 @@ from threadwork.actions.base import Done, Effect, Failure, Outcome
 from threadwork.errors import ForbiddenError, InvalidError
 from threadwork.plan.signatures import Key, Signature
 from threadwork.plan.types import MEMBER, SCOPE, conform_fields
-from threadwork.workspace.tasks import Answer, Task
+from threadwork.workspace.tasks import Task, TaskAnswer
 
 
 class Ask(Asking):
@@ -46,7 +46,7 @@ class Ask(Asking):
             related_scopes=tuple(lent.id for lent in related),
         )
 
-    def judge(self, effect: Effect, task: Task, answer: Answer) -> Outcome:
+    def judge(self, effect: Effect, task: Task, answer: TaskAnswer) -> Outcome:
         body = answer.body
         if body["work_scope"] != task.terms.work_scope:
             label = effect.workspace.channels.get(task.terms.work_scope).label

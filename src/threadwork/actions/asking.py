@@ -14,7 +14,7 @@ from threadwork.plan.types import MEMBER, Field, conform, list_of
 from threadwork.schemas import events
 from threadwork.workspace.channels import Channel
 from threadwork.workspace.members import Member
-from threadwork.workspace.tasks import Answer, Kind, Task, Terms
+from threadwork.workspace.tasks import Kind, Task, TaskAnswer, Terms
 from threadwork.workspace.timeline.mentions import Pieces
 
 ESCALATE = Key(
@@ -33,7 +33,7 @@ class Asking(Action):
     waits = True
 
     @abstractmethod
-    def judge(self, effect: Effect, task: Task, answer: Answer) -> Outcome | None:
+    def judge(self, effect: Effect, task: Task, answer: TaskAnswer) -> Outcome | None:
         """What a member's first answer to an open task leads to; None if more are needed.
 
         Raises `InvalidError`, and the task stays open.

@@ -22,7 +22,7 @@ from threadwork.plan.types import (
 )
 from threadwork.schemas import events
 from threadwork.workspace.members import Member
-from threadwork.workspace.tasks import Answer, Task
+from threadwork.workspace.tasks import Task, TaskAnswer
 from threadwork.workspace.timeline.timeline import Speaker
 from threadwork.workspace.workspaces import Workspace
 
@@ -77,7 +77,7 @@ class RequestApproval(Asking):
         members = super().eligible(effect, references)
         return [member for member in members if member.kind == "person" and member.id != excluded]
 
-    def judge(self, effect: Effect, task: Task, answer: Answer) -> Outcome | None:
+    def judge(self, effect: Effect, task: Task, answer: TaskAnswer) -> Outcome | None:
         workspace, approved, comment = effect.workspace, answer.body["approved"], answer.body["comment"]
         member = workspace.members.get(answer.member)
         if not still_counts(workspace, task, effect.arguments, member):

@@ -25,7 +25,7 @@ from threadwork.store.backup import Backup
 from threadwork.store.locations import Location, open_database
 from threadwork.store.schema import migrate
 from threadwork.workflows.outdated_versions import report_outdated
-from threadwork.workflows.retention import Retention
+from threadwork.workflows.retention import Pruner
 from threadwork.workspace.workspaces import Workspace
 
 DATABASE_NAME = "threadwork.db"
@@ -159,7 +159,7 @@ class Host:
         if options.role == "service":
             runtime.hooks.timers.append(runtime.schedules)
             if (keep_ms := options.config.retention.runs_ms) is not None:
-                runtime.hooks.timers.append(Retention(runtime.storage, runtime.removal, keep_ms))
+                runtime.hooks.timers.append(Pruner(runtime.storage, runtime.removal, keep_ms))
         if options.role != "visitor":
             await runtime.begin_telemetry(is_service=options.role == "service")
             runtime.workers.focus = set() if options.role == "own_runs" else None

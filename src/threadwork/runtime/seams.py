@@ -28,6 +28,10 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     """A record's data that is larger becomes a blob."""
     effects_per_job: int = 500
     """The rest go to the task queue, so that a huge fan-out does not hold the write lock."""
+    removals_per_job: int = 100
+    """Of runs, with their children."""
+    scans_per_prune: int = 2000
+    """The runs that one job of pruning looks at."""
     trace_poll_seconds: float = 1.0
     wakes_per_round: int = 256
     calls_per_endpoint: int = MAX_AT_ONCE

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def keeping_blobs(folder: Path) -> AbstractContextManager[None]:
-    """Waits for a deletion that is under way."""
+    """Waits for a running deletion."""
     return _locked(folder, fcntl.LOCK_SH)
 
 

@@ -37,7 +37,7 @@ class CommitInDoubtError(StoreError):
         """Whether the transaction committed. Raises `StoreError` for as long as that cannot be known."""
 
 
-class Queries(ABC):
+class RowSource(ABC):
     @abstractmethod
     def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
@@ -54,7 +54,7 @@ class Queries(ABC):
         return [row[0] for row in self.all(sql, parameters)]
 
 
-class QueryCache(Queries):
+class QueryCache(RowSource):
     """Answers from `CACHED_TABLES`, which every run reads and hardly any changes.
 
     Every write to one of them comes through here, and a query that comes here reads no other table:
@@ -93,7 +93,7 @@ class QueryCache(Queries):
         self._size_bytes = 0
 
 
-class Database(Queries):
+class Database(RowSource):
     name: str
     """For messages. It holds no password."""
     spans_machines: ClassVar[bool]

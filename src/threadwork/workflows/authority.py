@@ -46,7 +46,7 @@ class Authority:
         if not (lack := self.lack(binding)):
             self._restore(binding)
             return
-        if binding.id is not None and not binding.barred:
+        if binding.id is not None and not binding.suspended:
             self._commits.post(lambda: self._suspend(binding, lack))
         raise ForbiddenError(f"{binding.label} may not run: {lack}")
 
@@ -158,6 +158,6 @@ class Authority:
 
     def _restore(self, binding: Binding) -> None:
         """Not while its other version is suspended, or each of that one's triggers would be told anew."""
-        stored = self._bindings.get(binding.id) if binding.barred and binding.id else None
+        stored = self._bindings.get(binding.id) if binding.suspended and binding.id else None
         if stored is not None and not self.lack_of_any(stored):
             self._bindings.set_suspended(binding, False)

@@ -27,7 +27,7 @@ class Canary(msgspec.Struct, frozen=True):
 class Binding(RunSetup, frozen=True):
     revision: int = 0
     canary: Canary | None = None
-    barred: bool = False
+    suspended: bool = False
 
     @property
     def label(self) -> str:
@@ -176,9 +176,9 @@ class Bindings:
                 binding_id,
                 revision,
                 None if canary[0] is None else Canary(*canary),
-                bool(barred),
+                bool(suspended),
             )
-            for version, channel, owner, overrides, name, binding_id, revision, barred, *canary in rows
+            for version, channel, owner, overrides, name, binding_id, revision, suspended, *canary in rows
         ]
 
 

@@ -13,8 +13,6 @@ from threadwork.store.blob_lock import deleting_blobs
 from threadwork.store.blobs import Blobs
 from threadwork.workflows.bindings import Bindings
 
-RUNS_PER_JOB = 100
-
 _FAMILY = (
     "WITH RECURSIVE family (number, id, ended_at_ms) AS ("
     " SELECT number, id, ended_at_ms FROM runs WHERE number = ?"
@@ -82,8 +80,9 @@ class Removal:
         # First, so that no trigger starts a run between two jobs.
         for binding in self._bindings.of_workflow(workflow.id):
             self._bindings.remove(binding)
+        most = self._commits.tuning.removals_per_job
         numbers = self._db.column(
-            "SELECT number FROM runs WHERE workflow = ? ORDER BY number LIMIT ?", (workflow.id, RUNS_PER_JOB)
+            "SELECT number FROM runs WHERE workflow = ? ORDER BY number LIMIT ?", (workflow.id, most)
         )
         removed = 0
         self._commits.after_commit(self.delete_blobs)
@@ -91,7 +90,7 @@ class Removal:
             if obstacle := self.obstacle(number):
                 raise ConflictError(f"'{workflow.name}' cannot be deleted: {obstacle}")
             removed += self.remove_family(number)
-        if len(numbers) == RUNS_PER_JOB:
+        if len(numbers) == most:
             return removed, False
         self._versions.delete(workflow.id)
         return removed, True

@@ -4,14 +4,13 @@ from functools import partial
 from typing import NamedTuple
 
 from threadwork.runtime.storage import Storage
-from threadwork.workflows.removal import RUNS_PER_JOB, Removal
+from threadwork.workflows.removal import Removal
 
-_SCANNED_PER_JOB = 2000
 _LONGEST_PERIOD_MS = 3_600_000
 _SHORTEST_PERIOD_MS = 1000
 
 
-class Scope(NamedTuple):
+class PruneScope(NamedTuple):
     ended_by_ms: int
     workspace: str | None = None
     workflow: int | None = None
@@ -26,14 +25,14 @@ class PrunedPart(NamedTuple):
 
 
 def prune_some(
-    storage: Storage, removal: Removal, scope: Scope, after: int, *, dry_run: bool = False
+    storage: Storage, removal: Removal, scope: PruneScope, after: int, *, dry_run: bool = False
 ) -> PrunedPart:
     """One job's part. Runs are numbered as they start, so the old ones need no index of their own."""
-    removed = held = 0
+    tuning, removed, held = storage.commits.tuning, 0, 0
     rows = storage.db.all(
         "SELECT number, created_at_ms, ended_at_ms, parent, workspace, workflow FROM runs"
         " WHERE number > ? ORDER BY number LIMIT ?",
-        (after, _SCANNED_PER_JOB),
+        (after, tuning.scans_per_prune),
     )
     if not dry_run:
         storage.commits.after_commit(removal.delete_blobs)
@@ -46,13 +45,13 @@ def prune_some(
             held += 1
         else:
             removed += len(removal.family(number)) if dry_run else removal.remove_family(number)
-        if removed + held >= RUNS_PER_JOB:
+        if removed + held >= tuning.removals_per_job:
             return PrunedPart(removed, held, number)
-    goes_on = len(rows) == _SCANNED_PER_JOB and any(row[1] <= scope.ended_by_ms for row in rows)
+    goes_on = len(rows) == tuning.scans_per_prune and any(row[1] <= scope.ended_by_ms for row in rows)
     return PrunedPart(removed, held, rows[-1][0] if goes_on else None)
 
 
-class Retention:
+class Pruner:
     """A `TimerSource`, which only a service is given."""
 
     def __init__(self, storage: Storage, removal: Removal, keep_ms: int) -> None:
@@ -68,9 +67,9 @@ class Retention:
         commits = self._commits
         if commits.now >= self._due_at:
             self._due_at = commits.now + max(_SHORTEST_PERIOD_MS, min(self._keep_ms, _LONGEST_PERIOD_MS))
-            commits.post(partial(self._prune, Scope(commits.now - self._keep_ms), 0))
+            commits.post(partial(self._prune, PruneScope(commits.now - self._keep_ms), 0))
 
-    def _prune(self, scope: Scope, after: int) -> None:
+    def _prune(self, scope: PruneScope, after: int) -> None:
         commits = self._commits
         if (following := prune_some(self._storage, self._removal, scope, after).after) is not None:
             commits.after_commit(partial(commits.post, partial(self._prune, scope, following)))

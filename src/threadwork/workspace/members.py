@@ -7,7 +7,7 @@ from uuid import uuid4
 import msgspec
 
 from threadwork.errors import ConflictError, InvalidError, NotFoundError, did_you_mean
-from threadwork.store.database import Database, Queries, Row
+from threadwork.store.database import Database, Row, RowSource
 from threadwork.workspace.issuers import OPERATOR
 from threadwork.workspace.keys import checked_pubkey, fresh_pubkey, hex_pubkey
 from threadwork.workspace.names import checked_name, first_word, is_identifier, name_key
@@ -193,7 +193,7 @@ class Members:
     def _where(self, condition: str, *parameters: Any) -> list[Member]:
         return self._live(self._db.cached, condition, parameters)
 
-    def _live(self, source: Queries, condition: str, parameters: Sequence[Any]) -> list[Member]:
+    def _live(self, source: RowSource, condition: str, parameters: Sequence[Any]) -> list[Member]:
         rows = source.all(
             f"{_SELECT} AND removed = 0 AND {condition} ORDER BY number", (self._workspace, *parameters)
         )

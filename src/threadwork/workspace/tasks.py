@@ -43,7 +43,7 @@ class Task(msgspec.Struct, frozen=True):
     terms: Terms
 
 
-class Answer(msgspec.Struct, frozen=True):
+class TaskAnswer(msgspec.Struct, frozen=True):
     member: str
     counts: bool
     """False for one that came too late."""
@@ -86,7 +86,7 @@ class Tasks:
             member.id,
         )
 
-    def dismiss(self, member: Member) -> None:
+    def unassign(self, member: Member) -> None:
         """The member can no longer answer or see any task that they were given. Their answers stay."""
         self._db.execute("DELETE FROM task_members WHERE member = ?", (member.id,))
 
@@ -122,7 +122,7 @@ class Tasks:
     def erase(self, run_id: str) -> None:
         self._db.execute("DELETE FROM tasks WHERE run = ?", (run_id,))
 
-    def record(self, task: Task, answer: Answer) -> None:
+    def record(self, task: Task, answer: TaskAnswer) -> None:
         """Of a member's late answers, the first is kept."""
         self._db.execute(
             "INSERT INTO answers (task, member, counts, operator, at_ms, body) VALUES (?, ?, ?, ?, ?, ?)"
@@ -161,13 +161,13 @@ class Tasks:
             (task.number,),
         )
 
-    def answers(self, task: Task) -> list[Answer]:
+    def answers(self, task: Task) -> list[TaskAnswer]:
         rows = self._db.all(
             "SELECT member, counts, operator, at_ms, body FROM answers WHERE task = ? ORDER BY number",
             (task.number,),
         )
         return [
-            Answer(member, bool(counts), bool(operator), at_ms, msgspec.json.decode(body))
+            TaskAnswer(member, bool(counts), bool(operator), at_ms, msgspec.json.decode(body))
             for member, counts, operator, at_ms, body in rows
         ]
 

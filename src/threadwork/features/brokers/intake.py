@@ -69,7 +69,7 @@ class Intake:
         """That an owner has lost a right is found, and told, with the next message."""
         with self._storage.runs.reading():
             bindings = self.listeners(workspace).get(queue, [])
-            return [each for each in bindings if not (each.barred and self._authority.lack(each))]
+            return [each for each in bindings if not (each.suspended and self._authority.lack(each))]
 
     def tell(self, workspace_id: str, queue: str, text: str) -> None:
         """A job: tells the owners of the workflows that listen to the queue."""

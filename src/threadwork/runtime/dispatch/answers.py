@@ -16,7 +16,7 @@ from threadwork.runtime.runs.cache import RunCache
 from threadwork.runtime.secrets import SecretStore
 from threadwork.skills.masking import Mask
 from threadwork.workspace.references import require_known
-from threadwork.workspace.tasks import Answer, Task
+from threadwork.workspace.tasks import Task, TaskAnswer
 from threadwork.workspace.workspaces import Workspace
 
 Verdict: TypeAlias = Literal["ok", "replayed", "closed"]
@@ -56,7 +56,7 @@ class Answers:
                     return "replayed"
                 name = workspace.members.get(earlier.member).name if len(responders) > 1 else member.name
                 raise ConflictError(f"{name} has already answered '{task.terms.step}', and differently")
-        given = Answer(member.id, task.state == "open", by.operator, self._commits.now, body)
+        given = TaskAnswer(member.id, task.state == "open", by.operator, self._commits.now, body)
         if not given.counts:
             tasks.record(task, given)
             self._dispatcher.apply(run, inputs.Note(task.step, "late_answer", body, by))

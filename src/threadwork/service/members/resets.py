@@ -23,7 +23,7 @@ def reset(access: Access, member: Member, announcer: Announcer) -> None:
     credentials.end_all(access, member, "the member was reset")
     credentials.end_invitations_by(access, member, "its issuer was reset")
     workspace.members.mark_reset(member, access.now)
-    workspace.tasks.dismiss(member)
+    workspace.tasks.unassign(member)
     for channel in workspace.channels.shut_out(member):
         if not channel.archived and (others := workspace.channels.members(channel)):
             workspace.timeline.announce(

@@ -205,7 +205,7 @@ class WorkflowService:
         def step(after: int) -> retention.PrunedPart:
             access.require_admin("prune runs")
             only = None if workflow is None else rights.visible(access, workflow).id
-            scope = retention.Scope(ended_by_ms, access.workspace.id, only)
+            scope = retention.PruneScope(ended_by_ms, access.workspace.id, only)
             return retention.prune_some(access.storage, self._removal, scope, after, dry_run=dry_run)
 
         removed = held = 0

@@ -18,7 +18,7 @@ _DEFAULTS = {
 }
 
 
-class Address:
+class PostgresUrl:
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url)

@@ -18,7 +18,7 @@ from psycopg.pq.abc import PGresult
 from threadwork.errors import StoreError
 from threadwork.store.database import BUSY_TIMEOUT_MS, CommitInDoubtError, Database, Row, insertion
 from threadwork.store.postgres import dialect, statements
-from threadwork.store.postgres.address import Address
+from threadwork.store.postgres.address import PostgresUrl
 from threadwork.store.postgres.pipeline import Pipeline, rows
 
 _MAX_QUEUED = 1000
@@ -36,7 +36,7 @@ class Postgres(Database):
 
     def __init__(self, url: str) -> None:
         super().__init__()
-        self._address = Address(url)
+        self._address = PostgresUrl(url)
         self.name = self._address.name
         self._writer = os.urandom(12).hex()
         self._state: Literal["idle", "reading", "writing", "in_doubt", "closed"] = "idle"

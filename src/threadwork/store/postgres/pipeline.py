@@ -15,7 +15,7 @@ from psycopg.pq.abc import PGresult
 
 from threadwork.store.database import Row
 from threadwork.store.postgres import dialect
-from threadwork.store.postgres.address import Address
+from threadwork.store.postgres.address import PostgresUrl
 
 _SILENCE_SECONDS = 60
 """A server that says nothing for this long is taken for lost."""
@@ -30,7 +30,7 @@ _SYNC, _FAILED, _SKIPPED = ExecStatus.PIPELINE_SYNC, ExecStatus.FATAL_ERROR, Exe
 class Pipeline:
     """Raises psycopg's errors. After one, `is_open` says whether it is of any further use."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: PostgresUrl) -> None:
         self._owner = psycopg.connect(autocommit=True, **address.keywords)
         self._wire = self._owner.pgconn
         self._wire.enter_pipeline_mode()
