@@ -319,17 +319,17 @@ class Runtime:
         self.commands.register(self.hooks)
 
     def _install_features(self) -> None:
-        base: tuple[Storage, WorkflowHooks, Services] = self.storage, self.hooks, self.services
+        base = self.storage, self.hooks, self.services
         config = self.config
         sending = self.secrets, self.http, self.outbox, self.dead_letters
         calling = self.secrets, self.http, self.step_calls, self.endpoints
         starting = self.bindings, self.triggers, self.authority, self.announcer
-        install_subscriptions(*base, *sending)
-        install_brokers(*base, *sending, *starting, self.workers, self.open_calls, config.queues)
-        install_webhooks(*base, *calling, self.bindings, self.triggers, config.server.max_hook_backlog)
+        install_subscriptions(*(base + sending))
+        install_brokers(*(base + sending + starting), self.workers, self.open_calls, config.queues)
+        install_webhooks(*(base + calling), self.bindings, self.triggers, config.server.max_hook_backlog)
         install_audit(*base, self.removal, self.blobs)
         delivering = self.secrets, self.announcer, self.outbox, self.dead_letters
-        install_bridges(*base, *delivering, self.workers, self.triggers, self.commands)
+        install_bridges(*(base + delivering), self.workers, self.triggers, self.commands)
         install_agents(
             *base, self.starts, self.dispatcher, self.answers, self.triggers, config.agents, config.path
         )
