@@ -1,6 +1,7 @@
 """An open data folder in this process: what the command line, the server and `Engine` all stand on."""
 
 import getpass
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,13 +13,14 @@ from threadwork.app.operator import restores
 from threadwork.app.operator.backups import back_up
 from threadwork.app.operator.upgrades import require_stopped
 from threadwork.app.wiring import Runtime
-from threadwork.errors import StoreError
+from threadwork.errors import ConfigError, StoreError
 from threadwork.net.transport import Transport
 from threadwork.runtime.clock import Clock, SystemClock
 from threadwork.runtime.seams import Seams
+from threadwork.runtime.secrets import SIGNING_KEY
 from threadwork.service.session import Session
 from threadwork.service.timeline.feed import Feed
-from threadwork.skills.base import Skill
+from threadwork.skills.base import PermanentError, Skill
 from threadwork.skills.secrets import SecretSource, from_environment
 from threadwork.store import blob_location
 from threadwork.store.backup import Backup
@@ -133,6 +135,18 @@ class Host:
         return await back_up(
             runtime.folder, runtime.db, runtime.blobs, runtime.removal, target, with_keys=with_keys
         )
+
+    def signing_key(self, access: Access) -> str:
+        """Of `call_webhook`. No session reads a secret back, so it is not served."""
+        access.require_admin("see the signing key")
+        try:
+            return access.read(lambda: self.runtime.secrets.look_up(access.workspace.id))(SIGNING_KEY)
+        except PermanentError as error:
+            raise ConfigError(str(error)) from None
+
+    def on_progress(self, report: Callable[[str, str, str], None]) -> None:
+        """Calls it with the run, the step and the text, whenever a skill here calls `ctx.progress`."""
+        self.runtime.calls.on_progress = report
 
     def will_move(self, run_id: str | None = None) -> bool:
         """Whether this run, or any, has work under way or a timer within a minute."""

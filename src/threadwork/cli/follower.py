@@ -36,7 +36,7 @@ class StepRunner(Protocol):
 class Here:
     def __init__(self, host: Host) -> None:
         self._host = host
-        host.runtime.calls.on_progress = tell_report
+        host.on_progress(tell_report)
 
     def will_move(self, run: RunView | None) -> bool:
         return self._host.will_move(run.id if run else None)
@@ -45,7 +45,7 @@ class Here:
         deadline = time.monotonic() + max(rest_seconds, _LOOK_HERE_SECONDS)
         while (left := deadline - time.monotonic()) > 0:
             # Unlike a sleep, this raises what keeps the engine from committing, such as a full disk.
-            await self._host.runtime.changes.wait(self, left)
+            await self._host.storage.commits.changes.wait(self, left)
 
 
 class OnServer:

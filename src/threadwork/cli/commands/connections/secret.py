@@ -9,7 +9,6 @@ from threadwork.cli.common import Common, command, family
 from threadwork.cli.connect import open_host, open_listing, open_session
 from threadwork.cli.exits import UsageError
 from threadwork.cli.files import read_file
-from threadwork.errors import ConfigError
 
 app = typer.Typer()
 secret_app = family(app, "secret", "Store, list and remove secrets.")
@@ -46,16 +45,8 @@ async def remove(common: Common, name: Name) -> None:
 @command(secret_app, "signing-key")
 async def signing_key(common: Common) -> None:
     """Print the key with which receivers verify call_webhook. It works only on the data folder."""
-    from threadwork.runtime.secrets import SIGNING_KEY
-    from threadwork.skills.base import PermanentError
-
     async with open_host(common, create=True) as host:
-        access = host.operator(common.member, common.workspace).access
-        access.require_admin("see the signing key")
-        try:
-            key = access.read(lambda: host.runtime.secrets.look_up(access.workspace.id))(SIGNING_KEY)
-        except PermanentError as error:
-            raise ConfigError(str(error)) from None
+        key = host.signing_key(host.operator(common.member, common.workspace).access)
     output.answer(common, {"key": key}, key)
 
 
