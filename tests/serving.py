@@ -22,8 +22,8 @@ UNLIMITED = {f"{noun}_rate": "100000/s" for noun in ("member", "channel", "works
 class Served:
     """`token` is that of ana, the owner. `operator` is her session on the data folder."""
 
-    def __init__(self, service, url, http, token, stack):
-        self.service, self.host, self.url, self.http, self.token = service, service.host, url, http, token
+    def __init__(self, service, host, url, http, token, stack):
+        self.service, self.host, self.url, self.http, self.token = service, host, url, http, token
         self.operator = self.host.operator()
         self._stack = stack
 
@@ -64,7 +64,7 @@ async def served(folder, *, skills=(), address=None, options=None, **settings):
         await stack.enter_async_context(listening(service, listener))
         http = await stack.enter_async_context(aiohttp.ClientSession())
         token = (await host.operator().tokens.create("ana")).token
-        yield Served(service, listener.url, http, token, stack)
+        yield Served(service, host, listener.url, http, token, stack)
 
 
 @pytest.fixture

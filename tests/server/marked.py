@@ -129,7 +129,7 @@ class Marked:
         return run.id
 
     async def rest(self):
-        db = self.operator.access.runtime.db
+        db = self.operator.access.storage.db
         busy = "SELECT 1 FROM runs WHERE status = 'running' UNION SELECT 1 FROM deliveries"
         await self.operator.access.wait_until(lambda: not db.one(busy), 30)
 

@@ -60,7 +60,7 @@ class Sealed:
         run = await ana.runs.start("sealed", payload={"note": "classified"})
         self.approval, task = [await ana.tasks.of_step(run.id, step) for step in ("gate", "question")]
         token = await ana.tokens.create("bo", label="classified")
-        await ana.access.wait_until(lambda: ana.access.runtime.dead_letters.letters.last_number(), 30)
+        await ana.access.wait_until(lambda: self.server.host.runtime.dead_letters.letters.last_number(), 30)
         self.hook = hook
         self.values = {
             "run": run.id,

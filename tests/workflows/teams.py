@@ -25,7 +25,7 @@ class Team(Driver):
     def member(self, name):
         """With the member's own rights, and not the operator's."""
         access = (session := self.world.session(name)).access
-        return session.with_access(Access(access.runtime, access.workspace, access.member, operator=False))
+        return session.with_access(Access(access.storage, access.workspace, access.member, operator=False))
 
     async def publish(self, *steps, name="flow", by="ana", options=None, **keys):
         source = json.dumps({"name": name, "steps": steps, **keys})

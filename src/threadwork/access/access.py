@@ -1,14 +1,15 @@
-"""One member's way into the runtime, and what they may see."""
+"""One member's way into a workspace, and what they may see."""
 
 import re
 import time
 from collections.abc import Callable, Collection, Hashable, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from threadwork.core.records import Actor
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError
 from threadwork.runtime.runs.cache import LiveRun
+from threadwork.runtime.storage import Storage
 from threadwork.schemas.views import MAX_PAGE
 from threadwork.workspace.admin_log import Action, Change
 from threadwork.workspace.channels import Channel
@@ -16,10 +17,6 @@ from threadwork.workspace.issuers import THE_OPERATOR, UNKNOWN, Issuer
 from threadwork.workspace.members import Member
 from threadwork.workspace.tokens import SCOPES
 from threadwork.workspace.workspaces import Workspace
-
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 
 T = TypeVar("T")
 
@@ -37,15 +34,14 @@ class Grant(NamedTuple):
 class Access:
     def __init__(
         self,
-        runtime: "Runtime",
+        storage: Storage,
         workspace: Workspace,
         member: Member,
         *,
         operator: bool,
         issuer: Issuer = UNKNOWN,
     ) -> None:
-        self.runtime, self.workspace, self.member = runtime, workspace, member
-        self.storage = runtime.storage
+        self.storage, self.workspace, self.member = storage, workspace, member
         self.operator = operator
         """Anyone with access to the data folder. They see everything, and act with the member's rights."""
         self.issuer = THE_OPERATOR if operator else issuer

@@ -9,7 +9,7 @@ class DelegatedAccess(Access):
     """It sees only what the member may. The journal still says that the operator acted."""
 
     def __init__(self, operator: Access) -> None:
-        super().__init__(operator.runtime, operator.workspace, operator.member, operator=False)
+        super().__init__(operator.storage, operator.workspace, operator.member, operator=False)
 
     @property
     def actor(self) -> Actor:

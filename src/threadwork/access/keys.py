@@ -1,7 +1,5 @@
 """Access by a member's own key, proved as NIP-42 says."""
 
-from typing import TYPE_CHECKING
-
 from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError
@@ -15,15 +13,12 @@ from threadwork.workspace.members import Member
 from threadwork.workspace.timeline import admission
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 
 class KeyAccess(Access):
-    def __init__(self, runtime: "Runtime", workspace: Workspace, member: Member) -> None:
+    def __init__(self, storage: Storage, workspace: Workspace, member: Member) -> None:
         self._key = key = workspace.members.key_of(member)
         super().__init__(
-            runtime, workspace, member, operator=False, issuer=Issuer(key.issued_by, key.issued_by)
+            storage, workspace, member, operator=False, issuer=Issuer(key.issued_by, key.issued_by)
         )
 
     async def take_up(self) -> None:
@@ -42,14 +37,11 @@ class KeyAccess(Access):
             raise ForbiddenError(f"the key of {self.member.name} no longer signs in; connect with a token")
 
 
-def memberships(
-    runtime: "Runtime", proof: Event, challenge: str, workspace_id: str | None
-) -> list[KeyAccess]:
+def memberships(storage: Storage, proof: Event, challenge: str, workspace_id: str | None) -> list[KeyAccess]:
     """Those of the key that signed the challenge, oldest first.
 
     Any workspace's admin can add any public key. So the oldest is the default: a later one changes nothing.
     """
-    storage = runtime.storage
     if proof.kind != events.SIGN_IN:
         raise InvalidEventError("unsupported_kind", f"AUTH takes kind {events.SIGN_IN}, not {proof.kind}")
     if admission.only_value(proof, "challenge") != challenge:
@@ -64,7 +56,7 @@ def memberships(
             (proof.pubkey,),
         )
         found = [
-            KeyAccess(runtime, workspace, workspace.members.get(member_id))
+            KeyAccess(storage, workspace, workspace.members.get(member_id))
             for each, member_id in rows
             if workspace_id in (None, (workspace := storage.workspaces.known(each)).id)
         ]

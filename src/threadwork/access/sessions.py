@@ -3,7 +3,6 @@
 import hmac
 import secrets
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from threadwork.access import credentials
 from threadwork.access.access import Access
@@ -14,10 +13,6 @@ from threadwork.workspace.members import Member
 from threadwork.workspace.sign_ins import Kind, live_sign_in
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
-
 _MIN_KEY_CHARACTERS = 32
 _REFUSALS: dict[Kind, str] = {
     "link": "this link has been used, has expired or was replaced by a newer one",
@@ -26,12 +21,11 @@ _REFUSALS: dict[Kind, str] = {
 
 
 class BrowserAccess(Access):
-    def __init__(self, runtime: "Runtime", secret: str) -> None:
+    def __init__(self, storage: Storage, secret: str) -> None:
         """Raises `UnauthenticatedError`, as every read and write does once the session has ended."""
-        storage = runtime.storage
         with storage.runs.reading():
             workspace, member, issuer = _holder(storage, "session", secret)
-        super().__init__(runtime, workspace, member, operator=False, issuer=issuer)
+        super().__init__(storage, workspace, member, operator=False, issuer=issuer)
         self._secret = secret
 
     async def sign_out(self) -> None:
@@ -65,9 +59,8 @@ def invitee(storage: Storage, link_secret: str) -> tuple[Workspace, Member]:
         return _holder(storage, "link", link_secret)[:2]
 
 
-async def spend(runtime: "Runtime", link_secret: str, key: str = "") -> str:
+async def spend(storage: Storage, link_secret: str, key: str = "") -> str:
     """The secret of a new session. A repeat under the same idempotency `key` gets the same session."""
-    storage = runtime.storage
     salt = key if len(key) >= _MIN_KEY_CHARACTERS else secrets.token_hex(32)
     secret = hmac.new(link_secret.encode(), salt.encode(), "sha256").hexdigest()
 
@@ -81,7 +74,7 @@ async def spend(runtime: "Runtime", link_secret: str, key: str = "") -> str:
         if holder := unspent():
             workspace, member, issuer = holder
             workspace.sign_ins.forget(link_secret)
-            credentials.take_up(Access(runtime, workspace, member, operator=False, issuer=issuer))
+            credentials.take_up(Access(storage, workspace, member, operator=False, issuer=issuer))
             workspace.sign_ins.add("session", member, issuer, storage.commits.now, secret)
 
     with storage.runs.reading():

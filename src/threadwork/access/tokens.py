@@ -1,7 +1,6 @@
 """Access by a token, which is looked at again whenever the member reads or writes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from threadwork.access import credentials
 from threadwork.access.access import Access, Grant
@@ -12,17 +11,13 @@ from threadwork.workspace.names import name_key
 from threadwork.workspace.tokens import SCOPES, Token
 from threadwork.workspace.workspaces import Workspace
 
-if TYPE_CHECKING:
-    from threadwork.app.wiring import Runtime
-
 
 class TokenAccess(Access):
-    def __init__(self, runtime: "Runtime", secret: str) -> None:
+    def __init__(self, storage: Storage, secret: str) -> None:
         """Raises `UnauthenticatedError`, as every read and write does once the token no longer holds."""
-        storage = runtime.storage
         with storage.runs.reading():
             workspace, member, self.token = _holder(storage, secret)
-        super().__init__(runtime, workspace, member, operator=False, issuer=self.token.issuer)
+        super().__init__(storage, workspace, member, operator=False, issuer=self.token.issuer)
         self._secret = secret
 
     async def take_up(self) -> None:

@@ -71,7 +71,7 @@ class Engine:
     """Runs workflows in this process, as the workspace's first owner. Make one with `open`."""
 
     def __init__(self, host: Host) -> None:
-        self._session = host.operator()
+        self._session, self._starts = host.operator(), host.runtime.manual_starts
         self._skills = {skill.name: skill.signature for skill in host.options.skills}
 
     @classmethod
@@ -128,7 +128,7 @@ class Engine:
         """Returns once the run is on disk."""
         access = self._session.access
         run = await access.write(
-            lambda: access.runtime.manual_starts.start(access, workflow, input, version), seldom_fails=True
+            lambda: self._starts.start(access, workflow, input, version), seldom_fails=True
         )
         return RunHandle(self._session, run)
 

@@ -127,7 +127,7 @@ class Host:
         with self.runtime.reading():
             found = self._first_workspace() if workspace is None else self.runtime.workspaces.get(workspace)
             acting = found.members.first_owner() if member is None else found.members.find(member)
-        return self.session(Access(self.runtime, found, acting, operator=True))
+        return self.session(Access(self.storage, found, acting, operator=True))
 
     async def back_up(self, folder: Path, *, with_keys: bool = False) -> Backup:
         """To a new or empty folder, which is then a data folder. The engine works on meanwhile."""

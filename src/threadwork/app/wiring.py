@@ -314,7 +314,7 @@ class Runtime:
             self.bindings,
             self.triggers,
             built_in,
-            partial(Access, self, operator=False),
+            partial(Access, self.storage, operator=False),
         )
         self.commands.register(self.hooks)
 

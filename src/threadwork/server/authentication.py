@@ -25,7 +25,7 @@ _LOOKS_PER_SECOND = 2000
 class Caller(TokenAccess):
     def __init__(self, service: Service, secret: str) -> None:
         """Raises `UnauthenticatedError`."""
-        super().__init__(service.host.runtime, secret)
+        super().__init__(service.storage, secret)
         self.service = service
         self.once: Once | None = None
         """Set where the request has an `Idempotency-Key`. Each act is one write."""

@@ -29,7 +29,7 @@ async def receive_from_platform(
     except TimeoutError:
         raise InvalidError("the body stalled") from None
     headers = {name.lower(): value for name, value in request.headers.items()}
-    answer = await service.host.chat.webhook(
+    answer = await service.chat.webhook(
         bridge, WebRequest(request.method, headers, dict(request.query_params.items()), body)
     )
     return Response(answer.body, status_code=answer.status, media_type=answer.media_type)

@@ -1,22 +1,21 @@
 """Prometheus metrics. Unless configured, no label holds a name from a workspace, so they need no token."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from cryptography import x509
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
-from threadwork.app.host import Host
-
 _BUCKETS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 10, 60)
 
 
 class Metrics:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, register_engine: Callable[[CollectorRegistry], object]) -> None:
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        host.runtime.register_metrics(registry)
+        register_engine(registry)
         self._requests = Counter(
             "threadwork_http_requests", "Requests answered.", ["route", "status"], registry=registry
         )

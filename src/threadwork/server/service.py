@@ -21,9 +21,12 @@ Connection: TypeAlias = ASGIConnection[Any, Any, Any, Any]
 
 class Service:
     def __init__(self, host: Host) -> None:
-        self.host, self.session, self.feed = host, host.session, host.feed
-        parts = host.runtime
-        self.storage = storage = parts.storage
+        """Takes from the host all that a request may reach."""
+        parts, storage = host.runtime, host.storage
+        self.storage, self.session, self.preconditions = storage, host.session, host.preconditions
+        self.feed, self.chat = host.feed, host.chat
+        self.publisher, self.transfers = parts.publisher, parts.transfers
+        self._loaded_skills = partial(loaded_skills, host)
         self.bindings, self.callbacks = parts.bindings, parts.callbacks
         self.signed_events = partial(SignedEvents, triggers=parts.triggers, answers=parts.answers)
         self.count_repeat = lambda: parts.hooks.observer.repeated("request")
@@ -32,9 +35,9 @@ class Service:
         """Read now, because that of an MCP tool is asked of its server."""
         shared = SharedRates(storage.db, storage.commits) if storage.db.spans_machines else None
         self.limits = Limits(self.settings, shared=shared)
-        self.hook_receiver = host.runtime.hooks.hook_receiver
+        self.hook_receiver = parts.hooks.hook_receiver
         self.write_probe = WriteProbe(storage.db, storage.commits)
-        self.metrics = Metrics(host)
+        self.metrics = Metrics(parts.register_metrics)
         self.long_polls: Counter[str] = Counter()
         """By member id."""
         self.all_long_polls = 0
@@ -47,7 +50,7 @@ class Service:
         Of a skill that only a worker has loaded, the store knows the name alone.
         """
         own = self._signatures
-        return dict.fromkeys(loaded_skills(self.host), Callee()) | own if own else None
+        return dict.fromkeys(self._loaded_skills(), Callee()) | own if own else None
 
     def drain(self) -> None:
         """Also wakes all who wait for the store to change, so they need only look at `draining`."""

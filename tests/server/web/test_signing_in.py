@@ -38,7 +38,7 @@ async def test_a_new_link_takes_the_place_of_an_unspent_one(server, surf):
 async def test_a_link_is_no_session_and_no_secret_is_stored(server, surf, tmp_path):
     secret = (await link_for(server, "bo")).rpartition("/")[2]
     await (await surf()).request("GET", "/app/inbox", 401, headers={"Cookie": f"threadwork_session={secret}"})
-    session = await sessions.spend(server.host.runtime, secret)
+    session = await sessions.spend(server.host.storage, secret)
     stored = b"".join(path.read_bytes() for path in (tmp_path / "data").glob("threadwork.db*"))
     assert secret.encode() not in stored and session.encode() not in stored
 
@@ -46,11 +46,11 @@ async def test_a_link_is_no_session_and_no_secret_is_stored(server, surf, tmp_pa
 async def test_links_last_seven_days_and_sessions_thirty(start_server):
     server = await start_server(options={"clock": (clock := VirtualClock(1_900_000_000_000))})
     runtime, began = server.host.runtime, clock.now()
-    session = await sessions.spend(runtime, (await link_for(server, "bo")).rpartition("/")[2])
+    session = await sessions.spend(runtime.storage, (await link_for(server, "bo")).rpartition("/")[2])
     link = (await link_for(server, "bo")).rpartition("/")[2]
     for days, holds in (
         (7, lambda: sessions.invitee(runtime.storage, link)),
-        (30, lambda: sessions.BrowserAccess(runtime, session)),
+        (30, lambda: sessions.BrowserAccess(runtime.storage, session)),
     ):
         clock.jump_to(began + days * DAY_MS - 1)
         holds()

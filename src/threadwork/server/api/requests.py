@@ -48,7 +48,7 @@ async def conditional(request: Connection, _: BaseRouteHandler) -> None:
     """A guard, after `bearer`. The act's write checks the revision."""
     revision = request.headers.get("if-match", "*").strip()
     if revision != "*" and request.scope.get("method") != "GET":
-        request.user.precondition = request.user.service.host.preconditions.unchanged(revision.strip('"'))
+        request.user.precondition = request.user.service.preconditions.unchanged(revision.strip('"'))
 
 
 async def idempotent(request: Connection, handler: BaseRouteHandler) -> None:

@@ -100,7 +100,7 @@ class RelayConnection:
             return ""
         addresses.check(only_value(proof, "relay"), service.settings.public_url, self._socket.scope["server"])
         chosen = self._socket.query_params.get("workspace")
-        access, *others = memberships(service.host.runtime, proof, self._challenge, chosen)
+        access, *others = memberships(service.storage, proof, self._challenge, chosen)
         self._spend(access)
         await access.take_up()
         self._sign_in(access)

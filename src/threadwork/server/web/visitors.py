@@ -22,7 +22,7 @@ COOKIE = "threadwork_session"
 
 class Visitor(BrowserAccess):
     def __init__(self, service: Service, secret: str) -> None:
-        super().__init__(service.host.runtime, secret)
+        super().__init__(service.storage, secret)
         self.service, self.session, self.form = service, service.session(self), Form()
         self.csrf = hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
         self.submission: Submission | None = None
@@ -63,7 +63,7 @@ async def signed_in(connection: Connection, handler: BaseRouteHandler) -> None:
     if not hmac.compare_digest(form.text("csrf").encode(), visitor.csrf.encode()):
         raise ForbiddenError("this form is not from your present session; load the page again")
     visitor.admit(cast(str | None, request.path_params.get("channel")))
-    preconditions = visitor.service.host.preconditions
+    preconditions = visitor.service.preconditions
     visitor.form = form
     visitor.submission = Submission(visitor, preconditions, request.scope["path"], form, secret)
     await visitor.submission.refuse_repeat()

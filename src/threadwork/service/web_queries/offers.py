@@ -6,6 +6,7 @@ from threadwork.access import credentials
 from threadwork.access.access import Access
 from threadwork.errors import ForbiddenError
 from threadwork.workflows import rights
+from threadwork.workflows.transfers import Transfers
 from threadwork.workspace.channels import Channel
 
 
@@ -23,10 +24,10 @@ def credential_holders(access: Access) -> set[str]:
     return access.read(read)
 
 
-def possible_owners(access: Access, workflow: str) -> list[str]:
+def possible_owners(access: Access, transfers: Transfers, workflow: str) -> list[str]:
     def read() -> list[str]:
         found = rights.steerable(access, workflow, "change its settings")
-        return [each.name for each in access.runtime.transfers.possible_owners(access, found)]
+        return [each.name for each in transfers.possible_owners(access, found)]
 
     return access.read(read)
 

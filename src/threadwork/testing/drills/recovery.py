@@ -57,7 +57,7 @@ class KeyedStage(Stage):
 
 class _KeyedAccess(Access):
     def __init__(self, access: Access, key: str) -> None:
-        super().__init__(access.runtime, access.workspace, access.member, operator=access.operator)
+        super().__init__(access.storage, access.workspace, access.member, operator=access.operator)
         self._once = Once(key, b"", Any)
 
     async def write(self, work: Callable[[], T], *, seldom_fails: bool = False) -> T:

@@ -2,14 +2,15 @@
 
 from litestar import get, post
 
+from threadwork.compiler.compilation import Compilation
 from threadwork.compiler.diagnostics import CheckError
 from threadwork.errors import StaleError
 from threadwork.server.web import diagrams
 from threadwork.server.web.format import url
 from threadwork.server.web.forms import REVISION
 from threadwork.server.web.rendering import Html, page, query_of, see
-from threadwork.server.web.visitors import Visit
-from threadwork.service.web_queries.drafts import can_steer, compile_draft
+from threadwork.server.web.visitors import Visit, Visitor
+from threadwork.service.web_queries.drafts import can_steer
 from threadwork.workspace.names import name_key
 
 _FIRST_DRAFT = """\
@@ -45,10 +46,10 @@ async def check_or_publish(request: Visit) -> Html:
     revision = form.text(REVISION)
     if act not in ("publish", "activate"):
         return _editor(request, name, source, revision)
-    plan = compile_draft(visitor, source, _path(name), visitor.service.skills()).plan
+    plan = _compile(visitor, source, name).plan
     is_new = plan is not None and name_key(plan.name) != name_key(name)
     if plan and is_new:
-        visitor.precondition = visitor.service.host.preconditions.absent("workflow", plan.name)
+        visitor.precondition = visitor.service.preconditions.absent("workflow", plan.name)
     try:
         published = await visitor.session.workflows.publish(
             source, path=_path(name), activate=act == "activate", skills=visitor.service.skills()
@@ -76,7 +77,7 @@ async def check_or_publish(request: Visit) -> Html:
 def _editor(
     request: Visit, name: str, source: str, revision: str, status: int = 200, refusal: str = ""
 ) -> Html:
-    compiled = compile_draft(request.user, source, _path(name), request.user.service.skills())
+    compiled = _compile(request.user, source, name)
     return page(
         request,
         "editor",
@@ -88,6 +89,12 @@ def _editor(
         diagnostics=compiled.diagnostics,
         picture=compiled.plan and diagrams.of_plan(compiled.plan),
     )
+
+
+def _compile(visitor: Visitor, source: str, name: str) -> Compilation:
+    """As `publish` would. Nothing is stored."""
+    service = visitor.service
+    return service.publisher.compile(visitor, source, _path(name), service.skills(), ())[0]
 
 
 def _path(name: str) -> str:

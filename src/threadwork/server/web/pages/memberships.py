@@ -22,9 +22,7 @@ async def change_group(request: Visit) -> Html:
     form, groups = request.user.form, request.user.session.groups
     match form.text("act"):
         case "make":
-            request.user.precondition = request.user.service.host.preconditions.absent(
-                "group", form.text("name")
-            )
+            request.user.precondition = request.user.service.preconditions.absent("group", form.text("name"))
             await groups.add(form.text("name"), [form.text("member")])
         case "add":
             await groups.add(form.text("name"), [form.text("member")])

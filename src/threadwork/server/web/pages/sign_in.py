@@ -26,11 +26,11 @@ async def offer(request: Request[Any, Any, Any], secret: FromPath[str]) -> Html:
 @post("/sign-in/{secret:str}")
 async def sign_in(request: Request[Any, Any, Any], secret: FromPath[str]) -> Html:
     refuse_other_sites(request)
-    runtime = service_of(request).host.runtime
+    storage = service_of(request).storage
     key = Form.parse(await request.body()).text(KEY)
     response = see("/app")
     try:
-        response.set_cookie(session_cookie(request, await sessions.spend(runtime, secret, key)))
+        response.set_cookie(session_cookie(request, await sessions.spend(storage, secret, key)))
     except UnauthenticatedError as refusal:
         return _spent(request, refusal)
     return response
@@ -47,7 +47,7 @@ async def sign_out(request: Visit) -> Html:
 def _spent(request: Request[Any, Any, Any], refusal: UnauthenticatedError) -> Html:
     """People keep their invitation as the way to the app, and open it again."""
     try:
-        visitor = sessions.BrowserAccess(service_of(request).host.runtime, request.cookies.get(COOKIE, ""))
+        visitor = sessions.BrowserAccess(service_of(request).storage, request.cookies.get(COOKIE, ""))
     except UnauthenticatedError:
         raise refusal from None
     return bare_page("spent_link", status=HTTPStatus.GONE, member=visitor.member)

@@ -33,7 +33,7 @@ async def settings(request: Visit, name: FromPath[str]) -> Html:
         request,
         "workflow_settings",
         workflow=await visitor.session.workflows.get(name),
-        heirs=offers.possible_owners(visitor, name),
+        heirs=offers.possible_owners(visitor, visitor.service.transfers, name),
         channels=offers.shared_channels(visitor),
     )
 
