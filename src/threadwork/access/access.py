@@ -140,19 +140,19 @@ class Access:
         """The runs of this channel. A task lends a channel's messages, and not its runs."""
         return self._is_reader(self.workspace.channels.get(channel_id))
 
-    def can_steer(self, run: LiveRun) -> bool:
+    def can_manage(self, run: LiveRun) -> bool:
         return self.member.is_admin or self.member.id in (run.row.requester, run.row.owner)
 
-    def run(self, reference: str, *, or_steer: bool = False, or_asked: bool = False) -> LiveRun:
+    def run(self, reference: str, *, or_manage: bool = False, or_asked: bool = False) -> LiveRun:
         """By its id, or the last six or more of its characters. The operator may also give its start.
 
-        A caller that also admits those who steer it, or have a task in it, shows them none of its values.
+        A caller that also admits those who manage it, or have a task in it, shows them none of its values.
         """
         admitted = (
             run
             for run in map(self.storage.runs.get, self._run_numbers(reference.strip().lower()))
             if self.can_see(run.row.channel)
-            or (or_steer and self.can_steer(run))
+            or (or_manage and self.can_manage(run))
             or (or_asked and self.workspace.tasks.involves(run.id, self.member))
         )
         runs = [*islice(admitted, _MAX_RUNS_NAMED)]

@@ -30,7 +30,7 @@ from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.dispatch.effects import Cancellations, Effects
 from threadwork.runtime.dispatch.idleness import Idleness
 from threadwork.runtime.dispatch.orphans import Orphans
-from threadwork.runtime.dispatch.progress import Progress
+from threadwork.runtime.dispatch.progress import CallProgress
 from threadwork.runtime.dispatch.skill_fit import SkillFit
 from threadwork.runtime.dispatch.task_queue import TaskQueue
 from threadwork.runtime.lifecycle import Lifecycle
@@ -210,7 +210,7 @@ class Runtime:
         self.callbacks = Callbacks(db, commits, changes, runs, dispatcher, secrets)
         budgets = Budgets(db, commits, changes, runs, self.record_rows)
         records = CallRecords(commits, claim_rows, self.record_rows, budgets, self.callbacks)
-        progress = Progress(commits, changes, secrets, claim_rows, hooks)
+        progress = CallProgress(commits, changes, secrets, claim_rows, hooks)
         self.calls = calls = Calls(commits, secrets, records, progress, hooks)
         self.claims = claims = Claims(storage, dispatcher, workers, calls, records, keys, hooks)
         self.children = children = Children(storage, dispatcher, starts, claims)

@@ -138,7 +138,7 @@ class Decision:
         retry_after_ms: int = 0,
         unsent: bool = False,
     ) -> None:
-        """Ends an attempt that has nothing under way: the step is retried, recovered or finished."""
+        """Ends an attempt that has nothing running: the step is retried, recovered or finished."""
         node = self.run.node(step)
         changes: dict[str, Any] = {} if cause.origin or node.hidden else {"origin": node.id}
         if (node.gate and cause.port == TIMEOUT) or (node.gate == "closed" and cause.port == REJECTED):

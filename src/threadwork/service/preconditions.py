@@ -23,7 +23,7 @@ def _workflow(access: Access, name: str) -> tuple[str, str]:
 
 
 def _run(dispatcher: Dispatcher, access: Access, run_id: str) -> tuple[str, str]:
-    run = access.run(run_id, or_steer=True)
+    run = access.run(run_id, or_manage=True)
     dispatcher.catch_up(run)
     return revisions.of_run(access.storage, run), f"run {run.id}"
 

@@ -80,14 +80,14 @@ class Publisher:
         same = workflow and self._versions.with_meaning(workflow.id, plan, pins)
         bound = workflow and self._bindings.find(workflow.id, binding)
         active = activate or bool(bound and same and bound.version.id == same.id)
-        if workflow is not None and not rights.can_steer(access, workflow):
+        if workflow is not None and not rights.can_manage(access, workflow):
             # Running a file as it is published changes nothing, so anyone who may read it may.
             if same and not activate and channel is None and rights.can_read_version(access, same):
                 return Published(same.name, same.number, same.digest, active, compiled.diagnostics, new=False)
             if not rights.can_see(access, workflow):
                 raise ForbiddenError(f"the name '{plan.name}' is taken; give the workflow another")
         if workflow is not None:
-            rights.steerable(access, plan.name, "publish to it")
+            rights.manageable(access, plan.name, "publish to it")
         where = access.channel(
             channel or (bound.channel if bound and _stays(bound, plan) else plan.channel)
         ).id

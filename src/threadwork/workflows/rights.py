@@ -11,13 +11,13 @@ def can_read(access: Access, channel_id: str) -> bool:
     return access.can_read(access.workspace.channels.get(channel_id))
 
 
-def can_steer(access: Access, workflow: Workflow) -> bool:
+def can_manage(access: Access, workflow: Workflow) -> bool:
     return access.member.is_admin or access.member.id == workflow.owner
 
 
 def can_see(access: Access, workflow: Workflow) -> bool:
     """That it exists. Those who manage it know that much, even of one in a channel that is closed to them."""
-    if can_steer(access, workflow):
+    if can_manage(access, workflow):
         return True
     channels = access.storage.db.cached.column(
         "SELECT channel FROM bindings WHERE workflow = ?"
@@ -52,7 +52,7 @@ def visible(access: Access, name: str) -> Workflow:
     return workflow
 
 
-def steerable(access: Access, name: str, act: str) -> Workflow:
+def manageable(access: Access, name: str, act: str) -> Workflow:
     workflow = visible(access, name)
     owner = access.workspace.members.get(workflow.owner)
     access.require_among([owner.id], f"the owner of '{workflow.name}', {owner.name},", act)

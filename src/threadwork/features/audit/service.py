@@ -19,7 +19,7 @@ class AuditService:
         access, erasure = self._access, self._erasure
 
         def work() -> Erased:
-            live = access.run(run, or_steer=True)
+            live = access.run(run, or_manage=True)
             access.require_admin("erase a run")
             run_ids, events = erasure.erase(live, access.member, operator=access.operator)
             related = access.storage.db.column(

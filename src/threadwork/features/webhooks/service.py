@@ -36,7 +36,7 @@ class HookService:
     def present_revision(self, name: str) -> tuple[str, str]:
         """Of the hook that a revision names, and what to call it."""
         binding, _, workflow_name = name.partition("\n")
-        workflow = rights.steerable(self._access, workflow_name, "see its hook")
+        workflow = rights.manageable(self._access, workflow_name, "see its hook")
         if (hook := self._addresses.find(workflow.id, binding)) is None:
             raise NotFoundError(f"'{workflow.name}' has no such hook")
         return self._revision(hook), f"the hook of '{workflow.name}'"
@@ -47,7 +47,7 @@ class HookService:
 
     def _find(self, name: str, binding: str, act: str) -> Hook:
         access = self._access
-        workflow = rights.steerable(access, name, act)
+        workflow = rights.manageable(access, name, act)
         if bound := self._bindings.find(workflow.id, binding):
             rights.require_binding(access, bound)
         else:

@@ -14,7 +14,7 @@ from threadwork.net.failures import DeliveryError
 from threadwork.runtime.commits import CommitLoop, log
 from threadwork.runtime.dispatch.call_records import CallRecords, StoredRecord
 from threadwork.runtime.dispatch.call_rows import Call, Result
-from threadwork.runtime.dispatch.progress import Progress
+from threadwork.runtime.dispatch.progress import CallProgress
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.observer import CALL_TASK, traceparent
 from threadwork.runtime.secrets import SecretStore
@@ -34,7 +34,7 @@ class Calls:
         commits: CommitLoop,
         secrets: SecretStore,
         records: CallRecords,
-        progress: Progress,
+        progress: CallProgress,
         hooks: Hooks,
     ) -> None:
         self._commits, self._secrets, self._records, self._progress = commits, secrets, records, progress

@@ -14,7 +14,7 @@ _PERIOD_SECONDS = 0.25
 _MAX_CHARACTERS = 500
 
 
-class Progress:
+class CallProgress:
     def __init__(
         self,
         commits: CommitLoop,

@@ -59,7 +59,7 @@ class BuiltInCommands:
 
     def _cancel(self, access: Access, caller: Caller, invocation: Invocation) -> str:
         run, dispatcher = _the_run(access, caller, invocation), self._dispatcher
-        if not access.can_steer(run):
+        if not access.can_manage(run):
             raise ForbiddenError("only the run's requester, its owner or an admin may cancel it")
         dispatcher.catch_up(run)
         dispatcher.apply(run, inputs.Cancel(access.actor, False, f"{access.member.name} cancelled it"))

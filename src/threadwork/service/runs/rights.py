@@ -1,4 +1,4 @@
-"""What is shown of a run to one who steers it or has a task in it, and may not read its channel."""
+"""What is shown of a run to one who manages it or has a task in it, and may not read its channel."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ def view_for(access: Access, run: LiveRun, *, outputs: bool = True) -> RunView:
     return msgspec.structs.replace(
         whole,
         steps=steps,
-        code=whole.code if access.can_steer(run) else None,
+        code=whole.code if access.can_manage(run) else None,
         output=None,
         input={},
         title="",

@@ -119,7 +119,7 @@ class RunService:
             raise InvalidError("an output is an object, and goes only with the outcome done")
 
         def work() -> RunView:
-            live = access.run(run, or_steer=True)
+            live = access.run(run, or_manage=True)
             access.require_among([live.row.owner], "the run's owner", "resolve its steps")
             self._dispatcher.catch_up(live)
             with reasons_for_readers(access, live):
@@ -162,7 +162,7 @@ class RunService:
         return await self._access.write(work)
 
     def _manageable(self, run: str, act: str) -> LiveRun:
-        live = self._access.run(run, or_steer=True)
+        live = self._access.run(run, or_manage=True)
         managers = live.row.requester, live.row.owner
         self._access.require_among(managers, "the run's requester, its owner", act)
         return live

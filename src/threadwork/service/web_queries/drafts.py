@@ -9,5 +9,5 @@ def stored_plan(access: Access, name: str, version: int) -> Plan:
     return access.read(lambda: rights.readable_version(access, rights.visible(access, name), version).plan)
 
 
-def can_steer(access: Access, name: str) -> bool:
-    return access.read(lambda: rights.can_steer(access, rights.visible(access, name)))
+def can_manage(access: Access, name: str) -> bool:
+    return access.read(lambda: rights.can_manage(access, rights.visible(access, name)))

@@ -26,7 +26,7 @@ def credential_holders(access: Access) -> set[str]:
 
 def possible_owners(access: Access, transfers: Transfers, workflow: str) -> list[str]:
     def read() -> list[str]:
-        found = rights.steerable(access, workflow, "change its settings")
+        found = rights.manageable(access, workflow, "change its settings")
         return [each.name for each in transfers.possible_owners(access, found)]
 
     return access.read(read)

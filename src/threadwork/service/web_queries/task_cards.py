@@ -89,7 +89,7 @@ def fields_to_resolve(access: Access, run: str, step: str) -> dict[str, Field]:
     """Those that the card of this uncertain step offers."""
 
     def read() -> dict[str, Field]:
-        live = access.run(run, or_steer=True)
+        live = access.run(run, or_manage=True)
         if not access.can_see(live.row.channel):
             return {}
         found = find_step(live.core, step, lambda each: each.phase == "uncertain")

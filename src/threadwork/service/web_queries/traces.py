@@ -32,7 +32,7 @@ class Trace(msgspec.Struct):
     """Only this step has its output."""
     namesakes: list[StepView]
     """All the step runs of the chosen step."""
-    can_steer: bool
+    can_manage: bool
     labels: dict[str, str]
     """What to call each step run, by its id."""
     journey: Journey
@@ -75,10 +75,10 @@ def trace(access: Access, run: str, chosen: str = "", story_until: int | None = 
             found.step.output = output_of(live.core, named[found.step.id])
             found.input = _readable(found.step.action, found.input)
         namesakes = [step for step in view.steps if found and step.step == found.step.step]
-        row, state, can_steer, labels = (
+        row, state, can_manage, labels = (
             live.row,
             live.state,
-            access.can_steer(live),
+            access.can_manage(live),
             _labels(live, named),
         )
         names = {step.number: Name(name, labels[name]) for name, step in named.items()}
@@ -97,11 +97,11 @@ def trace(access: Access, run: str, chosen: str = "", story_until: int | None = 
             until_ms=until_ms,
             chosen=found,
             namesakes=namesakes,
-            can_steer=can_steer,
+            can_manage=can_manage,
             labels=labels,
             journey=Journey(records),
             story=story(access, live, records, names, story_until),
-            retry=retry_offer(live, view.retried_by is not None) if can_steer else None,
+            retry=retry_offer(live, view.retried_by is not None) if can_manage else None,
             links={relation: openable(access, other) for relation, other in related.items()},
             ending=state.outcome is not None or bool(state.steps and state.steps[0].closing),
             can_resolve_undo=(access.member.is_admin or access.member.id == row.owner)

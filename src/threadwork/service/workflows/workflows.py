@@ -181,7 +181,7 @@ class WorkflowService:
         access = self._access
 
         def step() -> tuple[Workflow, int, bool]:
-            workflow = rights.steerable(access, name, "delete it")
+            workflow = rights.manageable(access, name, "delete it")
             runs, done = self._removal.delete_workflow(workflow)
             if done:
                 access.record("workflow.deleted", workflow.name)
@@ -230,7 +230,9 @@ class WorkflowService:
         source = to_json(delivery_id, "the delivery id")
 
         def work() -> Delivered:
-            bound = self._publisher.readable(access, rights.steerable(access, name, "deliver to it"), binding)
+            bound = self._publisher.readable(
+                access, rights.manageable(access, name, "deliver to it"), binding
+            )
             fired = self._triggers.deliver(bound, plain, named, source)
             return Delivered(fired.outcome, fired.run, fired.message)
 
@@ -253,7 +255,7 @@ class WorkflowService:
 
     async def _manage(self, name: str, act: str, change: Callable[[Workflow], None]) -> WorkflowView:
         def work() -> WorkflowView:
-            workflow = rights.steerable(self._access, name, act)
+            workflow = rights.manageable(self._access, name, act)
             change(workflow)
             return self._views.describe(self._access, workflow.id)
 

@@ -10,7 +10,7 @@ from threadwork.server.web.format import url
 from threadwork.server.web.forms import REVISION
 from threadwork.server.web.rendering import Html, page, query_of, see
 from threadwork.server.web.visitors import Visit, Visitor
-from threadwork.service.web_queries.drafts import can_steer
+from threadwork.service.web_queries.drafts import can_manage
 from threadwork.workspace.names import name_key
 
 _FIRST_DRAFT = """\
@@ -68,7 +68,7 @@ async def check_or_publish(request: Visit) -> Html:
             " If you publish again, your text takes the place of that."
         )
         return _editor(request, name, source, workflow.revision, 412, refusal)
-    if not published.new and not can_steer(visitor, published.name):
+    if not published.new and not can_manage(visitor, published.name):
         refusal = f"only the owner of '{published.name}' or an admin may change its text."
         return _editor(request, name, source, revision, 403, refusal)
     return see(url("workflows", published.name, reworded=None if published.new else published.version))

@@ -1,4 +1,4 @@
-"""The list of runs, one run, and steering it."""
+"""The list of runs, one run, and managing it."""
 
 from datetime import UTC, datetime
 from typing import cast, get_args

@@ -18,7 +18,7 @@ _HOUR_MS = 3_600_000
 
 
 async def hooks_of(request: Visit, workflow: WorkflowView) -> list[HookView]:
-    """For one who steers it. The default binding has its hook from the time it is published."""
+    """For one who manages it. The default binding has its hook from the time it is published."""
     found = []
     for binding in dict.fromkeys(["", *(each.name for each in workflow.bindings)]):
         with suppress(NotFoundError):

@@ -1,4 +1,4 @@
-"""The list of workflows, one workflow, its versions, and steering it."""
+"""The list of workflows, one workflow, its versions, and managing it."""
 
 import asyncio
 from contextlib import suppress
@@ -37,8 +37,8 @@ async def one_workflow(request: Visit, name: FromPath[str]) -> Html:
     workflow = await visitor.session.workflows.get(name)
     version = workflow.active_version or workflow.latest_version
     plan = drafts.stored_plan(visitor, name, version) if version else None
-    can_steer = drafts.can_steer(visitor, name)
-    hooks = await hooks_of(request, workflow) if can_steer else []
+    can_manage = drafts.can_manage(visitor, name)
+    hooks = await hooks_of(request, workflow) if can_manage else []
     stats = None
     with suppress(NotFoundError):  # The version is in a channel that is closed to the visitor.
         stats = await visitor.session.stats.get(name, runs=_MEASURED_RUNS)
@@ -52,7 +52,7 @@ async def one_workflow(request: Visit, name: FromPath[str]) -> Html:
         reworded=query_of(request).number("reworded"),
         start_fields=start_fields(visitor, visitor.service.bindings, name),
         runs=run_rows.find(visitor, Wanted(workflow=name), limit=_RECENT_RUNS),
-        can_steer=can_steer,
+        can_manage=can_manage,
         hooks=hooks,
         origin=public_url(request),
     )
@@ -82,8 +82,8 @@ async def start(request: Visit, name: FromPath[str]) -> Html:
     return see(url("runs", run.id))
 
 
-@post("/workflows/{name:str}/steer")
-async def steer(request: Visit, name: FromPath[str]) -> Html:
+@post("/workflows/{name:str}/manage")
+async def manage(request: Visit, name: FromPath[str]) -> Html:
     form, workflows = request.user.form, request.user.session.workflows
     version, binding = form.number("version"), form.text("binding")
     match form.text("act"):
@@ -102,4 +102,4 @@ async def steer(request: Visit, name: FromPath[str]) -> Html:
     return back(request)
 
 
-handlers = [all_workflows, one_workflow, one_version, start, steer]
+handlers = [all_workflows, one_workflow, one_version, start, manage]
