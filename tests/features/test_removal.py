@@ -15,7 +15,7 @@ from surfing import Surfer
 
 import threadwork
 
-FEATURES = ["agents", "bridges", "brokers", "subscriptions", "webhooks"]
+FEATURES = ["agents", "audit", "bridges", "brokers", "subscriptions", "webhooks"]
 WORKFLOW = """
 name: greet
 steps:

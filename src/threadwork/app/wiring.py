@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from threadwork.access.access import Access, Services
+from threadwork.access.access import Services
 from threadwork.app.config import Config
 from threadwork.features.agents.install import install as install_agents
 from threadwork.features.audit.install import install as install_audit
@@ -308,14 +308,7 @@ class Runtime:
 
     def _make_chat_commands(self) -> None:
         built_in = BuiltInCommands(self.bindings, self.manual_starts, self.dispatcher, self.answers)
-        self.commands = ChatCommands(
-            self.storage,
-            self.timers,
-            self.bindings,
-            self.triggers,
-            built_in,
-            partial(Access, self.storage, operator=False),
-        )
+        self.commands = ChatCommands(self.storage, self.timers, self.bindings, self.triggers, built_in)
         self.commands.register(self.hooks)
 
     def _install_features(self) -> None:

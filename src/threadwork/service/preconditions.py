@@ -62,11 +62,6 @@ def _group(access: Access, name: str) -> tuple[str, str]:
     raise NotFoundError(f"there is no group {name[:80]!r}")
 
 
-def _bridge(access: Access, name: str) -> tuple[str, str]:
-    access.require_admin("manage bridges")
-    return access.storage.workspaces.chat.revision(access.workspace.id, name), f"the bridge {name}"
-
-
 def register(
     preconditions: Preconditions, dispatcher: Dispatcher, secrets: SecretStore, departures: Departures
 ) -> None:
@@ -77,6 +72,5 @@ def register(
         "secret": partial(_secret, secrets),
         "departure": partial(_departure, departures),
         "group": _group,
-        "bridge": _bridge,
         "letter": _letter,
     }

@@ -64,9 +64,6 @@ class ChatPlatforms:
         """By each bridge's name."""
         return {}
 
-    def revision(self, workspace: str, bridge: str) -> str:
-        raise NotFoundError("there is no such bridge")
-
     async def webhook(self, bridge_id: str, request: WebRequest) -> WebResponse:
         raise NotFoundError("there is no such bridge")
 

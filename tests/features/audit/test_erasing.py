@@ -1,5 +1,4 @@
 import json
-from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
@@ -10,10 +9,7 @@ from threadwork import skill
 from threadwork.app.config import Agent, Config
 from threadwork.app.host import Host
 from threadwork.errors import ConflictError, ForbiddenError, InvalidError, StoreError
-from threadwork.features.bridges.pacing import Pacing
-from threadwork.features.bridges.platforms.inbound import Command
 from threadwork.runtime.seams import Tuning
-from threadwork.schemas.bridges import Conversation
 from threadwork.store.blob_lock import keeping_blobs
 from threadwork.testing.world import World
 from threadwork.workspace.export_verifier import verify
@@ -119,34 +115,6 @@ async def test_a_backed_agent_s_run_goes_with_the_run_that_asked(files_with):
         assert PLANTED in str((await driver.steps(run))["ask"].output)
         assert len((await driver.session.audit.erase(run)).runs) == 2
         assert files_with(world.runtime.folder, PLANTED) == []
-
-
-async def test_what_a_bridge_and_a_dialog_hold_goes_too(files_with, monkeypatch):
-    monkeypatch.setattr(Pacing, "turn", lambda *_: nullcontext())  # The virtual clock stands still.
-
-    @skill("think")
-    async def think(**brief):
-        return {"text": f"I know {PLANTED}"}
-
-    async with World.open([think], config=Config(agents={"bot": Agent("think")})) as world:
-        driver, db = Driver(world, None), world.runtime.db
-        session, tables = driver.session, ("deliveries", "bridge_cards", "bridge_unconfirmed", "dialogs")
-        # It has no secrets, so its messages wait.
-        await session.bridges.add("whatsapp", settings={"phone_number_id": "1", "business_account_id": "2"})
-        await session.bridges.link("whatsapp", "@US.1", "general")
-        await session.bridges.link_account("whatsapp", "ana", "US.1")
-        fields = {name: {"type": "string", "required": True} for name in ("who", "why")}
-        gate = {"id": "gate", "action": "request_approval", "from": "ana", "message": WHO, "fields": fields}
-        await driver.publish({"id": "ask", "action": "ask", "to": "bot", "text": WHO}, gate, input=INPUT)
-        run = await driver.start(who=PLANTED)
-        inbox = world.host.chat.inbox(world.runtime.workspaces.chat.directory.all()[0])
-        source = {"conversation": Conversation("elsewhere"), "account": "US.1"}
-        await inbox.receive(Command(id="1", name="approve", arguments=f"{run} who={PLANTED}", **source))
-        assert tables_with_it(db, tables) == [*tables]
-        await session.runs.cancel(run)
-        await world.settle()
-        await session.audit.erase(run)
-        assert tables_with_it(db, tables) == files_with(world.runtime.folder, PLANTED) == []
 
 
 async def test_a_key_still_keeps_its_call_from_being_made_twice(driver):

@@ -14,7 +14,6 @@ from threadwork.features.bridges.relay import Relay
 from threadwork.features.bridges.sender import BridgeSender
 from threadwork.features.bridges.service import BridgeService
 from threadwork.features.bridges.statuses import Statuses
-from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.outbox import Outbox
 from threadwork.runtime.runs.announcer import Announcer
@@ -22,12 +21,13 @@ from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
 from threadwork.runtime.workers import Workers
 from threadwork.workflows.chat_commands import Commands
+from threadwork.workflows.hooks import WorkflowHooks
 from threadwork.workflows.triggers.triggers import Triggers
 
 
 def install(
     storage: Storage,
-    hooks: Hooks,
+    hooks: WorkflowHooks,
     services: Services,
     secrets: SecretStore,
     announcer: Announcer,
@@ -45,7 +45,8 @@ def install(
     inbox = partial(BridgeInbox, storage, connections, sender, take)
 
     storage.workspaces.chat = port = BridgedPlatforms(storage, connections, sender, inbox)
-    services["bridges"] = lambda access: BridgeService(access, port, secrets)
+    services["bridges"] = service = partial(BridgeService, bridges=port, secrets=secrets)
+    hooks.preconditions.readers["bridge"] = lambda access, name: service(access).present_revision(name)
     outbox.register(sender)
     storage.workspaces.on_stored.append(relay.copy_out)
     hooks.on(cards.show_outcome, r.StepNoted, r.EffectAbandoned)

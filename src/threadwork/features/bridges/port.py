@@ -13,7 +13,6 @@ from threadwork.features.bridges.sender import BridgeSender, Parcel
 from threadwork.net.failures import DeliveryError
 from threadwork.runtime.storage import Storage
 from threadwork.schemas.bridges import Conversation, Ref, WebRequest, WebResponse
-from threadwork.schemas.views import stamp
 from threadwork.workspace.chat_platforms import Caller, ChatPlatforms, EndedAccount
 
 
@@ -38,15 +37,6 @@ class BridgedPlatforms(ChatPlatforms):
     def accounts_of(self, workspace: str, member: str) -> dict[str, str | None]:
         accounts = self.accounts.of_member(member)
         return {each.name: accounts.get(each.id) for each in self.directory.all(workspace)}
-
-    def revision(self, workspace: str, bridge: str) -> str:
-        record = self.directory.find(workspace, bridge)
-        links = sorted(
-            (each.conversation.key, each.channel, each.guests or "")
-            for each in self.directory.links_of(record.id)
-        )
-        accounts = sorted(self.accounts.of_bridge(record.id).items())
-        return stamp("bridge", record.name, (record.id, links, accounts))
 
     async def webhook(self, bridge_id: str, request: WebRequest) -> WebResponse:
         record = self.directory.get(bridge_id)

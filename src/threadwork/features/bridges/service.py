@@ -23,7 +23,7 @@ from threadwork.features.bridges.port import BridgedPlatforms
 from threadwork.net.failures import DeliveryError
 from threadwork.runtime.secrets import SecretStore
 from threadwork.schemas.bridges import BridgeCode, BridgeSetup, BridgeView, Conversation, Finding, LinkView
-from threadwork.schemas.views import instant
+from threadwork.schemas.views import instant, stamp
 from threadwork.skills.base import PermanentError
 from threadwork.workflows.rights import own_channel
 from threadwork.workspace.members import Member
@@ -63,7 +63,7 @@ class BridgeService:
                 raise InvalidError("a bridge's name is a letter and up to 31 letters, digits or underscores")
             # An SDK's requests do not pass the egress guard, and they carry the credentials.
             if api_url is not None and not access.operator:
-                raise ForbiddenError("only whoever holds the data folder may change a platform's address")
+                raise ForbiddenError("only the operator may change a platform's address")
             fresh = BridgeRecord(os.urandom(12).hex(), self._workspace.id, called, kind, {}, None, None)
             old = next((each for each in self._all() if each.name == called), fresh)
             if old.platform_name != kind:
@@ -186,6 +186,18 @@ class BridgeService:
 
         return await access.write(work)
 
+    def present_revision(self, bridge: str) -> tuple[str, str]:
+        record = self._managed(bridge)
+        return self._revision(record), f"the bridge {record.name}"
+
+    def _revision(self, record: BridgeRecord) -> str:
+        links = sorted(
+            (each.conversation.key, each.channel, each.guests or "")
+            for each in self._bridges.directory.links_of(record.id)
+        )
+        accounts = sorted(self._bridges.accounts.of_bridge(record.id).items())
+        return stamp("bridge", record.name, (record.id, links, accounts))
+
     def _all(self) -> list[BridgeRecord]:
         return self._bridges.directory.all(self._workspace.id)
 
@@ -240,7 +252,7 @@ class BridgeService:
             record.trouble,
             links,
             names,
-            self._bridges.revision(record.workspace, record.name),
+            self._revision(record),
         )
 
 

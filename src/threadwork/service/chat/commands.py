@@ -1,7 +1,5 @@
 """Carries out a command, and asks for what it lacks."""
 
-from collections.abc import Callable
-
 import msgspec
 
 from threadwork.access.access import Access
@@ -28,7 +26,6 @@ from threadwork.workflows.chat_commands import (
 from threadwork.workflows.triggers import fields
 from threadwork.workflows.triggers.triggers import Triggers
 from threadwork.workspace.chat_platforms import Caller
-from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Entry, Speaker
 from threadwork.workspace.workspaces import Workspace
 
@@ -43,14 +40,8 @@ class ChatCommands(Commands):
         bindings: Bindings,
         triggers: Triggers,
         built_in: BuiltInCommands,
-        new_access: Callable[[Workspace, Member], Access],
     ) -> None:
-        self._storage, self._bindings, self._triggers, self._new_access = (
-            storage,
-            bindings,
-            triggers,
-            new_access,
-        )
+        self._storage, self._bindings, self._triggers = storage, bindings, triggers
         self._built_in, self._dialogs = built_in.by_name, Dialogs(storage, timers, self._tell)
 
     def register(self, hooks: Hooks) -> None:
@@ -60,7 +51,7 @@ class ChatCommands(Commands):
 
     def access(self, caller: Caller) -> Access:
         workspace = self._storage.workspaces.known(caller.workspace)
-        access = self._new_access(workspace, workspace.members.get(caller.member))
+        access = Access(self._storage, workspace, workspace.members.get(caller.member), operator=False)
         access.known_actor = caller.by
         return access
 

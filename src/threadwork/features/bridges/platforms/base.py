@@ -99,7 +99,7 @@ def revoked(message: str) -> DeliveryError:
 
 
 def quota_spent(message: str) -> DeliveryError:
-    """A short wait does not mend it. The admins are told, and messages wait for more."""
+    """A short wait does not fix it. The admins are told, and messages wait for more."""
     return DeliveryError(QUOTA_SPENT, message, reach="answered")
 
 
