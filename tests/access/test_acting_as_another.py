@@ -74,7 +74,9 @@ async def test_an_invitation_cannot_be_kept_for_later(server, team):
         await server.operator.members.set_role("cy", "admin")
         link = revealed(await manage(dave, eve, "link"))
         await server.client(eve.token).members.me()
-        await dave.request("POST", link, 401)
+        assert "You are signed in as cy" in (await dave.request("POST", link, 410)).text
+    async with browser(server) as elsewhere:
+        await elsewhere.request("POST", link, 401)
     assert await has_ended(server.client(kept.token))
     assert not await has_ended(server.client(operators.token))
 
