@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from threadwork.access.preconditions import Preconditions
+from threadwork.core.records import Actor
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.runs.versions import Version
 from threadwork.schemas.members import StrandedItem
 from threadwork.schemas.workflow_views import HookAddress
 from threadwork.workspace.members import Member
+from threadwork.workspace.timeline.timeline import Entry
 from threadwork.workspace.workspaces import Workspace
 
 
@@ -21,5 +23,7 @@ class WorkflowHooks(Hooks):
         """Where a published version takes webhooks, for the binding with this name."""
         self.queue_names: Callable[[str], set[str] | None] = lambda _: None
         """Those that a workspace's workflows may use. None if this process cannot tell."""
+        self.commands: list[Callable[[Workspace, Entry, Actor], bool]] = []
+        """Sees a member's entry before the triggers. True for a command, which triggers nothing."""
         self.stranded: list[Callable[[Workspace, Member], list[StrandedItem]]] = []
         """What would stop if this member were an admin no more."""

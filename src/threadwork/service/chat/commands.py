@@ -6,7 +6,6 @@ from threadwork.access.access import Access
 from threadwork.core.records import Actor
 from threadwork.errors import InvalidError, NotFoundError, StoreError, ThreadworkError, did_you_mean
 from threadwork.plan.types import Field
-from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.storage import Storage
 from threadwork.runtime.timers import Timers
 from threadwork.schemas import events
@@ -23,6 +22,7 @@ from threadwork.workflows.chat_commands import (
     refusal,
     usage,
 )
+from threadwork.workflows.hooks import WorkflowHooks
 from threadwork.workflows.triggers import fields
 from threadwork.workflows.triggers.triggers import Triggers
 from threadwork.workspace.chat_platforms import Caller
@@ -44,8 +44,8 @@ class ChatCommands(Commands):
         self._storage, self._bindings, self._triggers = storage, bindings, triggers
         self._built_in, self._dialogs = built_in.by_name, Dialogs(storage, timers, self._tell)
 
-    def register(self, hooks: Hooks) -> None:
-        self._triggers.is_command = self.on_entry
+    def register(self, hooks: WorkflowHooks) -> None:
+        hooks.commands.append(self.on_entry)
         hooks.timers.append(self._dialogs)
         hooks.run_erased.append(self._dialogs.erase)
 

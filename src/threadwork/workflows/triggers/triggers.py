@@ -1,6 +1,6 @@
 """From a source event to a start, inside the job that stores the event."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import msgspec
@@ -49,7 +49,6 @@ class Triggers:
         self._commits, self._workspaces, self._bindings = storage.commits, storage.workspaces, bindings
         self._authority, self._starts, self._hooks = authority, starts, hooks
         self.misses, self.deliveries = misses, Deliveries(storage.db)
-        self.is_command: Callable[[Workspace, Entry, Actor], bool] = lambda *_: False
 
     def by_hand(
         self, binding: Binding, by: Actor, input: dict[str, Any], message: str | None, payload: Any
@@ -77,7 +76,7 @@ class Triggers:
 
     def on_entry(self, workspace: Workspace, entry: Entry, by: Actor) -> None:
         """`by` is its author, with how they came in."""
-        if entry.run is None and not self.is_command(workspace, entry, by):
+        if entry.run is None and not any(take(workspace, entry, by) for take in self._hooks.commands):
             self.offer(workspace, entry, by)
 
     def offer(self, workspace: Workspace, entry: Entry, by: Actor) -> None:
