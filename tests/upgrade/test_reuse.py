@@ -58,7 +58,7 @@ class Keyed(Access):
 async def request(host, act):
     """By bo, as a request with an `Idempotency-Key` is made."""
     known = host.operator("bo").access
-    access = Keyed(known.runtime, known.workspace, known.member, operator=False)
+    access = Keyed(known.storage, known.workspace, known.member, operator=False)
     access.once = Once(act, b"", Any)
     return await REQUESTS[act](host.session(access))
 
