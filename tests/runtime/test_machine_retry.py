@@ -134,3 +134,13 @@ async def test_a_retry_that_has_to_queue_goes_on_when_its_turn_comes(driver):
     await driver.session.runs.cancel(other)
     await driver.world.settle()
     assert (second.status, (await driver.show(second.id)).output) == ("queued", {"draft": 2, "rounds": 2})
+
+
+async def test_the_retry_of_a_retry_goes_on_at_the_same_place(driver):
+    run = await played(driver, states(), "return", "accept")
+    again = await driver.retry(run)
+    await driver.world.settle()
+    assert (await driver.show(again)).status == "failed"
+    last = await mended(driver, again)
+    assert (last.status, last.output["rounds"]) == ("succeeded", 2)
+    assert len(driver.script.calls) == 1
