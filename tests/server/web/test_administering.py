@@ -189,8 +189,9 @@ async def test_a_spent_link_knows_who_is_signed_in(server, open_page):
     await page.wait_for_selector("#nav")
 
 
-async def test_a_refusing_receiver_and_its_letters(server, tab, receiver):
-    receiver.status = 401
+@pytest.mark.parametrize("status", [401, 410])
+async def test_a_refusing_receiver_and_its_letters(server, tab, receiver, status):
+    receiver.status = status
     run = await started(server, f"name: calling\nsteps: [{{{receiver.call}}}]", until="failed")
     await tab.open("admin/endpoints")
     await tab.shows("refuses calls")
@@ -303,3 +304,39 @@ async def test_a_new_group_joins_no_old_one_and_a_stale_page_revives_none(server
     await groups.remove("leads")
     await ana.submit("join-form", {"member": bo.id, "act": "add"}, 404)
     assert await groups.all() == {}
+
+
+async def test_a_choice_stays_on_its_member_while_the_list_changes(server, tab):
+    ana = server.operator
+    bo, *_ = [await ana.members.add(name) for name in ("bo", "al", "cy", "di", "ed")]
+    await started(server, "name: gated\nsteps: [{id: gate, action: request_approval, from: bo, message: Go}]")
+    await tab.open(f"admin/members/{bo.id}/departure")
+    await (heir := tab.page.get_by_label("Who takes gate")).select_option("cy")
+    for leavers in (["al"], ["cy", "di"]):
+        for name in leavers:
+            await ana.members.remove(name)
+        await ana.channels.post("general", "news, so that the page is drawn again")
+        await tab.lacks(f"Hand it to {leavers[-1]}")
+        await expect(heir).to_have_value("cy")
+    await tab.press("Remove the member")
+    await tab.shows("Not done")
+    assert "bo" in [each.name for each in await ana.members.all()]
+
+
+async def test_a_tick_and_a_text_stay_in_their_fields_while_the_form_changes(server, tab):
+    ana = server.operator
+    for name in ("al", "bo", "cy"):
+        await ana.members.add(name)
+    source = "name: say\ninput: {%sto: {type: list, items: member}, why: string}\n"
+    steps = "steps: [{id: say, action: send_message, text: hi}]"
+    await ana.workflows.publish(source % "" + steps)
+    await tab.open("workflows/say")
+    await tab.main.locator("[type=checkbox][value=bo]").check()
+    await tab.field("field.why").fill("because")
+    await ana.members.remove("al")
+    await ana.workflows.publish(source % "one: string, two: string, " + steps)
+    await ana.channels.post("general", "news, so that the page is drawn again")
+    await expect(tab.field("field.one")).to_have_value("")
+    await expect(tab.field("field.two")).to_have_value("")
+    await expect(tab.field("field.why")).to_have_value("because")
+    await expect(tab.main.locator("[type=checkbox]:checked")).to_have_attribute("value", "bo")

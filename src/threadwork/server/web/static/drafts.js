@@ -18,9 +18,9 @@ export const postForms = (root) => [...root.querySelectorAll('form[method="post"
 const fieldsOf = (form) => [...form.querySelectorAll(":is(input, textarea, select)[name]:not([type=hidden])")];
 const isBox = (field) => ["checkbox", "radio"].includes(field.type);
 const isSecret = (field) => field.form.querySelector(`[name=_secret][value="${CSS.escape(field.name)}"]`);
-const labelOf = (field) => (isBox(field) ? `${field.name}=${field.value}` : field.name);
+export const labelOf = (field) => (isBox(field) ? `${field.name}=${field.value}` : field.name);
 
-function isChanged(field) {
+export function isChanged(field) {
   if (isBox(field)) return field.checked !== field.defaultChecked;
   if (!field.options) return field.value !== field.defaultValue;
   const options = [...field.options];

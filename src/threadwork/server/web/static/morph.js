@@ -1,17 +1,38 @@
 // Makes an element equal to its fresh copy in place, so that focus, scrolling and typed text survive.
-// Children are matched by id, or else by position. What has `data-keep` belongs to a script, as does
-// a child with `data-own`, and whether a <details> is open belongs to the reader.
+// Children are matched by id, fields by name, options by value, and the rest by position. What has `data-keep`
+// belongs to a script, as does a child with `data-own`. Whether a <details> is open belongs to the reader.
 
-const idOf = (node) => node.getAttribute?.("id");
+import { isChanged, labelOf } from "./drafts.js";
+
+const FIELD = ":is(input, textarea, select)[name]:not([type=hidden])";
 const isOwn = (node) => node?.hasAttribute?.("data-own");
 const OF_SCRIPTS = ["open", "style", "aria-busy", "aria-invalid", "aria-describedby", "data-settling"];
+
+// By position, what was typed or chosen would pass to a neighbour when a list changes.
+function idOf(node) {
+  if (node.nodeType !== Node.ELEMENT_NODE) return null;
+  if (node.hasAttribute("id")) return node.getAttribute("id");
+  if (node.matches("option")) return `option ${node.value}`;
+  const field = node.matches("label, fieldset") ? node.querySelector(FIELD) : node.matches(FIELD) && node;
+  return field ? `${node.nodeName} ${node.matches("fieldset") ? field.name : labelOf(field)}` : null;
+}
+
+// A choice that is no longer offered stays too: the server refuses it, where it would take another.
+function morphOptions(old, fresh) {
+  const chosen = isChanged(old) ? [...old.selectedOptions] : null;
+  const offered = new Set([...fresh.options].map(idOf));
+  for (const option of chosen ?? []) if (!offered.has(idOf(option))) fresh.append(option.cloneNode(true));
+  const wanted = new Set((chosen ?? [...fresh.selectedOptions]).map(idOf));
+  morphChildren(old, fresh);
+  for (const option of old.options) option.selected = wanted.has(idOf(option));
+}
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
   } else if (!old.hasAttribute("data-keep") && !old.isEqualNode(fresh)) {
     morphAttributes(old, fresh);
-    morphChildren(old, fresh);
+    (old.matches("select") ? morphOptions : morphChildren)(old, fresh);
   }
 }
 
@@ -41,6 +62,7 @@ function morphChildren(old, fresh) {
   };
   for (const child of [...fresh.childNodes]) {
     let match = named.get(idOf(child));
+    named.delete(idOf(child));
     // Moving an element takes the focus from it, so what stands in its way goes instead.
     while (match && cursor && !idOf(cursor)) drop();
     if (!idOf(child) && cursor?.nodeName === child.nodeName && !idOf(cursor)) match = cursor;
