@@ -106,7 +106,7 @@ async def test_typing_survives_updates_and_names_complete(server, open_page):
     await page.get_by_role("link", name="Show older").click()
     await page.get_by_label("Comment").fill("half a")
     await channels.post("general", "news")
-    await channels.post("ops", "elsewhere")
+    await server.host.operator("Bo Peep").channels.post("ops", "elsewhere")
     await expect(page.get_by_role("link", name="ops")).to_have_class("unread")
     await expect(page.get_by_label("Comment")).to_be_in_viewport()
     await page.keyboard.type(" thought")
