@@ -1,9 +1,8 @@
 """Erases the endpoints whose names hold a run's values."""
 
-from threadwork.actions import call_webhook
+from threadwork.actions import traits_of
 from threadwork.core.records import EffectRequested
 from threadwork.net.urls import endpoint_name
-from threadwork.plan.graph import Call
 from threadwork.runtime.outbox.endpoints import Endpoints
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.journal import Journal
@@ -15,7 +14,7 @@ def drop_endpoints(journal: Journal, endpoints: Endpoints, run: LiveRun) -> None
         if not isinstance(record, EffectRequested) or record.data is None:
             continue
         work = run.core.node(run.state.steps[record.step]).work
-        if isinstance(work, Call) and work.action == call_webhook.ACTION.signature.name:
+        if traits_of(work).sends_http:
             pieces = record.data["url"]
             blanked = [[origin, text if origin in ("author", "secret") else "*"] for origin, text in pieces]
             if (name := endpoint_name(pieces)) != endpoint_name(blanked):
