@@ -67,7 +67,7 @@ async def test_it_goes_on_after_the_rounds_that_events_and_timers_made(driver):
     assert driver.script.calls == ["upload"]
     assert [step.source for step in third.steps] == ["kept", "kept", "kept", None]
     assert (await driver.show(second)).retried_by == third.id
-    runs = driver.session.access.runtime.runs
+    runs = driver.session.access.storage.runs
     live = driver.session.access.read(lambda: runs.find(third.id))
     assert driver.session.access.read(lambda: runs.load(live.number, from_snapshot=False)).state == live.state
 

@@ -178,7 +178,7 @@ async def test_a_token_is_copied_and_a_pasted_secret_loses_its_line_break(server
     await tab.press("Save")
     await expect(tab.main.locator("#secret-key")).to_be_visible()
     access = server.operator.access
-    assert access.read(lambda: access.runtime.secrets.look_up(access.workspace.id))("key") == "one\ntwo"
+    assert access.read(lambda: server.host.runtime.secrets.look_up(access.workspace.id))("key") == "one\ntwo"
 
 
 async def test_a_spent_link_knows_who_is_signed_in(server, open_page):
