@@ -61,10 +61,11 @@ class Triggers:
         return manual.start(workspace, binding, speaker, by, input, message, payload, self._commits.now)
 
     def require_known_names(self, binding: Binding, by: Actor, input: Any) -> None:
-        """Of the members and channels in the input that a member gives."""
-        workspace = self._workspaces.known(binding.version.workspace)
-        reader = None if by.operator else workspace.members.get(by.member)
-        require_known(workspace, reader, binding.version.plan.input, input, "input")
+        """Of the members and channels in a member's input. A program or a scenario may name one to come."""
+        if not by.operator:
+            workspace = self._workspaces.known(binding.version.workspace)
+            reader = workspace.members.get(by.member)
+            require_known(workspace, reader, binding.version.plan.input, input, "input")
 
     def speaker(self, workspace: Workspace, member: Member, channel_id: str, target: str | None) -> Speaker:
         """An agent carries on the chain of runs that woke it, or that it replies to. A person ends it."""
