@@ -27,12 +27,12 @@ NOT_ABOUT_BRIDGES = {
 def test_nothing_outside_its_folder_names_a_platform(platform):
     title = platforms()[platform].title
     # A name that is also a common word is told by its capitals, or by its place in an import.
-    name = re.compile(rf"\b{title}\b|bridges\.{platform}\b" if title.isupper() else f"(?i){platform}")
+    name = re.compile(rf"\b{title}\b|platforms\.{platform}\b" if title.isupper() else f"(?i){platform}")
     naming = {
         path.relative_to(SOURCE).as_posix()
         for path in SOURCE.rglob("*.*")
         if path.suffix in (".py", ".sql", ".html")
-        and SOURCE / "bridges" / platform not in path.parents
+        and SOURCE / "features/bridges/platforms" / platform not in path.parents
         and name.search(path.read_text())
     }
     assert naming <= NOT_ABOUT_BRIDGES
