@@ -15,7 +15,7 @@ from threadwork.net.guard import Guard
 from threadwork.service.telemetry.settings import Telemetry
 from threadwork.skills.base import SettingError, Settings, Skill
 from threadwork.skills.loader import KINDS, distinct, load_module, settings_of
-from threadwork.skills.remote.settings import ExecutorSettings, Fleet
+from threadwork.skills.remote.settings import ExecutorSettings, Fleet, ProcessLimits
 from threadwork.store.blob_location import BlobLocation
 from threadwork.workflows.agent_settings import Agent
 
@@ -131,7 +131,8 @@ class Config(msgspec.Struct, frozen=True):
     server: Server = Server()
     retention: Retention = Retention()
     executor: Fleet | None = None
-    """None if skills run in this process."""
+    """None if skills run on this machine."""
+    process_limits: ProcessLimits = ProcessLimits()
     blobs: BlobLocation = BlobLocation()
     telemetry: Telemetry = Telemetry()
     agents: dict[str, Agent] = {}
@@ -166,6 +167,7 @@ def load_config(path: Path | None = None) -> Config:
             return Config()
     file = TomlFile(path)
     written = file.table(file.document, _Written)
+    executor, process_limits = _executor(file, written.executor)
     return Config(
         path,
         skill_modules=tuple(file.folder / module for module in written.skill_modules),
@@ -176,7 +178,8 @@ def load_config(path: Path | None = None) -> Config:
         egress=file.table(written.egress, Egress, "egress"),
         server=file.table(written.server, Server, "server"),
         retention=file.table(written.retention, Retention, "retention"),
-        executor=_executor(file, written.executor),
+        executor=executor,
+        process_limits=process_limits,
         blobs=_blobs(file, written.blobs),
         telemetry=file.table(written.telemetry, Telemetry, "telemetry"),
         agents={name: file.table(table, Agent, "agents", name) for name, table in written.agents.items()},
@@ -193,11 +196,11 @@ def _skill(file: TomlFile, name: str, table: Any) -> Skill:
     return skill
 
 
-def _executor(file: TomlFile, table: Any) -> Fleet | None:
+def _executor(file: TomlFile, table: Any) -> tuple[Fleet | None, ProcessLimits]:
     # It shares the keys of a `temporal` skill, and so inherits a `build` that it has no use for.
     settings = file.table(table, ExecutorSettings, "executor")  # type: ignore[type-abstract]
     with file.blaming("executor"):
-        return settings.fleet(file.folder)
+        return settings.fleet(file.folder), ProcessLimits(settings.memory_limit_mb, settings.idle_seconds)
 
 
 def _blobs(file: TomlFile, table: Any) -> BlobLocation:

@@ -18,6 +18,7 @@ from threadwork.schemas.workflow_views import Published
 from threadwork.service.session import Session
 from threadwork.skills.loader import distinct
 from threadwork.skills.python.function import as_skill
+from threadwork.skills.python.watchdog import watching_loop
 from threadwork.store.locations import parse_location
 
 _DRAIN_SECONDS = 5
@@ -103,7 +104,8 @@ class Engine:
             )
         )
         try:
-            yield cls(host)
+            with watching_loop():
+                yield cls(host)
         finally:
             await host.close(_DRAIN_SECONDS)
 

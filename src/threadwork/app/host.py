@@ -1,7 +1,7 @@
 """An open data folder in this process: what the command line, the server and `Engine` all stand on."""
 
 import getpass
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -147,6 +147,25 @@ class Host:
     def on_progress(self, report: Callable[[str, str, str], None]) -> None:
         """Calls it with the run, the step and the text, whenever a skill here calls `ctx.progress`."""
         self.runtime.calls.on_progress = report
+
+    def use_skills(self, skills: Sequence[Skill]) -> None:
+        """After a reload, in place of `options.skills`. One that stays is the same object, with new code."""
+        runtime, known = self.runtime, self.runtime.hooks.skills
+        for name in {each.name for each in self.options.skills} - {each.name for each in skills}:
+            del known[name]
+        self.options = msgspec.structs.replace(self.options, skills=(*skills,))
+        fleet = self.options.config.executor
+        for skill in skills if fleet is None else fleet.stand_ins(skills, runtime.blobs):
+            known.setdefault(skill.name, skill)
+        runtime.skill_fit.forget()
+
+        def restate() -> None:
+            runtime.workers.restate_skills()
+            runtime.authority.record_skills(runtime.workers.id)
+            runtime.task_queue.park_unserved()
+            runtime.task_queue.sweep_soon()
+
+        runtime.commits.post(restate)
 
     def will_move(self, run_id: str | None = None) -> bool:
         """Whether this run, or any, has work under way or a timer within a minute."""

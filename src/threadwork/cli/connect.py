@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from threadwork.app.host import Host, Role
     from threadwork.service.session import Session
     from threadwork.skills.base import Skill
+    from threadwork.skills.remote.processes.modules import SkillModules
     from threadwork.store.locations import Location
 
 
@@ -85,12 +86,42 @@ async def open_host(
 
 
 def load_skills(common: Common, files: Sequence[Path] | None = None) -> tuple["Config", list["Skill"]]:
-    """The configuration, with its skills and those of `--skills`. What they print goes to standard error."""
+    """The configuration, with its skills and those of `--skills`."""
+    config = read_config(common)
+    return config, config.load_skills(files or ())
+
+
+def read_config(common: Common) -> "Config":
+    """From now on, what skills print goes to standard error."""
     from threadwork.app.config import load_config
 
     output.reserve_stdout()
-    config = load_config(common.config)
-    return config, config.load_skills(files or ())
+    return load_config(common.config)
+
+
+def isolate_skills(
+    config: "Config", files: Sequence[Path] | None, database: "Location | None" = None
+) -> "SkillModules":
+    """As `load_skills`, for a command that stays up: Python skills get processes of their own."""
+    from threadwork.skills.programs.environment import python_variables
+    from threadwork.skills.remote.processes.modules import SkillModules
+
+    environment = python_variables(
+        uses_postgres=not isinstance(database, Path | None),
+        uses_bucket=bool(config.blobs.url) or (database is not None and _remembers_bucket(database)),
+    )
+    paths = (*config.skill_modules, *(files or ()))
+    return SkillModules(paths, config.skills.values(), config.process_limits, environment)
+
+
+def _remembers_bucket(location: "Location") -> bool:
+    from threadwork.store.blob_location import remembered
+    from threadwork.store.locations import open_database
+
+    if isinstance(location, Path) and not location.exists():
+        return False
+    with closing(open_database(location)) as db:
+        return bool(db.schema_version() and remembered(db).url)
 
 
 def has_store(common: Common) -> bool:

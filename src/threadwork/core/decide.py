@@ -87,7 +87,7 @@ def _decide_for_step(decision: Decision, step: StepRun, input: inputs.Input) -> 
                 decision.retry_when_ready(outer)
             ending.go_on(decision)
         case inputs.Lost() if step.holds == "call":
-            call.lost(decision, step, crashed=input.crashed)
+            call.lost(decision, step, crashed=input.crashed, why=input.why)
         case inputs.Doubted() if step.phase in ("requested", "parked"):
             call.doubted(decision, step, input.why)
         case inputs.Resolve():

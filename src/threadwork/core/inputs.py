@@ -88,6 +88,8 @@ class Lost(msgspec.Struct):
 
     step: int
     crashed: bool = True
+    why: str = ""
+    """How it ended, if that is known."""
 
 
 class Doubted(msgspec.Struct):

@@ -12,15 +12,13 @@ from threadwork.net.sealing import Sealer
 from threadwork.net.signing import signing_key
 from threadwork.runtime.commits import CommitLoop
 from threadwork.skills.base import PermanentError
-from threadwork.skills.masking import Mask
+from threadwork.skills.masking import MIN_MASKED_CHARACTERS, Mask
 from threadwork.skills.secrets import Secrets, SecretSource
 from threadwork.store.database import Database
 
 MAX_VALUE_BYTES = 64 * 1024
 SIGNING_KEY = "webhook_signing_key"
 """Signs the calls of steps. Until it is set, it is derived from the key file."""
-_MIN_MASKED_CHARACTERS = 8
-"""A shorter secret is too like ordinary data to be masked in the calls that do not ask for it."""
 _NAME = re.compile(r"[a-z_][a-z0-9_]{0,63}")
 _FIRST_WORKSPACE = "SELECT id FROM workspaces ORDER BY number LIMIT 1"
 
@@ -123,7 +121,7 @@ class SecretStore:
         for name in names:
             with suppress(PermanentError, StoreError):
                 opened.append(look_up(name))
-        mask = Mask(each for each in (*opened, *unstored) if len(each.strip()) >= _MIN_MASKED_CHARACTERS)
+        mask = Mask(each for each in (*opened, *unstored) if len(each.strip()) >= MIN_MASKED_CHARACTERS)
         if len(opened) == len(names):  # Or the right key file may yet be put back.
             self._masks[workspace] = source, mask
         return mask

@@ -85,6 +85,11 @@ class Workers:
             ((skill, self.id) for skill in self._hooks.skills),
         )
 
+    def restate_skills(self) -> None:
+        """A job, after this process has loaded other skills."""
+        self._db.execute("DELETE FROM worker_skills WHERE worker = ?", (self.id,))
+        self.renew()
+
     def rewind(self, now_ms: int) -> None:
         """After the clock was set back, no lease has more than its whole length left."""
         until_ms = now_ms + self._lease_ms

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ from threadwork.runtime.write_probe import WriteProbe
 from threadwork.server.limits import Limits
 from threadwork.server.metrics import Metrics
 from threadwork.service.timeline.signed_events import SignedEvents
+from threadwork.skills.loader import Signatures
 
 Connection: TypeAlias = ASGIConnection[Any, Any, Any, Any]
 
@@ -31,8 +33,8 @@ class Service:
         self.signed_events = partial(SignedEvents, triggers=parts.triggers, answers=parts.answers)
         self.count_repeat = lambda: parts.hooks.observer.repeated("request")
         self.settings = host.options.config.server
-        self._signatures = {skill.name: skill.signature for skill in host.options.skills}
-        """Read now, because that of an MCP tool is asked of its server."""
+        self._own_skills: Callable[[], dict[str, Callee]] = lambda: dict(Signatures(host.options.skills))
+        self._own_skills()  # Now, because the signature of an MCP tool is asked of its server.
         shared = SharedRates(storage.db, storage.commits) if storage.db.spans_machines else None
         self.limits = Limits(self.settings, shared=shared)
         self.hook_receiver = parts.hooks.hook_receiver
@@ -49,7 +51,7 @@ class Service:
 
         Of a skill that only a worker has loaded, the store knows the name alone.
         """
-        own = self._signatures
+        own = self._own_skills()
         return dict.fromkeys(self._loaded_skills(), Callee()) | own if own else None
 
     def drain(self) -> None:

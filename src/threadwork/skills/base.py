@@ -136,6 +136,10 @@ class Context:
         return _Copies(self._upstream)
 
     @property
+    def has_record(self) -> bool:
+        return self._record is not None
+
+    @property
     def record(self) -> CallRecord:
         if self._record is None:
             raise PermanentError("only an async skill that the engine calls has a record")
@@ -206,6 +210,10 @@ class Skill(ABC):
 
     async def abandon(self, memory: Any, secret: Callable[[str], str]) -> None:  # noqa: B027
         """Stops the remote work that a step remembers, if the step has ended and no call was there to."""
+
+    @property
+    def abandons(self) -> bool:
+        return type(self).abandon is not Skill.abandon
 
     async def close(self) -> None:  # noqa: B027
         """Ends what the skill keeps open between calls. Another engine may call it again afterwards."""

@@ -11,10 +11,10 @@ _MAX_MESSAGE_CHARACTERS = 4000
 
 
 class CallLostError(Exception):
-    """The worker that made the call is gone. As after a crash here, no attempt is used."""
+    """The process that made the call is gone. As after a crash here, no attempt is used."""
 
-    def __init__(self, *, crashed: bool) -> None:
-        self.crashed = crashed
+    def __init__(self, *, crashed: bool, why: str = "") -> None:
+        self.crashed, self.why = crashed, why
 
 
 def explain(error: BaseException) -> str:

@@ -15,6 +15,8 @@ from urllib.parse import quote, quote_plus
 import msgspec
 
 MASK = "[secret]"
+MIN_MASKED_CHARACTERS = 8
+"""A shorter secret is too like ordinary data to be masked in the calls that do not ask for it."""
 _PERCENT_ESCAPE = re.compile("%[0-9A-F]{2}")
 _SECRET_PATH = re.compile(r"^https?://[^/]+(/.{16,})")
 """Of a secret that is a URL. An error page repeats the path alone; a short one is a word, and no secret."""

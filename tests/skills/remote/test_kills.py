@@ -12,15 +12,16 @@ from processes import Project, finish, read_until
 from threadwork.app.config import Config
 
 SKILLS = """
-    import os, socket
+    import psutil, socket
     from threadwork import Context, skill
 
     @skill
     def work(port: int, ctx: Context):
+        worker = psutil.Process().parent().ppid()  # Through its fork server.
         with socket.create_connection(("127.0.0.1", port)) as line:
-            line.sendall(f"{os.getpid()} {ctx.effect_id} {ctx.attempt}\\n".encode())
+            line.sendall(f"{worker} {ctx.effect_id} {ctx.attempt}\\n".encode())
             line.recv(1)
-        return {"worker": os.getpid(), "input": ctx.input}
+        return {"worker": worker, "input": ctx.input}
 """
 
 

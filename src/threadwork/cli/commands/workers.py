@@ -1,14 +1,19 @@
 import os
 import shutil
 import signal
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from threadwork.cli import exits, output
 from threadwork.cli.common import Common, SkillFiles, command
-from threadwork.cli.connect import load_skills, open_host, open_session
+from threadwork.cli.connect import isolate_skills, load_skills, open_host, open_session, read_config
 from threadwork.cli.exits import UsageError
+
+if TYPE_CHECKING:
+    from threadwork.app.config import Config
+    from threadwork.skills.base import Skill
+    from threadwork.skills.remote.processes.modules import SkillModules
 
 app = typer.Typer()
 
@@ -97,16 +102,24 @@ async def worker(
     ] = 100,
 ) -> None:
     """Run skills for servers whose executor is Temporal. It needs no database."""
-    import asyncio
-    import signal
-
-    from threadwork.errors import did_you_mean
-
-    config, loaded = load_skills(common, skills)
+    config = read_config(common)
     if (fleet := config.executor) is None:
         raise UsageError('a worker needs `kind = "temporal"` under [executor] in the configuration')
     queues = list(dict.fromkeys(task_queue or [fleet.settings.task_queue]))
-    used = sorted({fleet.queue_of(skill.name) for skill in loaded})
+    async with isolate_skills(config, skills) as modules:
+        await _work(common, config, modules, queues, concurrency)
+
+
+async def _work(
+    common: Common, config: "Config", modules: "SkillModules", queues: list[str], concurrency: int
+) -> None:
+    import asyncio
+
+    from threadwork.errors import did_you_mean
+
+    fleet, loaded = config.executor, {skill.name: skill for skill in modules.skills}
+    assert fleet is not None
+    used = sorted({fleet.queue_of(name) for name in loaded})
     for queue in queues:
         if queue not in used:
             hint = did_you_mean(queue, used) or (f" (they use: {', '.join(used)})" if used else "")
@@ -126,14 +139,20 @@ async def worker(
         said = {"worker": process.identity, "task_queues": queues}
         output.answer(common, said, f"Working on {', '.join(queues)} as {process.identity}")
 
+    def use(skills: list["Skill"]) -> None:
+        loaded.update(current := {skill.name: skill for skill in skills})
+        for name in loaded.keys() - current.keys():
+            del loaded[name]
+
     for number in signals:
         asyncio.get_running_loop().add_signal_handler(number, begin_to_stop)
     process = Worker(
         fleet.address(),
-        {skill.name: skill for skill in loaded},
+        loaded,
         config.blobs.open(common.data.absolute()),
         queues,
         concurrency=concurrency,
         drain_seconds=config.server.drain_seconds,
     )
-    await process.run(stop, greet, output.note)
+    with modules.following(use, output.note):
+        await process.run(stop, greet, output.note)

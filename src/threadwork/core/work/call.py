@@ -68,14 +68,13 @@ def timed_out(decision: Decision, step: StepRun) -> None:
         decision.fail(step, r.Cause(node.work.timeout_code, port=TIMEOUT), message, node.work.timeout_output)
 
 
-def lost(decision: Decision, step: StepRun, *, crashed: bool) -> None:
-    crashes = step.crashes + crashed
+def lost(decision: Decision, step: StepRun, *, crashed: bool, why: str) -> None:
+    crashes, how = step.crashes + crashed, why and f": {why}"
     if not decision.run.node(step).repeatable:
-        decision.emit(r.StepUncertain(decision.now, step.number, "its process stopped during the call"))
+        decision.emit(r.StepUncertain(decision.now, step.number, f"its process stopped during the call{how}"))
     elif crashes >= MAX_CRASHES:
-        decision.emit(
-            r.StepUncertain(decision.now, step.number, f"its process died during {crashes} calls in a row")
-        )
+        reason = f"its process died during {crashes} calls in a row{how}"
+        decision.emit(r.StepUncertain(decision.now, step.number, reason))
     else:
         decision.emit(r.EffectRequested(decision.now, step.number, step.attempts, crashes))
 

@@ -18,7 +18,7 @@ from threadwork.runtime.dispatch.progress import CallProgress
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.observer import CALL_TASK, traceparent
 from threadwork.runtime.secrets import SecretStore
-from threadwork.skills.base import Context, PermanentError, SkillError
+from threadwork.skills.base import Context, PermanentError, Skill, SkillError
 from threadwork.skills.failures import CallLostError, explain, storable
 from threadwork.skills.secrets import Secrets
 
@@ -50,7 +50,7 @@ class Calls:
         return len(self._tasks)
 
     def room(self, skill: str) -> int:
-        return self.skills[skill].capacity - len(self._occupied[skill]) if skill in self.skills else 0
+        return max(0, self.skills[skill].capacity - len(self._occupied[skill])) if skill in self.skills else 0
 
     def start_after_commit(self, call: Call) -> None:
         commits, occupied = self._commits, self._occupied[call.skill]
@@ -58,7 +58,8 @@ class Calls:
         commits.on_rollback(partial(occupied.discard, call.lease))
         secrets = self._secrets.for_call(call.run.row.workspace)
         call.mask, call.mask_epoch = secrets.mask, commits.epoch
-        commits.after_commit(partial(self._start, call, secrets))
+        # The skill is looked up now, because a reload may remove it before the call starts.
+        commits.after_commit(partial(self._start, self.skills[call.skill], call, secrets))
 
     def vacate(self, call: Call) -> None:
         self._occupied[call.skill].discard(call.lease)
@@ -96,13 +97,13 @@ class Calls:
             if error is not None:
                 log.warning("the skill '%s' failed to close: %s", skill.name, type(error).__name__)
 
-    def _start(self, call: Call, secrets: Secrets) -> None:
-        context = self._context(call, secrets) if self.skills[call.skill].reads_context else _BLANK_CONTEXT
+    def _start(self, skill: Skill, call: Call, secrets: Secrets) -> None:
+        context = self._context(call, secrets) if skill.reads_context else _BLANK_CONTEXT
         # A callback, because a task that is cancelled before it has begun runs none of its code.
         cut_short = partial(self._cut_short, call, secrets)
         # Not through the loop's task factory: an eager one would end a quick call before it is listed.
         task = self._tasks[call.lease] = asyncio.Task(
-            self._make(call, context, secrets, cut_short),
+            self._make(skill, call, context, secrets, cut_short),
             loop=self._loop,
             name=CALL_TASK + call.effect_id,
         )
@@ -110,12 +111,12 @@ class Calls:
         call.is_running = True
 
     async def _make(
-        self, call: Call, context: Context, secrets: Secrets, cut_short: Callable[..., None]
+        self, skill: Skill, call: Call, context: Context, secrets: Secrets, cut_short: Callable[..., None]
     ) -> None:
         """The result is posted from here, a turn of the event loop sooner than a callback could."""
         result: Result
         try:
-            output = secrets.scrub(await self.skills[call.skill].call(call.arguments, context))
+            output = secrets.scrub(await skill.call(call.arguments, context))
             result = inputs.Succeeded(call.step.number, call.attempt, output)
         except Exception as error:
             result = _failure(call, secrets, error)
@@ -155,7 +156,7 @@ class Calls:
 def _failure(call: Call, secrets: Secrets, error: BaseException) -> inputs.Failed | inputs.Lost:
     step = call.step.number
     if isinstance(error, CallLostError):
-        return inputs.Lost(step, error.crashed)
+        return inputs.Lost(step, error.crashed, error.why)
     if isinstance(error, DeliveryError):
         cause = Cause("delivery_failed", error.reason, permanent=error.permanent)
         message, output = storable(secrets.scrub(str(error))), secrets.scrub(error.output)

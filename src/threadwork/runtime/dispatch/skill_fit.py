@@ -40,6 +40,11 @@ class SkillFit:
         """Those that have been found so far."""
         return [*self._unfit.get(skill, set()) - self._versions.published_here]
 
+    def forget(self) -> None:
+        """The skills' types may have changed."""
+        for known in (self._misfits, self._unfit, self._versions.published_here):
+            known.clear()
+
     def examine_unfinished(self) -> None:
         """Outside a job, because an MCP tool's types are asked of its server."""
         for version in self._db.column("SELECT DISTINCT version FROM runs WHERE ended_at_ms IS NULL"):

@@ -27,10 +27,12 @@ class JsonLines(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
         }
+        task = getattr(record, "taskName", None)  # A record from a skill's process names its call's.
         with suppress(RuntimeError):  # This thread has no event loop.
-            if (task := asyncio.current_task()) and task.get_name().startswith(CALL_TASK):
-                effect = task.get_name().removeprefix(CALL_TASK)
-                line |= {"run": effect.partition("-")[0], "effect": effect}
+            task = task or ((current := asyncio.current_task()) and current.get_name())
+        if task and task.startswith(CALL_TASK):
+            effect = task.removeprefix(CALL_TASK)
+            line |= {"run": effect.partition("-")[0], "effect": effect}
         line |= {name: value for name in _FIELDS if (value := getattr(record, name, None))}
         if record.exc_info:
             line["error"] = self.formatException(record.exc_info)

@@ -12,13 +12,9 @@ _HARMLESS = frozenset({
 })  # fmt: skip
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 _USER_AND_PASSWORD = re.compile(r"^(\w+://)?.*@", re.DOTALL)
-_OF_THE_STORE = (
-    "PGPASSWORD",
-    "PGPASSFILE",
-    "AWS_ACCESS_KEY_ID",
-    "AWS_SECRET_ACCESS_KEY",
-    "AWS_SESSION_TOKEN",
-)
+_OF_POSTGRES = ("PGPASSWORD", "PGPASSFILE")
+_OF_THE_BUCKET = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_OF_THE_ENGINE = ("THREADWORK_DATABASE", "THREADWORK_TOKEN", "THREADWORK_SECRET_")
 
 
 def harmless_variables() -> dict[str, str]:
@@ -29,9 +25,15 @@ def harmless_variables() -> dict[str, str]:
     return variables
 
 
+def python_variables(*, uses_postgres: bool, uses_bucket: bool) -> dict[str, str]:
+    """A Python skill keeps all but the credentials that this engine uses itself."""
+    withheld = _OF_THE_ENGINE + _OF_POSTGRES * uses_postgres + _OF_THE_BUCKET * uses_bucket
+    return {name: value for name, value in os.environ.items() if not name.startswith(withheld)}
+
+
 def agent_variables(*, opens_store: bool) -> dict[str, str]:
     """An agent's command keeps its user's own keys, and gets none that reach the workspace."""
-    withheld = _OF_THE_STORE if opens_store else ()
+    withheld = _OF_POSTGRES + _OF_THE_BUCKET if opens_store else ()
     return {
         name: value
         for name, value in os.environ.items()

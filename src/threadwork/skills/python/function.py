@@ -58,6 +58,11 @@ def as_skill(candidate: Any) -> Skill:
     return FunctionSkill(getattr(candidate, _NAME), candidate)
 
 
+def is_plain(skill: Skill) -> bool:
+    """A `def`. Only the end of its process can stop it."""
+    return isinstance(skill, FunctionSkill) and not skill._is_async
+
+
 class FunctionSkill(Skill):
     calls_out = False
 

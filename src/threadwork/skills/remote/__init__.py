@@ -1,9 +1,11 @@
-"""Runs skills on `threadwork worker` processes, through Temporal.
+"""Runs a skill in another process: on this machine (`processes`), or on a worker through Temporal.
 
-Each call is one standalone activity, an *execution*, with Temporal's retries off. The engine sees only a
-`RemoteSkill`, so retries, timeouts and permits are as for any skill.
+Both carry one protocol, `messages`. The caller sends a `Request` and gets an `Outcome`. Meanwhile the skill's
+`Context` (`contexts`) puts a `Question` for each thing that it reads, and the real one answers (`answers`).
+The engine sees an ordinary `Skill`, so retries, timeouts and permits are as for any other.
 
-A worker reaches nothing but Temporal and the blobs. What its skill needs of the store, it puts as a
-*question* in the execution's heartbeat, which whichever server holds the call is watching. The *answer* is
-an activity on a task queue of that worker's own, sealed to a key that lives as long as the call.
+In Temporal each call is one standalone activity, an *execution*, with Temporal's retries off. A worker
+reaches nothing but Temporal and the blobs. Its questions are in the execution's heartbeat, which whichever
+server holds the call is watching. An answer is an activity on a task queue of that worker's own, sealed to a
+key that lives as long as the call.
 """

@@ -11,8 +11,7 @@ from temporalio.common import RawValue
 
 from threadwork.errors import StoreError
 from threadwork.skills.base import Skill
-from threadwork.skills.masking import Mask
-from threadwork.skills.remote.contexts import Asking, Read
+from threadwork.skills.remote.contexts import Performer
 from threadwork.skills.remote.heartbeats import HeartbeatChannel
 from threadwork.skills.remote.messages import ANSWER, CALL, Answer, Outcome, Request
 from threadwork.skills.remote.payloads import Parcels
@@ -20,7 +19,6 @@ from threadwork.skills.threads import call_soon
 
 _STOP_SECONDS = 1.0
 """How long a worker that shuts down waits for a skill that it has interrupted."""
-_MASKS_KEPT = 64
 
 
 class Serving:
@@ -29,10 +27,8 @@ class Serving:
     ) -> None:
         self._identity, self._skills, self._parcels, self._skills_loop = identity, skills, parcels, loop
         self._lines: dict[str, HeartbeatChannel] = {}
-        self._room: dict[str, asyncio.Semaphore] = {}
-        self._usual_reads: dict[str, set[Read]] = {}
-        """What each skill's last successful call read, which its next is likely to."""
-        self._masks: dict[str, Mask] = {}
+        self._room: dict[tuple[str, int], asyncio.Semaphore] = {}
+        self._performer = Performer()
 
     @activity.defn(name=ANSWER)
     async def answer(self, parcel: RawValue) -> None:
@@ -95,28 +91,8 @@ class Serving:
 
     async def _work(self, skill: Skill, request: Request, line: HeartbeatChannel) -> Outcome:
         """On the skills' loop."""
-        asking = Asking(line)
-        try:
-            if request.abandon is not None:
-                await skill.abandon(request.abandon, asking.secrets.get)
-                return Outcome()
-            async with self._room.setdefault(skill.name, asyncio.Semaphore(skill.capacity)):
-                if request.mask:
-                    asking.secrets.mask = await self._mask(request.mask, asking)
-                await asking.read_ahead(self._usual_reads.get(skill.name, ()))
-                result = await skill.call(request.arguments, asking.context(request))
-            self._usual_reads[skill.name] = set(asking.reads)
-            return Outcome(asking.secrets.scrub(result))
-        except Exception as error:
-            return Outcome(interrupted=True) if asking.gave_up else Outcome.failure(error, asking.secrets)
-
-    async def _mask(self, id: str, asking: Asking) -> Mask:
-        """Temporal keeps what a call says, so it is masked here and not only on the server."""
-        if id not in self._masks:
-            self._masks[id] = await asking.read_mask()
-            if len(self._masks) > _MASKS_KEPT:
-                del self._masks[next(iter(self._masks))]
-        return self._masks[id]
+        async with self._room.setdefault((skill.name, skill.capacity), asyncio.Semaphore(skill.capacity)):
+            return await self._performer.perform(skill, request, line)
 
 
 class _Errand:

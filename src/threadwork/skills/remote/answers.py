@@ -1,13 +1,24 @@
-"""What a server says to a worker's questions: whatever the call's own `Context` would."""
+"""What a caller says to another process's questions: whatever the call's own `Context` would."""
 
+from collections.abc import Callable
 from typing import Any
 
 from threadwork.skills.base import Context
+from threadwork.skills.remote.contexts import Asking
 from threadwork.skills.remote.messages import Question
+
+
+def context_without_call(secret: Callable[[str], str]) -> Context:
+    """For `abandon`, which may read secrets."""
+    ids: dict[str, Any] = {"effect_id": "", "attempt": 0, "idempotency_key": "", "run_id": ""}
+    return Context(**ids, input={}, upstream={}, secrets=secret, report=lambda text: None)
 
 
 async def answer(context: Context, question: Question) -> Any:
     argument = question.argument
+    if context.has_record and isinstance(context.record, Asking) and question.topic != "mask":
+        # On a worker, for its skill's process. Asked through the context, it would block the worker's loop.
+        return await context.record.relay(question)
     match question.topic:
         case "secret":
             return context.secret(argument)

@@ -1,34 +1,97 @@
-"""The `Context` that a skill is given on a worker. All that it knows, it asks of the server."""
+"""A call in the process that runs the skill. All that its `Context` knows, it asks of the caller."""
 
 import asyncio
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
 from threadwork.schemas.json_values import to_json
-from threadwork.skills.base import CallRecord, Context, Report, SkillError
-from threadwork.skills.masking import Mask
-from threadwork.skills.remote.heartbeats import HeartbeatChannel
+from threadwork.skills.base import CallRecord, Context, Report, Skill, SkillError
+from threadwork.skills.masking import MIN_MASKED_CHARACTERS, NO_MASK, Mask
 from threadwork.skills.remote.messages import Outcome, Question, Request, Topic
 from threadwork.skills.secrets import Secrets
-from threadwork.skills.threads import call_soon
 
 Read = tuple[Topic, str | None]
 """A question whose answer holds for the whole call."""
 
 PATIENCE_SECONDS = 20
-"""For a question that holds up every async skill. It outlasts the takeover of a dead server's calls."""
-_MAX_PROGRESS_CHARACTERS = 4000
+"""For a question that holds up a worker's loop. It outlasts the takeover of a dead server's calls."""
+_MASKS_KEPT = 64
 _RECALL: Read = ("recall", None)
+
+
+class Line(Protocol):
+    """To the caller, from any thread."""
+
+    is_public: bool
+    """Others can read what it carries, so that is masked here too. And its caller may be away."""
+    abandoned: bool
+
+    def ask(self, question: Question) -> Future[Outcome]: ...
+
+    def report(self, text: str) -> None: ...
+
+
+class Performer:
+    def __init__(self) -> None:
+        self._usual_reads: dict[str, list[Read]] = {}
+        """What each skill's last successful call read, which its next is likely to."""
+        self._masks: dict[str, Mask] = {}
+
+    async def perform(self, skill: Skill, request: Request, line: Line) -> Outcome:
+        asking = Asking(line)
+        secrets = asking.secrets
+        try:
+            if request.abandon is not None:
+                await skill.abandon(request.abandon, secrets.get)
+                return Outcome()
+            mask = self._masks.get(request.mask) if request.mask else NO_MASK
+            if line.is_public:
+                mask = secrets.mask = mask or self._keep(request.mask, await asking.have("mask"))
+            elif mask is None:
+                mask = _LazyMask(request.mask, lambda id: self._masks.get(id) or self._read_mask(id, asking))
+            if usual := self._usual_reads.get(skill.name):
+                await asking.read_ahead(usual)
+            result = await skill.call(request.arguments, asking.context(request, mask))
+            if usual or asking.reads:
+                self._usual_reads[skill.name] = asking.harmless_reads()
+            return Outcome(secrets.scrub(result) if line.is_public else result)
+        except Exception as error:
+            if asking.gave_up:
+                return Outcome(interrupted=True)
+            return Outcome.failure(error, secrets if line.is_public else None)
+
+    def _read_mask(self, id: str, asking: "Asking") -> Mask:
+        return self._keep(id, asking.ask_blocking("mask").unwrap())
+
+    def _keep(self, id: str, values: list[str]) -> Mask:
+        if len(self._masks) >= _MASKS_KEPT:
+            self._masks.clear()
+        mask = self._masks[id] = Mask(values)
+        return mask
+
+
+class _LazyMask(Mask):
+    """It holds all of a workspace's secrets, and few skills look at it."""
+
+    def __init__(self, id: str, read: Callable[[str], Mask]) -> None:
+        self.id, self._read = id, read
+
+    @property
+    def values(self) -> frozenset[str]:  # type: ignore[override]
+        return self._read(self.id).values
+
+    def scrub(self, value: Any) -> Any:
+        return self._read(self.id).scrub(value)
 
 
 class Asking(CallRecord):
     """Is made on the skills' event loop, and used there and from their threads."""
 
-    def __init__(self, line: HeartbeatChannel) -> None:
+    def __init__(self, line: Line) -> None:
         self.secrets = Secrets(lambda name: self.read("secret", name))
         self.reads: set[Read] = set()
         self.gave_up = False
@@ -36,7 +99,7 @@ class Asking(CallRecord):
         self._line, self._loop_thread = line, threading.get_ident()
         self._known: dict[Read, Outcome] = {}
 
-    def context(self, request: Request) -> Context:
+    def context(self, request: Request, mask: Mask) -> Context:
         return Context(
             effect_id=request.effect_id,
             attempt=request.attempt,
@@ -47,11 +110,26 @@ class Asking(CallRecord):
             secrets=self.secrets.get,
             report=self._report,
             record=self,
-            mask=self.secrets.mask,
+            traceparent=request.traceparent,
+            mask=mask,
         )
 
-    async def read_mask(self) -> Mask:
-        return Mask(await self._have("mask", None))
+    def harmless_reads(self) -> list[Read]:
+        """To ask for a short secret is to have it masked, which must not happen to a call that did not."""
+        return [
+            read
+            for read in [*self.reads]
+            if read[0] != "secret" or len((self._known[read].value or "").strip()) >= MIN_MASKED_CHARACTERS
+        ]
+
+    async def relay(self, question: Question) -> Any:
+        """What the caller answers to a question of a further process."""
+        value = await self.have(question.topic, question.argument)
+        if question.topic == "secret":
+            self._known["secret", question.argument] = Outcome(value)
+            self.secrets.get(question.argument)  # So that it is masked here.
+            self.reads.clear()  # That process reads ahead for itself.
+        return value
 
     async def read_ahead(self, reads: Iterable[Read]) -> None:
         """`Context` reads without `await`, and so would hold up every async skill while it waits."""
@@ -60,9 +138,9 @@ class Asking(CallRecord):
 
     def read(self, topic: Topic, argument: str | None = None) -> Any:
         read = topic, argument
-        self.reads.add(read)
         if read not in self._known:
-            self._known[read] = self._ask_blocking(*read)
+            self._known[read] = self.ask_blocking(*read)
+        self.reads.add(read)
         return self._known[read].unwrap()
 
     @property
@@ -74,40 +152,40 @@ class Asking(CallRecord):
 
     async def remember(self, value: Any) -> None:
         memory = to_json(value, "memory")
-        await self._have("remember", memory)
+        await self.have("remember", memory)
         self._known[_RECALL] = Outcome(memory)
 
     def tokens_left(self) -> int | None:
-        left: int | None = self._ask_blocking("tokens_left", None).unwrap()
+        left: int | None = self.ask_blocking("tokens_left").unwrap()
         return left
 
     async def reserve_tokens(self, most: int) -> int:
-        return int(await self._have("reserve_tokens", most))
+        return int(await self.have("reserve_tokens", most))
 
     async def spend_tokens(self, input: int, output: int) -> None:
-        await self._have("spend_tokens", (input, output))
+        await self.have("spend_tokens", (input, output))
 
     async def open_callback(self) -> str:
-        return str(await self._have("open_callback", None))
+        return str(await self.have("open_callback"))
 
     async def next_report(self, token: str) -> Report:
         # The token would let a reader of Temporal answer the step. The server knows it.
-        return msgspec.convert(await self._have("next_report", None), Report)
+        return msgspec.convert(await self.have("next_report"), Report)
 
     def _report(self, text: str) -> None:
-        text = self.secrets.scrub(text)[:_MAX_PROGRESS_CHARACTERS]
-        call_soon(self._line.loop, self._line.report, text.encode(errors="replace").decode())
+        self._line.report(self.secrets.scrub(text) if self._line.is_public else text)
 
     def _ask(self, topic: Topic, argument: Any) -> Future[Outcome]:
-        return asyncio.run_coroutine_threadsafe(self._line.ask(Question(topic, argument)), self._line.loop)
+        return self._line.ask(Question(topic, argument))
 
-    async def _have(self, topic: Topic, argument: Any) -> Any:
+    async def have(self, topic: Topic, argument: Any = None) -> Any:
         return (await asyncio.wrap_future(self._ask(topic, argument))).unwrap()
 
-    def _ask_blocking(self, topic: Topic, argument: Any) -> Outcome:
+    def ask_blocking(self, topic: Topic, argument: Any = None) -> Outcome:
         asked = self._ask(topic, argument)
+        holds_up_worker = self._line.is_public and threading.get_ident() == self._loop_thread
         try:
-            return asked.result(PATIENCE_SECONDS if threading.get_ident() == self._loop_thread else None)
+            return asked.result(PATIENCE_SECONDS if holds_up_worker else None)
         except TimeoutError:
             asked.cancel()
             self.gave_up = True

@@ -64,8 +64,6 @@ class Executions:
             outcome = await self._parcels.unpack(ending.result.payloads[0], Outcome)
         except StoreError as error:
             raise SkillError(str(error), delivery="unknown") from None
-        if outcome.interrupted:
-            raise CallLostError(crashed=False)
         following.tell(outcome.progress)
         return outcome.unwrap()
 

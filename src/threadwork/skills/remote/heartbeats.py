@@ -1,6 +1,7 @@
 """A worker's line to the server of one call: heartbeats go out, and answers come in."""
 
 import asyncio
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
 
@@ -11,13 +12,17 @@ from threadwork.errors import StoreError
 from threadwork.skills.remote.messages import Answer, Outcome, Question, Status
 from threadwork.skills.remote.payloads import Parcels
 from threadwork.skills.remote.sealing import unseal
+from threadwork.skills.threads import call_soon
 
 _BEATS_PER_TIMEOUT = 4
 _PROGRESS_SECONDS = 0.25
+_MAX_PROGRESS_CHARACTERS = 4000
 
 
 class HeartbeatChannel:
-    """Lives on the loop that talks to Temporal."""
+    """Lives on the loop that talks to Temporal. Any thread may `ask` and `report`."""
+
+    is_public = True
 
     def __init__(self, parcels: Parcels, run_id: str) -> None:
         self.loop = asyncio.get_running_loop()
@@ -31,7 +36,13 @@ class HeartbeatChannel:
         self._progress_is_due = False
         self._ending: Outcome | None = None
 
-    async def ask(self, question: Question) -> Outcome:
+    def ask(self, question: Question) -> Future[Outcome]:
+        return asyncio.run_coroutine_threadsafe(self._ask(question), self.loop)
+
+    def report(self, text: str) -> None:
+        call_soon(self.loop, self._note, text[:_MAX_PROGRESS_CHARACTERS].encode(errors="replace").decode())
+
+    async def _ask(self, question: Question) -> Outcome:
         if self._ending is not None:
             return self._ending
         self._key = self._key or X25519PrivateKey.generate()
@@ -50,7 +61,7 @@ class HeartbeatChannel:
         elif self._key is not None and not (answered := self._open[answer.number][1]).done():
             answered.set_result(unseal(answer, self._key))
 
-    def report(self, text: str) -> None:
+    def _note(self, text: str) -> None:
         self.progress = text
         if not self._progress_is_due:
             self._progress_is_due = True

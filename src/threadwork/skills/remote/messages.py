@@ -1,11 +1,11 @@
-"""What servers and workers say to each other. A field may be added, with a default, and none may change."""
+"""What a call's two processes say to each other. A field may be added, with a default; none may change."""
 
 from typing import Any, Literal, Self
 
 import msgspec
 
-from threadwork.skills.base import PermanentError, SkillError
-from threadwork.skills.failures import explain, storable
+from threadwork.skills.base import Context, PermanentError, SkillError
+from threadwork.skills.failures import CallLostError, explain, storable
 from threadwork.skills.secrets import Secrets
 
 CALL = "threadwork.call"
@@ -27,7 +27,13 @@ class Request(msgspec.Struct, omit_defaults=True):
     abandon: Any = None
     """If set, this is no call: the skill is to stop the remote work that this memory names."""
     mask: str = ""
-    """The id of the workspace's mask, if it has secrets. A worker asks for one that is new to it."""
+    """The id of the workspace's mask, if it has secrets. A process asks for one that is new to it."""
+    traceparent: str | None = None
+
+    @classmethod
+    def of(cls, skill: str, arguments: dict[str, Any], context: Context) -> Self:
+        ids = context.run_id, context.effect_id, context.attempt, context.idempotency_key
+        return cls(skill, *ids, arguments, None, context.mask.id, context.traceparent)
 
 
 class Question(msgspec.Struct, array_like=True):
@@ -53,17 +59,24 @@ class Outcome(msgspec.Struct, omit_defaults=True):
     retry_after_ms: int = 0
     progress: str | None = None
     interrupted: bool = False
-    """The worker gave the call up: it was shut down, or no server answered it."""
+    """The call was given up: it was cancelled, its process ended, or no server answered it."""
+    crash: str = ""
+    """How the process of an interrupted call died, if it did."""
 
     @classmethod
     def failure(cls, error: BaseException, secrets: Secrets | None = None) -> Self:
-        message = explain(error) if secrets is None else secrets.scrub(explain(error))
-        outcome = cls(error=storable(message), permanent=isinstance(error, PermanentError))
+        """Without `secrets` the message is left whole, for whoever masks it to cut."""
+        if isinstance(error, CallLostError):
+            return cls(interrupted=True, crash=error.why)
+        message = encodable(explain(error)) if secrets is None else storable(secrets.scrub(explain(error)))
+        outcome = cls(error=message, permanent=isinstance(error, PermanentError))
         if isinstance(error, SkillError):
             outcome.delivery, outcome.retry_after_ms = error.delivery, error.retry_after_ms
         return outcome
 
     def unwrap(self) -> Any:
+        if self.interrupted:
+            raise CallLostError(crashed=bool(self.crash), why=self.crash)
         if self.error is None:
             return self.value
         if self.permanent:
@@ -76,3 +89,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
     number: int = 0
     """Of the question. With none, the worker is to send a heartbeat now, and so learn of a cancellation."""
     sealed: bytes = b""
+
+
+def encodable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from threadwork.plan.signatures import Callee
-from threadwork.skills.base import Context, Skill, SkillError
+from threadwork.skills.base import Context, Skill
 from threadwork.skills.failures import CallLostError
-from threadwork.skills.remote.answers import answer
+from threadwork.skills.remote.answers import answer, context_without_call
 from threadwork.skills.remote.executions import Executions, Listener
 from threadwork.skills.remote.messages import Question, Request
 
@@ -59,15 +59,7 @@ class RemoteSkill(Skill):
             kept.attempt, kept.lost = context.attempt, 0
         if is_new:
             await record.remember(kept)
-        request = Request(
-            self.name,
-            kept.run_id,
-            kept.effect_id,
-            kept.attempt,
-            context.idempotency_key,
-            arguments,
-            mask=context.mask.id,
-        )
+        request = Request.of(self.name, arguments, context)
         try:
             return await self._executions.run(kept.execution, self._queue, request, listener, is_new=is_new)
         except CallLostError:
@@ -85,16 +77,10 @@ class RemoteSkill(Skill):
             await self._skill.abandon(memory, secret)
             return
 
-        async def answer_without_call(question: Question) -> Any:
-            if question.topic == "secret":
-                return secret(question.argument)
-            if question.topic == "recall":
-                return kept.memory
-            raise SkillError("the step has ended")
-
-        listener = Listener(kept.run_id, answer_without_call, lambda text: None)
+        context = context_without_call(secret)
+        listener = Listener(kept.run_id, partial(_answer, kept, context), context.progress)
         await self._executions.stop(kept.execution, listener)
-        if kept.memory is not None and type(self._skill).abandon is not Skill.abandon:
+        if kept.memory is not None and self._skill.abandons:
             request = Request(self.name, kept.run_id, kept.effect_id, kept.attempt, abandon=kept.memory)
             await self._executions.run(
                 f"{kept.effect_id}/abandon", self._queue, request, listener, is_new=True

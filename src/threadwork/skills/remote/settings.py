@@ -13,6 +13,14 @@ from threadwork.skills.temporal.address import Locate, Service, TemporalAddress,
 from threadwork.store.blobs import Blobs
 
 
+class ProcessLimits(NamedTuple):
+    """For the processes of Python skills, beside a server or a worker."""
+
+    memory_limit_mb: int | None = None
+    """None is half of the machine's memory."""
+    idle_seconds: float = 30
+
+
 class ExecutorSettings(Service, frozen=True, kw_only=True):
     kind: Literal["local", "temporal"] = "local"
     task_queue: str = "threadwork"
@@ -21,9 +29,11 @@ class ExecutorSettings(Service, frozen=True, kw_only=True):
     heartbeat_timeout_seconds: Annotated[float, msgspec.Meta(ge=1, le=300)] = 10
     max_calls: Annotated[int, msgspec.Meta(ge=1)] = 500
     """How many calls of one skill a server runs at once."""
+    memory_limit_mb: Annotated[int, msgspec.Meta(ge=16)] | None = None
+    idle_seconds: Annotated[float, msgspec.Meta(ge=0.1, le=10**7)] = ProcessLimits().idle_seconds
 
     def fleet(self, folder: Path) -> "Fleet | None":
-        """None if skills run in the server. Raises `SettingError`."""
+        """None if skills run on the server's machine. Raises `SettingError`."""
         if self.kind == "local":
             return None
         check_name("task_queue", self.task_queue)

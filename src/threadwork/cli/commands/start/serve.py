@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +7,7 @@ import typer
 
 from threadwork.cli import output
 from threadwork.cli.common import Common, SkillFiles, command
-from threadwork.cli.connect import load_skills, open_host
+from threadwork.cli.connect import database_location, isolate_skills, open_host, read_config
 from threadwork.cli.exits import UsageError
 
 if TYPE_CHECKING:
@@ -55,33 +55,32 @@ async def serve(
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, _stop, stop.set)
-    config, loaded = load_skills(common, skills)
+    config = read_config(common)
     if config.telemetry.log_format == "json":
         log_as_json()
         output.note_through(logging.getLogger("threadwork").info)
-    listener = Listener(
-        Address(host=host, port=port, certificate=tls_cert, key=tls_key, proxies=(*(proxy or ()),))
-    )
-    opened = open_host(
-        common,
-        "service",
-        config=config,
-        skills=loaded,
-        create=True,
-        drain_seconds=config.server.drain_seconds,
-    )
-    with closing(listener.socket):
-        async with opened as store:
-            service, folder = Service(store), None
-            if workflows is not None:
-                session = store.operator(common.member, common.workspace)
-                folder = Folder(workflows, session, service.skills, output.note)
-                await folder.publish()
-            async with listening(service, listener):
-                # What is loaded by now stays for good, and each full collection would pause to walk it.
-                gc.freeze()
-                await _greet(common, store, listener.url)
-                await (folder.watch(stop) if folder and watch else stop.wait())
+    address = Address(host=host, port=port, certificate=tls_cert, key=tls_key, proxies=(*(proxy or ()),))
+    async with AsyncExitStack() as stack:
+        modules = await stack.enter_async_context(isolate_skills(config, skills, database_location(common)))
+        listener = Listener(address)
+        stack.callback(listener.socket.close)
+        drain = config.server.drain_seconds
+        store = await stack.enter_async_context(
+            open_host(
+                common, "service", config=config, skills=modules.skills, create=True, drain_seconds=drain
+            )
+        )
+        service, folder = Service(store), None
+        if workflows is not None:
+            session = store.operator(common.member, common.workspace)
+            folder = Folder(workflows, session, service.skills, output.note)
+            await folder.publish()
+        await stack.enter_async_context(listening(service, listener))
+        stack.enter_context(modules.following(store.use_skills, output.note))
+        # What is loaded by now stays for good, and each full collection would pause to walk it.
+        gc.freeze()
+        await _greet(common, store, listener.url)
+        await (folder.watch(stop) if folder and watch else stop.wait())
 
 
 def _stop(begin: Callable[[], None]) -> None:
