@@ -55,7 +55,7 @@ async def test_the_context_is_the_engines(site):
     """
     secrets = {"THREADWORK_SECRET_TOKEN": TOKEN, "THREADWORK_SECRET_PIN": "1234", "THREADWORK_TOKEN": "t"}
     await site.open(skills, 'telemetry.log_format = "json"', secrets | {"MY_KEY": "k", "PGPASSWORD": "mine"})
-    retry = {"retries": 1, "retry_delay": 0}
+    retry = {"retries": 1}
     steps = [{"id": each, "action": "run_skill", "skill": each} | retry for each in ("first", "whole")]
     (run,) = await site.start_many(steps, 1, {"n": 1})
     while (progress := (await site.client.runs.get(run, outputs=False)).steps[-1].progress) is None:

@@ -45,7 +45,7 @@ async def test_an_async_skill_that_blocks_holds_up_nothing_else_and_is_stopped(a
     assert [said for _, said in site.notes("block")] == ["True", "False", "False"]
 
     timed_out = await site.step(await site.start("block", {"forever": True}, timeout="1s"))
-    assert timed_out.code == "step_timeout"
+    assert timed_out.code == "step_timed_out"
     site.wait_gone(site.notes("block", 4)[-1][0])
 
 
@@ -104,7 +104,7 @@ async def test_a_timeout_kills_a_plain_function_and_frees_its_place(any_site):
     waiting = {pid for (pid,) in site.notes("wait", 2)}
     # More than the skill's capacity in each server.
     hung = await site.start_many(calls("fetch", {"how": "hang"}, timeout="1s"), 65 * len(site.servers))
-    assert {(await site.step(run)).code for run in hung} == {"step_timeout"}
+    assert {(await site.step(run)).code for run in hung} == {"step_timed_out"}
     site.wait_gone(*{each.pid for each in site.processes() if not each.children()} - waiting)
     assert await site.output("fetch", {"how": "return"}) == {"value": None}
 
