@@ -21,12 +21,15 @@ _tree = lru_cache(maxsize=4096)(parse_stored)
 
 def evaluate(value: Value, scope: Mapping[str, Any]) -> Any:
     """Plain JSON data, which may share its parts with the plan and the scope. Raises `EvaluationError`."""
-    return value.value if isinstance(value, Constant) else _evaluate(value, scope, Budget())
+    return value.value if isinstance(value, Constant) else _evaluate(value, scope, Budget(scope))
 
 
-def holds(value: Value, scope: Mapping[str, Any]) -> bool:
+def holds(value: Value, scope: Mapping[str, Any], limit: int | None = None) -> bool:
     """Whether a condition is true. Raises `EvaluationError` unless it is true or false."""
-    result = _required(value, scope, Budget()) if isinstance(value, Expression) else evaluate(value, scope)
+    budget = Budget(scope, limit)
+    result = (
+        _required(value, scope, budget) if isinstance(value, Expression) else _evaluate(value, scope, budget)
+    )
     if not isinstance(result, bool):
         cause = f"a condition must be true or false, not {kind_of(result)}"
         raise _naming(value, cause) if isinstance(value, Expression) else EvaluationError(cause)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from threadwork.expr.budget import Budget, OverBudgetError
+from threadwork.expr.budget import Budget, Metered, OverBudgetError
 from threadwork.expr.data import EvaluationError, as_json
 from threadwork.expr.names import ExpressionError
 from threadwork.expr.parser import MAX_BYTES
@@ -31,7 +31,7 @@ def check_query(text: str) -> None:
         raise ExpressionError("limit", "this JSONPath query is nested too deeply") from None
 
 
-def pick(query: str, value: Any) -> Any:
+def pick(query: str, value: Any, meter: Metered | None = None) -> Any:
     """The one value that a query of names and indexes leads to; for any other query, the list of matches."""
     from jsonpath_rfc9535 import JSONPathError
 
@@ -40,7 +40,7 @@ def pick(query: str, value: Any) -> Any:
     compiled = _compiled(query)
     try:
         if not compiled.singular_query():
-            budget = Budget()
+            budget = Budget(meter)
             return [as_json(node.value, budget) for node in compile_metered(query, budget).finditer(value)]
         found = compiled.find_one(value)
     except OverBudgetError:

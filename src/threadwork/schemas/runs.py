@@ -36,7 +36,7 @@ class RunsApi(Protocol):
         cursor: Cursor = None,
         outputs: bool = True,
     ) -> Page[RunView]:
-        """List runs, newest first."""
+        """List runs, newest first. Large outputs are left out, and marked `output_omitted`."""
 
     @get("/runs/{run}/journal", "get_journal")
     async def journal(self, run: str) -> list[dict[str, Any]]:

@@ -68,6 +68,8 @@ class StepView(msgspec.Struct):
     """The members who may still answer it."""
     event: str | None = None
     """The event that it waits for."""
+    output_omitted: bool = False
+    """In a list of runs, a large output is left out. Reading the run gives it."""
 
 
 class RunView(msgspec.Struct):
@@ -105,6 +107,8 @@ class RunView(msgspec.Struct):
     """The id of its retry."""
     held: str | None = None
     """In words, why it does not go on or end: its workflow is paused, or an uncertain step is in the way."""
+    output_omitted: bool = False
+    """In a list of runs, a large output is left out. Reading the run gives it."""
 
 
 class InboxItem(msgspec.Struct):

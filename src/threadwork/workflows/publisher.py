@@ -1,5 +1,6 @@
 """A member publishes a workflow, checked against what the workspace has, and changes what is active."""
 
+import asyncio
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -25,6 +26,9 @@ from threadwork.workspace.admin_log import Action
 from threadwork.workspace.members import ROLES
 from threadwork.workspace.names import checked_name, name_key
 
+_SHORT_SOURCE = 8192
+"""In characters or bytes. A longer one is compiled in a thread, so that the event loop goes on."""
+
 
 class Publisher:
     def __init__(
@@ -38,7 +42,7 @@ class Publisher:
         self._versions, self._bindings, self._authority = versions, bindings, authority
         self._revisions, self._hooks = revisions, hooks
 
-    def compile(
+    async def compile(
         self,
         access: Access,
         source: str | bytes,
@@ -49,13 +53,13 @@ class Publisher:
         """With the id of each child's version that it was checked against."""
         default_name = path.rpartition("/")[2].rpartition(".")[0] or path
         catalog = access.read(lambda: self._catalog(access, skills, resources))
-        compiled = compile_workflow(source, catalog, default_name=default_name)
+        compiled = await _compile(source, catalog, default_name)
         # Only a plan tells which children there are, and which of them is the workflow itself.
         if (plan := compiled.outline) is None or not subjects(plan, "workflow"):
             return compiled, {}
         callees, pins = access.read(lambda: self._children(access, plan))
         catalog = msgspec.structs.replace(catalog, workflows=callees)
-        compiled = compile_workflow(source, catalog, default_name=default_name)
+        compiled = await _compile(source, catalog, default_name)
         return msgspec.structs.replace(compiled, diagnostics=[*map(_with_advice, compiled.diagnostics)]), pins
 
     def store(
@@ -192,6 +196,12 @@ class Publisher:
             if bound is not None and rights.can_read(access, bound.channel):
                 callees[name], pins[name] = callee_of(bound.version.plan), bound.version.id
         return callees, pins
+
+
+async def _compile(source: str | bytes, catalog: Catalog, default_name: str) -> Compilation:
+    if len(source) <= _SHORT_SOURCE:
+        return compile_workflow(source, catalog, default_name=default_name)
+    return await asyncio.to_thread(compile_workflow, source, catalog, default_name=default_name)
 
 
 def _record(access: Access, action: Action, binding: Binding, **details: int) -> None:

@@ -1,7 +1,12 @@
 """A run's state, as people and programs are shown it."""
 
+from typing import Any
+
+import msgspec
+
 from threadwork.core.naming import listed, step_id
-from threadwork.core.outputs import output_of
+from threadwork.core.outputs import is_assembled, output_of
+from threadwork.core.run import Run
 from threadwork.core.state import StepRun
 from threadwork.core.statuses import LIVE_PHASES, StepStatus
 from threadwork.plan.graph import INNER_EVENTS, Call, Each, Node, Repeat, State
@@ -12,12 +17,36 @@ from threadwork.service import revisions
 from threadwork.service.runs.responders import Responders, standing
 from threadwork.workspace.tasks import Task
 
+_LISTED_OUTPUT_BYTES = 256 * 1024
+_PAGE_OUTPUT_BYTES = 8 * 1024 * 1024
 
-def describe_run(storage: Storage, run: LiveRun, *, outputs: bool = True) -> RunView:
-    """Without `outputs`, the steps' are left out, and no blob is read."""
+
+class OutputRoom:
+    """What a page of runs has left for outputs."""
+
+    def __init__(self) -> None:
+        self._bytes = _PAGE_OUTPUT_BYTES
+
+    def takes(self, output: Any) -> bool:
+        if not output:
+            return True
+        if self._bytes <= 0:
+            return False
+        size_bytes = len(msgspec.json.encode(output))
+        if size_bytes <= _LISTED_OUTPUT_BYTES:
+            self._bytes -= size_bytes
+        return size_bytes <= _LISTED_OUTPUT_BYTES
+
+
+def describe_run(
+    storage: Storage, run: LiveRun, *, outputs: bool = True, room: OutputRoom | None = None
+) -> RunView:
+    """Without `outputs`, the steps' are left out. Then, or with `room`, no step's blob is read."""
     row, state, version = run.row, run.state, run.version
     workspace = storage.workspaces.known(row.workspace)
-    steps = _Steps(storage, run, outputs)
+    steps = _Steps(storage, run, outputs, room)
+    output = state.output if state.ended else None
+    omitted = room is not None and not room.takes(output)
     ended_at, retried_by = storage.db.all(
         "SELECT ended_at_ms, retried_by FROM runs WHERE number = ?", (run.number,)
     )[0]
@@ -30,7 +59,8 @@ def describe_run(storage: Storage, run: LiveRun, *, outputs: bool = True) -> Run
         digest=version.digest,
         status=state.status,
         code=state.code or None,
-        output=state.output if state.ended else None,
+        output=None if omitted else output,
+        output_omitted=omitted,
         steps=views,
         message=state.message or None,
         title=row.title,
@@ -76,8 +106,8 @@ def _outside_events(run: LiveRun) -> list[str]:
 
 
 class _Steps:
-    def __init__(self, storage: Storage, run: LiveRun, outputs: bool) -> None:
-        self._run, self._outputs = run, outputs
+    def __init__(self, storage: Storage, run: LiveRun, outputs: bool, room: OutputRoom | None) -> None:
+        self._run, self._outputs, self._room = run, outputs, room
         self._workspace = storage.workspaces.known(run.row.workspace)
         rows = storage.db.all("SELECT step, skill, state FROM backlog WHERE run = ?", (run.number,))
         self.queued: dict[int, tuple[str, str]] = {step: (skill, how) for step, skill, how in rows}
@@ -142,7 +172,9 @@ class _Steps:
             view.waiting_for = self._waiting_for(step)
         view.event = step.event if step.live and step.event else None
         view.progress, view.tokens = self._progress.get(step.number), self._tokens.get(step.number)
-        if self._outputs:
+        if self._outputs and self._room is not None:
+            view.output_omitted = _needs_blob(core, step) or not self._room.takes(output_of(core, step))
+        if self._outputs and not view.output_omitted:
             view.output = output_of(core, step)
         if step.problem is not None:
             cause = step.problem.cause
@@ -166,6 +198,12 @@ class _Steps:
         if step.phase == "backoff":
             return "its last attempt to stop"
         return f"run {self._children[step.number]}" if step.holds == "run" else None
+
+
+def _needs_blob(run: Run, step: StepRun) -> bool:
+    if step.frame is None or not is_assembled(run, step):
+        return bool(step.blob)
+    return any(_needs_blob(run, run.state.steps[child]) for child in step.frame.children)
 
 
 def _waiting_for_answers(task: Task, asked: Responders) -> str:

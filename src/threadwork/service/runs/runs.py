@@ -1,12 +1,15 @@
 """Starting runs, reading them, and managing them."""
 
+import asyncio
+from collections import deque
+from contextlib import suppress
 from typing import Any, get_args
 
 import msgspec
 
 from threadwork.access.access import Access, page_size
 from threadwork.core import inputs
-from threadwork.errors import ConflictError, InvalidError
+from threadwork.errors import ConflictError, InvalidError, NotFoundError
 from threadwork.plan.workflow import Plan
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.limits.idempotency_keys import IdempotencyKeys
@@ -17,7 +20,7 @@ from threadwork.runtime.runs.starts import Started, Starts
 from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import Page, Resolution, RunView
 from threadwork.service.members.resets import require_not_reset
-from threadwork.service.runs.descriptions import describe_run
+from threadwork.service.runs.descriptions import OutputRoom, describe_run
 from threadwork.service.runs.resolutions import check_output
 from threadwork.service.runs.rights import reasons_for_readers, view_for
 from threadwork.service.runs.search import Wanted, run_numbers
@@ -28,6 +31,9 @@ from threadwork.workflows.rights import require_binding, require_version, visibl
 from threadwork.workflows.triggers.triggers import Triggers
 
 __all__ = ["ManualStarts", "Resolution", "RunService", "the_run"]
+
+_RECORDS_PER_TURN = 2000
+"""Of the runs of a list. Then the event loop gets a turn."""
 
 
 class RunService:
@@ -80,16 +86,28 @@ class RunService:
     ) -> Page[RunView]:
         """Newest first. `status` may be `unfinished`; `retried` is whether a retry of the run exists."""
         access, storage = self._access, self._access.storage
+        page, room, left = Page(list[RunView]()), OutputRoom(), deque[int]()
 
-        def read() -> Page[RunView]:
+        def describe_some() -> None:
+            records = 0
+            while left and records < _RECORDS_PER_TURN:
+                with suppress(NotFoundError):  # It was pruned meanwhile.
+                    run = storage.runs.get(left.popleft())
+                    page.items.append(describe_run(storage, run, outputs=outputs, room=room))
+                    records += run.chain.length
+
+        def begin() -> None:
             wanted = Wanted(workflow=workflow, status=status, code=code, retried=retried)
             numbers = run_numbers(access, wanted, page_size(limit) + 1, cursor)
-            views = [
-                describe_run(storage, storage.runs.get(each), outputs=outputs) for each in numbers[:limit]
-            ]
-            return Page(views, str(numbers[limit - 1]) if len(numbers) > limit else None)
+            left.extend(numbers[:limit])
+            page.next = str(numbers[limit - 1]) if len(numbers) > limit else None
+            describe_some()
 
-        return access.read(read)
+        access.read(begin)
+        while left:
+            await asyncio.sleep(0)
+            access.read(describe_some)
+        return page
 
     async def journal(self, run: str) -> list[dict[str, Any]]:
         """The run's records, oldest first."""

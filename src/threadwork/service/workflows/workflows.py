@@ -69,7 +69,7 @@ class WorkflowService:
         access, overrides = self._access, _overrides(vars)
         if overrides and not activate:
             raise InvalidError("vars belong to a binding, so they go only with an activation")
-        compiled, pins = self._publisher.compile(access, source, path, skills, resources)
+        compiled, pins = await self._publisher.compile(access, source, path, skills, resources)
         if compiled.plan is None:
             raise CheckError(compiled.diagnostics, path, compiled.source)
         return await access.write(
@@ -87,7 +87,7 @@ class WorkflowService:
         resources: Collection[str] = (),
     ) -> Checked:
         """The diagnostics that `publish` would give. Nothing is stored."""
-        compiled, _ = self._publisher.compile(self._access, source, path, skills, resources)
+        compiled, _ = await self._publisher.compile(self._access, source, path, skills, resources)
         plan = compiled.plan
         return Checked(path, compiled.format, digest(plan) if plan else None, compiled.diagnostics)
 

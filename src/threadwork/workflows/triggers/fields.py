@@ -14,6 +14,8 @@ from threadwork.workflows.bindings import Binding
 from threadwork.workspace.members import Member
 from threadwork.workspace.timeline.timeline import Entry
 
+_FILTER_LIMIT = 2**24
+"""A sixteenth of an expression's budget: a filter is evaluated in the commit of another member's event."""
 _CREDENTIAL = re.compile(
     r"auth(?!or\b)|cookie|token|secret|signature|password|credential|api[-_]?key|jwt|hmac"
 )
@@ -56,7 +58,7 @@ def passes_filter(binding: Binding, trigger: dict[str, Any]) -> bool:
     if declared is None or declared.filter is None:
         return True
     try:
-        return holds(declared.filter, _scope(binding, trigger))
+        return holds(declared.filter, _scope(binding, trigger), _FILTER_LIMIT)
     except EvaluationError as error:
         raise InvalidError(f"the trigger's filter failed: {error}") from None
 
