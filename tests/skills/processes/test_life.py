@@ -55,12 +55,13 @@ async def test_the_context_is_the_engines(site):
     """
     secrets = {"THREADWORK_SECRET_TOKEN": TOKEN, "THREADWORK_SECRET_PIN": "1234", "THREADWORK_TOKEN": "t"}
     await site.open(skills, 'telemetry.log_format = "json"', secrets | {"MY_KEY": "k", "PGPASSWORD": "mine"})
-    retry = {"retries": 1}
+    retry = {"retries": {"max_attempts": 2, "initial_delay": "1ms"}}
     steps = [{"id": each, "action": "run_skill", "skill": each} | retry for each in ("first", "whole")]
     (run,) = await site.start_many(steps, 1, {"n": 1})
-    while (progress := (await site.client.runs.get(run, outputs=False)).steps[-1].progress) is None:
+    while (view := await site.client.runs.get(run, outputs=False)).steps[-1].progress is None:
+        assert view.status != "failed", view.message
         await asyncio.sleep(0.02)
-    assert progress == "using [secret]"
+    assert view.steps[-1].progress == "using [secret]"
     site.project.write("go", "")
     assert (await site.step(run)).output == {
         "ids": [run, f"{run}-2", 2, f"{run}-2"],
