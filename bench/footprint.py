@@ -5,12 +5,13 @@ import sys
 import time
 from pathlib import Path
 
-from bench.harness import Report, Settings, Target, new_table, scratch_folder
+from bench.harness import MissingError, Report, Settings, Target, new_table, scratch_folder
 from bench.serving import Server, for_each, serving
 from bench.workflows import write_workflow
 from threadwork.client import Client
 
 _SETTLING_SECONDS = 1
+_IDLING_SECONDS = 90
 _STEPS_PER_RUN = 50
 _READINGS, _WARM_READING = 10, 2
 _SKILLS = 'from threadwork import skill\n\n@skill("empty")\nasync def empty() -> dict:\n    return {}\n'
@@ -34,6 +35,41 @@ def idle(settings: Settings) -> Report:
             Target("share of a core that an idle server takes", percent, "at most", 1, "%"),
         ]
     return Report(table, ["Each is a new server, with an empty store and no connection."], targets)
+
+
+def skills(settings: Settings) -> Report:
+    if sys.platform != "linux":
+        raise MissingError("only Linux reports proportional memory")
+    count = settings.scaled(50)
+    print(f"measuring an idle server with {count} skills", file=sys.stderr)
+    functions = (f"@skill\n{'async ' * (n % 2)}def s{n}() -> dict:\n    return {{}}\n" for n in range(count))
+    with scratch_folder() as folder:
+        (folder / "skills.py").write_text("from threadwork import skill\n" + "".join(functions), "utf-8")
+        with serving(folder, 'skill_modules = ["skills.py"]\n') as server:
+            loaded = server.proportional_megabytes()
+            asyncio.run(_call_each(server, count))
+            called, deadline = server.proportional_megabytes(), time.monotonic() + _IDLING_SECONDS
+            while len(server.process.children(recursive=True)) > 1:
+                if time.monotonic() > deadline:
+                    raise SystemExit("the skills' processes did not end")
+                time.sleep(0.5)
+            idle_again = server.proportional_megabytes()
+    table = new_table(f"A server with {count} Python skills", ["when"], ["proportional MB"])
+    for when, megabytes in (("loaded", loaded), ("each just called", called), ("idle again", idle_again)):
+        table.add_row(when, f"{megabytes:.1f}")
+    target = Target(
+        f"memory of an idle server with {count} skills", max(loaded, idle_again), "at most", 150, " MB"
+    )
+    return Report(table, ["All of its processes are counted, by proportional set size."], [target])
+
+
+async def _call_each(server: Server, count: int) -> None:
+    steps = ", ".join(f"{{id: s{n}, action: run_skill, skill: s{n}}}" for n in range(count))
+    async with Client(server.url, server.token) as client:
+        await client.workflows.publish(f"name: each\nsteps: [{steps}]")
+        run = await client.runs.get((await client.runs.start("each")).id, wait=60)
+    if run.status != "succeeded":
+        raise RuntimeError(f"the run that calls each skill is {run.status}")
 
 
 def memory(settings: Settings) -> Report:

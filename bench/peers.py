@@ -23,6 +23,14 @@ def chains(settings: Settings) -> Report:
     return Report(table, [NOTE], targets)
 
 
+def served(settings: Settings) -> Report:
+    require_peers()
+    title, ours = f"Chains of {STEPS} empty steps through `serve`", Entrant("on_threadwork_served", "serve")
+    table, _, many = hold(title, "chain", ours, _PEERS, settings, widths=WIDTHS, alone=False, many=True)
+    description = "steps/s through `serve` with isolated skills, against the faster peer"
+    return Report(table, [NOTE], _rates(description, many, 12))
+
+
 def data(settings: Settings) -> Report:
     require_peers()
     title = f"Chains of {STEPS} steps, each with a condition, a template and an output of 1 KB"

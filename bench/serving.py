@@ -30,6 +30,11 @@ class Server(NamedTuple):
     def megabytes(self) -> float:
         return self.process.memory_info().rss / 1e6
 
+    def proportional_megabytes(self) -> float:
+        """Of all its processes, with each shared page divided among those that map it."""
+        family = (self.process, *self.process.children(recursive=True))
+        return sum(each.memory_full_info().pss for each in family) / 1e6
+
     def cpu_seconds(self) -> float:
         times = self.process.cpu_times()
         return times.user + times.system
