@@ -17,7 +17,9 @@ TOKEN = "a-long-secret-value"
 
 async def test_the_context_is_the_engines(site):
     skills = """
-    import logging
+    import logging, socket
+
+    socket.setdefaulttimeout(0.001)
 
     @skill
     def first():

@@ -79,7 +79,6 @@ class Forks:
             # In a session of its own, it outlives a signal to the engine's group, and kills its children.
             self._process = subprocess.Popen(
                 [*_PROGRAM, *map(str, passed)],
-                stdin=subprocess.DEVNULL,
                 stdout=2,
                 env=self._environment,
                 pass_fds=passed,

@@ -90,6 +90,7 @@ class BlockingPipe:
 
     def __init__(self, end: socket.socket) -> None:
         self.socket = end
+        end.setblocking(True)  # A skill's module may have set a default timeout.
         self._reader, self._lock = FrameReader(), threading.RLock()
         self._unsent: deque[bytes] = deque()
 
