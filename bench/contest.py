@@ -23,6 +23,7 @@ class Figure(NamedTuple):
     width: int
     run_ms: float
     steps_per_second: float
+    cpu_us_per_step: float
 
 
 class Turn(NamedTuple):

@@ -1,6 +1,7 @@
 """What every benchmark shares: a process and a store for each measurement, and the shape of a report."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -70,13 +71,19 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def in_process(python: Path, module: str, *arguments: object, folder: Path | None = None) -> Any:
-    """Runs the module with a folder, by default empty, as its first argument. Returns the JSON it prints."""
+def in_process(
+    python: Path, module: str, *arguments: object, folder: Path | None = None, source: Path | None = None
+) -> Any:
+    """Runs the module with a folder, by default empty, as its first argument. Returns the JSON it prints.
+
+    It imports from `source` ahead of what is installed.
+    """
+    environment = source and {**os.environ, "PYTHONPATH": str(source)}
     described = " ".join([module, *map(str, arguments)])
     print(f"measuring {described}", file=sys.stderr)
     with nullcontext(folder) if folder else scratch_folder() as place:
         command = [python, "-m", module, place, *map(str, arguments)]
-        done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE)
+        done = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE)
     if done.returncode != 0:
         raise SystemExit(f"{described} failed with status {done.returncode}")
     return json.loads(done.stdout)

@@ -56,12 +56,14 @@ async def _measure(
     async with opening as contender:
         runs = len(await _keep_running(contender.run, work, min(seconds, 0.25)))  # To warm up.
         for width in widths:
-            started = time.perf_counter()
+            started, cpu_seconds = time.perf_counter(), time.process_time()
             lanes = await asyncio.gather(*(_keep_running(contender.run, work, seconds) for _ in range(width)))
             times = [each for lane in lanes for each in lane]
             rate = len(times) * work.steps / (time.perf_counter() - started)
+            cpu_us = (time.process_time() - cpu_seconds) * 1e6 / (len(times) * work.steps)
+            run_ms = statistics.median(times) * 1e3
             figures.append(
-                {"width": width, "run_ms": statistics.median(times) * 1e3, "steps_per_second": rate}
+                {"width": width, "run_ms": run_ms, "steps_per_second": rate, "cpu_us_per_step": cpu_us}
             )
             runs += len(times)
         about = {
