@@ -233,3 +233,40 @@ async def test_many_failures_on_trust_run_no_job_more_than_twice(db):
         *zip(outcomes[::2], map(str, range(0, 40, 2)), strict=True)
     ]
     assert max(tries.values()) == 2
+
+
+def test_a_read_sees_what_was_deferred_or_appended(db):
+    with db.transaction():
+        numbers = [db.append("things", "name", (name,)) for name in "ab"]
+        db.defer("UPDATE things SET name = ? WHERE number = ?", ("A", numbers[0]))
+        numbers.append(db.append("things", "name", ("c",)))
+        db.defer("UPDATE things SET name = ? WHERE number = ?", ("C", numbers[2]))
+        assert db.all("SELECT number, name FROM things ORDER BY number") == [
+            *zip(numbers, "AbC", strict=True)
+        ]
+        db.append("things", "name", ("d",))
+    assert names(db) == ["A", "b", "C", "d"]
+
+
+def test_a_rollback_drops_what_was_deferred(db):
+    db.begin()
+    db.defer(ADD, ("gone",))
+    db.rollback()
+    with db.transaction():
+        db.defer(ADD, ("kept",))
+        db.write("SAVEPOINT job")
+        db.defer(ADD, ("gone too",))
+        db.roll_back_to("job")
+    assert names(db) == ["kept"]
+
+
+def test_nothing_commits_without_a_deferred_write_that_failed(db):
+    db.begin()
+    for name in "aab":
+        db.defer(ADD, (name,))
+    with pytest.raises(BROKEN_RULE):
+        names(db)
+    with pytest.raises((*BROKEN_RULE, StoreError, psycopg.Error)):
+        db.commit()
+    db.rollback()
+    assert names(db) == []

@@ -61,7 +61,7 @@ class Decision:
         FOLDS[type(record)](self.run, record)
 
     def behaviour(self, step: StepRun) -> Behaviour:
-        return self._behaviours[type(self.run.program.nodes[step.node].work)]
+        return self._behaviours[type(self.run.nodes[step.node].work)]
 
     def open(
         self,
@@ -73,27 +73,35 @@ class Decision:
         input: Any = None,
         reached: bool = True,
     ) -> None:
-        self.emit(r.StepOpened(self.now, len(self.state.steps), node, parent, index, undoes, input))
-        self._agenda.append((self.state.steps[-1], reached))
+        steps = self.state.steps
+        self.emit(r.StepOpened(self.now, len(steps), node, parent, index, undoes, input))
+        self._agenda.append((steps[-1], reached))
 
     def start_opened(self) -> None:
         """Ends the turn. The agenda grows while it is walked."""
         for step, reached in self._agenda:
-            if step.phase == "new":
-                self.guarded(step, Decision._start if reached else Decision._pass_by)
+            if step.phase != "new":
+                continue
+            try:
+                if reached:
+                    self._start(step)
+                else:
+                    self.finish(step, "skipped")
+            except EvaluationError as error:
+                self._fail_on(step, error)
 
     def guarded(self, step: StepRun, act: Callable[..., None], *arguments: Any) -> None:
         """Acts on the step, and fails it if one of its expressions cannot be evaluated."""
         try:
             act(self, step, *arguments)
         except EvaluationError as error:
-            self.abort(step, r.Cause("expression_error", permanent=True), str(error))
+            self._fail_on(step, error)
 
-    def _pass_by(self, step: StepRun) -> None:
-        self.finish(step, "skipped")
+    def _fail_on(self, step: StepRun, error: EvaluationError) -> None:
+        self.abort(step, r.Cause("expression_error", permanent=True), str(error))
 
     def _start(self, step: StepRun) -> None:
-        node = self.run.node(step)
+        node = self.run.nodes[step.node]
         held_back = step.gates and not set(step.gates) <= set(node.reads_gates)
         if held_back or (node.condition is not None and not holds(node.condition, Scope(self.run, step))):
             self.finish(step, "skipped", COMPLETED)
@@ -104,10 +112,14 @@ class Decision:
 
     def attempt(self, step: StepRun) -> None:
         """Begins an attempt, once the step has its permits."""
-        if self.run.node(step).resources and step.phase != "queued":
+        node = self.run.nodes[step.node]
+        if node.resources and step.phase != "queued":
             self.emit(r.StepQueued(self.now, step.number))
-        else:
-            self.guarded(step, self.behaviour(step).begin)
+            return
+        try:
+            self._behaviours[type(node.work)].begin(self, step)
+        except EvaluationError as error:
+            self._fail_on(step, error)
 
     def retry_when_ready(self, step: StepRun) -> None:
         """Retries a step whose delay has passed, unless something from its last attempt still runs."""
@@ -119,7 +131,7 @@ class Decision:
 
     def succeed(self, step: StepRun, result: Any = None, port: str = COMPLETED) -> None:
         """Finishes with this result (None: what its own steps give), if it fits what was declared."""
-        node = self.run.node(step)
+        node = self.run.nodes[step.node]
         if node.picks or node.output:
             try:
                 result = shape_output(node, assemble(self.run, step) if result is None else result)
@@ -201,10 +213,13 @@ class Decision:
             self._top_ended(self)
             return
         parent = self.state.steps[step.parent]
-        if parent.closing is None:
-            self.guarded(parent, self.behaviour(parent).child_ended, step)
-        else:
+        if parent.closing is not None:
             self._conclude(parent)
+            return
+        try:
+            self._behaviours[type(self.run.nodes[parent.node].work)].child_ended(self, parent, step)
+        except EvaluationError as error:
+            self._fail_on(parent, error)
 
     def abort(self, step: StepRun, cause: r.Cause, message: str) -> None:
         """Fails the attempt, after stopping the steps inside it."""

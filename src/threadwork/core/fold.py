@@ -26,7 +26,8 @@ def _move(state: RunState, step: StepRun, phase: Phase) -> None:
 
 
 def _leave_attempt(state: RunState, step: StepRun, phase: Phase) -> None:
-    _move(state, step, phase)
+    state.working += (phase in WORKING_PHASES) - (step.phase in WORKING_PHASES)
+    step.phase = phase
     step.deadline = step.alarm = None
     step.holds = ""
     if step.event:
@@ -92,14 +93,16 @@ def _event_taken(run: Run, record: r.EventTaken) -> None:
 def _step_opened(run: Run, record: r.StepOpened) -> None:
     state = run.state
     assert record.step == len(state.steps)
-    step = StepRun(record.step, record.node, record.parent, record.index, record.undoes, input=record.data)
+    step = StepRun(record.step, record.node, record.parent, record.index, record.undoes)
+    step.input = record.data
     state.steps.append(step)
     if record.parent == r.TOP:
         state.top = record.step
         if record.undoes is not None:
             step.names = {run.node(state.steps[record.undoes]).id: state.undoable.pop()}
         return
-    frame = _frame(state, record.parent)
+    frame = state.steps[record.parent].frame
+    assert frame is not None
     frame.children.append(record.step)
     frame.live.add(record.step)
     frame.latest[record.node] = record.step
@@ -150,7 +153,8 @@ def _effect_began(run: Run, record: r.EffectBegan) -> None:
     _move(run.state, step, "waiting" if record.waiting else "running")
     step.began, step.holds, step.deadline, step.alarm = True, record.holds, record.deadline, record.alarm
     run.schedule(record.deadline, record.step)
-    run.schedule(record.alarm, record.step)
+    if record.alarm is not None:
+        run.schedule(record.alarm, record.step)
     if record.event and not step.event:
         step.event = record.event
         run.state.listeners.setdefault(record.event, []).append(record.step)
@@ -210,13 +214,13 @@ def _step_closing(run: Run, record: r.StepClosing) -> None:
 def _step_finished(run: Run, record: r.StepFinished) -> None:
     state = run.state
     step = state.steps[record.step]
-    node = run.node(step)
+    node = run.nodes[step.node]
     _leave_attempt(state, step, record.status)
     step.output, step.port, step.gates, step.source = record.data, record.port, record.gates, record.source
     step.ended_at = record.at
     if record.status == "succeeded" and record.source != "cache":
         step.problem = None
-    if step.frame is None and not node.caches:
+    if step.frame is None and step.node not in run.program.caching:
         step.arguments = None  # The journal has them, and nothing reads them again.
     if not node.hidden:
         _name(run, step, node)
@@ -231,11 +235,10 @@ def _step_finished(run: Run, record: r.StepFinished) -> None:
 def _name(run: Run, step: StepRun, node: Node) -> None:
     if node.sets_result:
         run.state.result = step.number
-    for outer in run.lineage(step):
-        if outer.names is not None:
-            outer.names[node.id] = step.number
-            return
-    run.state.names[node.id] = step.number
+    outer = step
+    while outer.names is None and outer.parent != r.TOP:  # An undo has names, so the walk ends there.
+        outer = run.state.steps[outer.parent]
+    (run.state.names if outer.names is None else outer.names)[node.id] = step.number
 
 
 def _can_be_undone(step: StepRun, node: Node) -> bool:
@@ -258,10 +261,11 @@ def _undo_finished(run: Run, undo: StepRun) -> None:
 
 
 def _child_finished(run: Run, step: StepRun, node: Node) -> None:
-    frame = _frame(run.state, step.parent)
-    work = run.node(run.state.steps[step.parent]).work
+    parent = run.state.steps[step.parent]
+    frame, work = parent.frame, run.nodes[parent.node].work
+    assert frame is not None
     frame.live.remove(step.number)
-    if step.unhandled:
+    if step.phase != "succeeded" and step.unhandled:
         frame.failures += 1
         frame.problem = frame.problem or step.problem
         frame.gates = _union(frame.gates, step.gates) if step.refused else frame.gates

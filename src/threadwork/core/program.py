@@ -5,13 +5,14 @@ from threadwork.plan.workflow import Plan
 
 
 class Program:
-    __slots__ = ("entries", "incoming", "nodes", "plan", "readers", "required", "shares")
+    __slots__ = ("caching", "entries", "incoming", "nodes", "plan", "readers", "required", "shares")
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.nodes: tuple[Node, ...] = plan.nodes
         self.shares = any(node.key is not None or node.resources or node.caches for node in plan.nodes)
         """Its runs share something with other runs."""
+        self.caching = frozenset(at for at, node in enumerate(plan.nodes) if node.caches)
         self.incoming = [0] * len(plan.nodes)
         self.required: dict[int, str] = {}
         """The role of which one edge must fire, for each node that has a flow or a branch into it."""

@@ -11,10 +11,10 @@ from threadwork.plan.graph import Node
 
 
 class Run:
-    __slots__ = ("_timers", "assembled", "load", "program", "state")
+    __slots__ = ("_timers", "assembled", "load", "nodes", "program", "state")
 
     def __init__(self, program: Program, load: Callable[[str], Any], state: RunState | None = None) -> None:
-        self.program = program
+        self.program, self.nodes = program, program.nodes
         self.load = load
         """Gives the value that is stored under a digest."""
         self.state = state or RunState()
@@ -27,7 +27,7 @@ class Run:
             self.schedule(step.alarm, step.number)
 
     def node(self, step: StepRun) -> Node:
-        return self.program.nodes[step.node]
+        return self.nodes[step.node]
 
     def lineage(self, step: StepRun | None) -> Iterator[StepRun]:
         """The step and those around it, innermost first. An undo stands inside the step that it undoes."""
@@ -42,12 +42,13 @@ class Run:
 
     def next_timer(self) -> tuple[int, int] | None:
         """The time and the step of the earliest timer that is still set; `TOP` for the run's own."""
-        while self._timers:
-            at, number = self._timers[0]
+        timers = self._timers
+        while timers:
+            at, number = timer = timers[0]
             if number == TOP:
                 if at == self.state.deadline:
-                    return at, number
-            elif at in (self.state.steps[number].deadline, self.state.steps[number].alarm):
-                return at, number
-            heapq.heappop(self._timers)
+                    return timer
+            elif at == (step := self.state.steps[number]).deadline or at == step.alarm:
+                return timer
+            heapq.heappop(timers)
         return None

@@ -10,6 +10,7 @@ If the connection is lost during a commit, nothing else runs until the database 
 """
 
 import asyncio
+import gc
 import logging
 import random
 import time
@@ -18,7 +19,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
+
+import msgspec
 
 from threadwork.errors import StoreError
 from threadwork.runtime.changes import Changes
@@ -45,7 +48,7 @@ class CommitPoints(Protocol):
     foreign_commit: list[Callable[[], object]]
 
 
-class _Job(NamedTuple):
+class _Job(msgspec.Struct):
     work: Callable[[], Any]
     answer: "asyncio.Future[Any] | None"
     has_savepoint: bool
@@ -151,6 +154,17 @@ class CommitLoop:
         self._scheduled = None
         if not self._jobs:
             return
+        # Most of what a batch makes is gone by its end. Collecting meanwhile only moves that to an older
+        # generation, which brings on collections of the whole heap.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            self._run_and_commit()
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _run_and_commit(self) -> None:
         taken: list[_Job] = []
         try:
             if not self._begin():
@@ -201,7 +215,7 @@ class CommitLoop:
     def _run_again(self, jobs: list[_Job]) -> None:
         """Those in line get a savepoint too, or each failure among them would cost another batch."""
         self._roll_back()
-        self._jobs.extend([job._replace(has_savepoint=True) for job in jobs + self._take_all()])
+        self._jobs.extend([_Job(job.work, job.answer, True) for job in jobs + self._take_all()])
 
     def _take_all(self) -> list[_Job]:
         return [self._jobs.popleft() for _ in range(len(self._jobs))]

@@ -115,9 +115,17 @@ class Database(RowSource):
     def write(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         """A write that nobody waits for. Its failure may be raised by a later statement, or by the commit."""
 
+    def defer(self, sql: str, parameters: Sequence[Any]) -> None:
+        """A `write` that may wait for others with the same SQL, until the next statement of another sort.
+
+        Those with the same SQL keep their order. Otherwise the rows of `append` come first, and then every
+        DELETE, UPDATE and INSERT, in that order. So it is only for writes to which that makes no difference.
+        """
+        self.write(sql, parameters)
+
     @abstractmethod
     def append(self, table: str, columns: str, values: Sequence[Any]) -> int:
-        """A `write` of a row, in a transaction. Returns its `number`. All the table's rows must come so."""
+        """Defers a new row, in a transaction. Returns its `number`. All the table's rows must come so."""
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         for row in rows:

@@ -16,6 +16,7 @@ _TROUBLE = (
     apsw.BusyError, apsw.CantOpenError, apsw.CorruptError, apsw.FullError, apsw.IOError, apsw.NotADBError,
     apsw.ReadOnlyError, apsw.PermissionsError, apsw.TooBigError,
 )  # fmt: skip
+_DEFERRED_VERBS = ("DELETE", "UPDATE", "INSERT")
 
 
 class Sqlite(Database):
@@ -35,6 +36,13 @@ class Sqlite(Database):
         self._foreign_commits: int | None = None
         """As the open transaction has read it."""
         self._writing = False
+        self._appended: dict[str, list[Sequence[Any]]] = {}
+        self._deferred: dict[str, list[Sequence[Any]]] = {}
+        """Both by SQL. A statement that runs many times in a row takes about half the time."""
+        self._last_numbers: dict[str, int] = {}
+        """By table, of what the open transaction has appended."""
+        self._failure: Exception | None = None
+        """Of a deferred write. Every statement raises it until a rollback, so nothing commits without it."""
         self.all(
             # On macOS a plain fsync stops at the drive's cache; `fullfsync` does nothing elsewhere.
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
@@ -44,6 +52,8 @@ class Sqlite(Database):
         )
 
     def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        if self._deferred or self._appended or self._failure:
+            self._write_deferred()
         try:
             rows = self._cursor.execute(sql, parameters).fetchall()
         except _TROUBLE as error:
@@ -59,12 +69,49 @@ class Sqlite(Database):
     def write(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         self.all(sql, parameters)
 
+    def defer(self, sql: str, parameters: Sequence[Any]) -> None:
+        if (rows := self._deferred.get(sql)) is not None:
+            rows.append(parameters)
+        elif self._connection.in_transaction:
+            self._deferred[sql] = [parameters]
+        else:
+            self.write(sql, parameters)
+            return
+        if self.on_statement is not None:
+            self.on_statement(sql, None)
+
     def append(self, table: str, columns: str, values: Sequence[Any]) -> int:
-        self.write(insertion(table, columns), values)
-        return self._connection.last_insert_rowid()
+        """SQLite numbers a transaction's first row, and the rest count on from it."""
+        if table not in self._last_numbers or not self._connection.in_transaction:
+            self.write(insertion(table, columns), values)
+            number = self._last_numbers[table] = self._connection.last_insert_rowid()
+            return number
+        number = self._last_numbers[table] = self._last_numbers[table] + 1
+        sql = insertion(table, f"number, {columns}")
+        self._appended.setdefault(sql, []).append((number, *values))
+        if self.on_statement is not None:
+            self.on_statement(sql, None)
+        return number
+
+    def _write_deferred(self) -> None:
+        if self._failure is None:
+            appended, deferred, self._appended, self._deferred = self._appended, self._deferred, {}, {}
+            in_order = sorted(deferred.items(), key=lambda each: _DEFERRED_VERBS.index(each[0][:6]))
+            try:
+                for sql, rows in (*appended.items(), *in_order):
+                    self._cursor.executemany(sql, rows)
+                return
+            except Exception as error:
+                self._failure = error
+        if isinstance(self._failure, _TROUBLE):
+            raise self._trouble(self._failure) from self._failure
+        raise self._failure
+
+    def _drop_deferred(self) -> None:
+        self._appended, self._deferred, self._last_numbers, self._failure = {}, {}, {}, None
 
     def try_begin(self) -> bool:
-        self._foreign_commits, self._writing = None, True
+        self._foreign_commits, self._writing, self._last_numbers = None, True, {}
         self._connection.set_busy_timeout(0)
         try:
             self._cursor.execute("BEGIN IMMEDIATE")
@@ -77,7 +124,7 @@ class Sqlite(Database):
         return True
 
     def begin(self) -> None:
-        self._foreign_commits, self._writing = None, True
+        self._foreign_commits, self._writing, self._last_numbers = None, True, {}
         self.all("BEGIN IMMEDIATE")
 
     def begin_reading(self) -> None:
@@ -93,12 +140,14 @@ class Sqlite(Database):
         self._writing = False
 
     def rollback(self) -> None:
+        self._drop_deferred()
         if self._writing:
             self.cached.clear()
         if self._connection.in_transaction:  # SQLite has already rolled back after some errors.
             self.all("ROLLBACK")
 
     def roll_back_to(self, savepoint: str) -> None:
+        self._drop_deferred()
         self.cached.clear()
         self.all(f"ROLLBACK TO {savepoint}; RELEASE {savepoint}")
 

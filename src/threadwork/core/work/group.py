@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from threadwork.core.decision import Behaviour, Decision
 from threadwork.core.scope import Scope
 from threadwork.core.state import Frame, Problem, StepRun
-from threadwork.core.work.base import begin_body, frame_of, inherited, work_of
+from threadwork.core.work.base import begin_body, inherited, work_of
 from threadwork.expr.evaluation import read
 from threadwork.plan.graph import Group
 
@@ -20,8 +20,10 @@ class GroupBehaviour(Behaviour):
             decision.succeed(step)
 
     def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
-        group, frame, program = work_of(decision, step, Group), frame_of(step), decision.run.program
-        if child.unhandled and not child.refused and not group.tolerant:
+        program, frame = decision.run.program, step.frame
+        group = program.nodes[step.node].work
+        assert type(group) is Group and frame is not None
+        if child.phase != "succeeded" and child.unhandled and not child.refused and not group.tolerant:
             decision.close(step, "failed", inherited(child.problem))
             return
         if frame.gates and not group.tolerant and not _has_readers_left(decision, step, frame):

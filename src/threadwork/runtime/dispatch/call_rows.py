@@ -62,9 +62,9 @@ class ClaimRows:
     def add(self, call: Call) -> None:
         run, step, _, lease = call.claim
         if (freed := self._freed.pop(run, None)) is not None:
-            self._db.write(_HAND_ON, (step, lease, *freed))
+            self._db.defer(_HAND_ON, (step, lease, *freed))
         else:
-            self._db.write("INSERT INTO claims (run, step, worker, lease) VALUES (?, ?, ?, ?)", call.claim)
+            self._db.defer("INSERT INTO claims (run, step, worker, lease) VALUES (?, ?, ?, ?)", call.claim)
 
     def free_while(self, call: Call, work: Callable[[Call, Result], None], result: Result) -> None:
         """Deletes the row, unless `work` adds one for the same run. Then one write does both."""
@@ -75,7 +75,7 @@ class ClaimRows:
         finally:
             unused = self._freed.pop(run, None)
         if unused is not None:
-            self._db.write(_DELETE, unused)
+            self._db.defer(_DELETE, unused)
 
     def delete(self, call: Call) -> None:
         self._db.write(_DELETE, call.claim)

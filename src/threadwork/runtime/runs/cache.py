@@ -162,7 +162,7 @@ class RunCache:
         if status != run.status or wake_at != run.wake_at:
             run.status, run.wake_at = status, wake_at
             end = (state.code, self._commits.now) if state.ended else ("", None)
-            self._db.write(
+            self._db.defer(
                 "UPDATE runs SET status = ?, wake_at_ms = ?, code = ?, ended_at_ms = ? WHERE number = ?",
                 (status, wake_at, *end, run.number),
             )

@@ -90,7 +90,7 @@ class Journal:
         for record, data in set_aside:
             record.data = data
         chain.head = link(chain.head, headers, digests)
-        self._db.write(
+        self._db.defer(
             "INSERT INTO journal (run, position, head, records, data) VALUES (?, ?, ?, ?, ?)",
             (chain.number, chain.length, chain.head, headers, all_data),
         )
