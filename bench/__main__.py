@@ -14,7 +14,20 @@ from typing import Any
 
 from rich.console import Console
 
-from bench import check, dag, delivery, footprint, hooks, peers, scaling, server, stored, temporal, web
+from bench import (
+    check,
+    dag,
+    delivery,
+    footprint,
+    hooks,
+    neighbours,
+    peers,
+    scaling,
+    server,
+    stored,
+    temporal,
+    web,
+)
 from bench.harness import MissingError, Report, Settings, scratch_folder
 from bench.verdicts import judge, summary
 
@@ -36,6 +49,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Report]] = {
     "memory": footprint.memory,
     "scaling": scaling.run,
     "server": server.run,
+    "neighbours": neighbours.run,
     "hooks": hooks.run,
     "delivery": delivery.run,
     "web": _web,

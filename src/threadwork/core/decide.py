@@ -51,7 +51,7 @@ def _decide_for_run(decision: Decision, input: inputs.Input) -> None:
         case inputs.Begin():
             if not state.steps:
                 timeout_ms = run.program.plan.timeout_ms
-                decision.emit(r.RunBegan(now, None if timeout_ms is None else now + timeout_ms))
+                decision.emit(r.RunBegan(now, None if timeout_ms is None else now + timeout_ms, limited=True))
                 _begin(decision, input.history)
         case _:
             _decide_for_step(decision, state.steps[input.step], input)

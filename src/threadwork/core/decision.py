@@ -3,15 +3,20 @@
 A step is opened, may be skipped or queued, makes attempts, and finishes. What happens inside an attempt
 is up to its kind of work. A finish reaches the parent at once, so the depth of calls is that of nesting;
 a start goes through the agenda, so a long chain does not recurse.
+
+What the allowance does not cover stays on the agenda, for a later decision. A start evaluates its expressions
+before it emits a record, so until then it can be paused, or dropped, and the journal shows nothing of it.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from threadwork.core import records as r
+from threadwork.core.allowance import FREE_RECORDS, LONG_START, RECORD, RUN_LIMIT, estimated_size
 from threadwork.core.fold import FOLDS
 from threadwork.core.outputs import assemble
 from threadwork.core.retries import retry_delay_ms
@@ -20,6 +25,7 @@ from threadwork.core.scope import Scope
 from threadwork.core.state import Problem, StepRun
 from threadwork.core.statuses import EFFECT_PHASES, RunOutcome, StepOutcome
 from threadwork.errors import InvalidError
+from threadwork.expr.budget import Metered
 from threadwork.expr.evaluation import EvaluationError, evaluate, holds
 from threadwork.expr.jsonpath import pick
 from threadwork.plan.graph import COMPLETED, REJECTED, TIMEOUT, Call, Node
@@ -41,8 +47,12 @@ class Behaviour(ABC):
         raise AssertionError("this work sets no alarm")
 
 
+class _LongStartError(Exception):
+    pass
+
+
 class Decision:
-    __slots__ = ("_agenda", "_behaviours", "_top_ended", "now", "records", "run", "state")
+    __slots__ = ("_behaviours", "_start_cost", "_start_mark", "_top_ended", "now", "records", "run", "state")
 
     def __init__(
         self,
@@ -54,7 +64,6 @@ class Decision:
         self.run, self.state, self.now = run, run.state, now
         self.records: list[r.Record] = []
         self._behaviours, self._top_ended = behaviours, top_ended
-        self._agenda: list[tuple[StepRun, bool]] = []
 
     def emit(self, record: r.Record) -> None:
         self.records.append(record)
@@ -71,24 +80,71 @@ class Decision:
         index: int | None = None,
         undoes: int | None = None,
         input: Any = None,
-        reached: bool = True,
     ) -> None:
         steps = self.state.steps
         self.emit(r.StepOpened(self.now, len(steps), node, parent, index, undoes, input))
-        self._agenda.append((steps[-1], reached))
 
     def start_opened(self) -> None:
         """Ends the turn. The agenda grows while it is walked."""
-        for step, reached in self._agenda:
+        run, charged = self.run, FREE_RECORDS
+        agenda = run.agenda
+        while agenda:
+            step = agenda[0]
             if step.phase != "new":
-                continue
-            try:
-                if reached:
-                    self._start(step)
-                else:
-                    self.finish(step, "skipped")
-            except EvaluationError as error:
-                self._fail_on(step, error)
+                agenda.popleft()
+                run.paused = None
+            elif run.allowance.left <= 0:
+                return
+            elif run.spent > RUN_LIMIT and self.state.limited:
+                self._overdraw()
+            else:
+                self._start_cost, self._start_mark, run.starting = 0, len(self.records), self
+                try:
+                    if run.paused is None:
+                        self._start(step)
+                    else:
+                        self._start_slowly(step)
+                except EvaluationError as error:
+                    self._fail_on(step, error)
+                except _LongStartError:
+                    self._start_slowly(step)
+                finally:
+                    run.starting = None
+                if (count := len(self.records)) > charged:
+                    run.charge((count - charged) * RECORD + estimated_size(step.arguments))
+                    charged = count
+                if run.spent and step.attempts and step.frame is None:
+                    run.spent = 0
+
+    def charged(self, cost: int) -> None:
+        """While an expression is evaluated within a start."""
+        self._start_cost += cost
+        if self._start_cost > LONG_START and len(self.records) == self._start_mark:
+            raise _LongStartError
+
+    def _start_slowly(self, step: StepRun) -> None:
+        """On a stack of its own, which is left where it stands when the allowance runs out."""
+        from greenlet import getcurrent, greenlet
+
+        run = self.run
+        if run.paused is None:
+            own = _PausingDecision(run, self.now, self._behaviours, self._top_ended)
+            run.paused = own, greenlet(partial(own.guarded, step, Decision._start))
+        own, stack = run.paused
+        run.paused, run.starting, own.now, stack.parent = None, own, self.now, getcurrent()
+        stack.switch()
+        if stack.dead:
+            self.records += own.records
+        else:
+            run.paused = own, stack
+
+    def _overdraw(self) -> None:
+        """Fails the main graph, the undo or the `finally` steps. What follows has an allowance of its own."""
+        assert self.state.top is not None
+        self.run.spent, top = 0, self.state.steps[self.state.top]
+        if top.closing is None:
+            message = "the run worked too long without calling anything; do this work in a skill"
+            self.abort(top, r.Cause("loop_limit", permanent=True), message)
 
     def guarded(self, step: StepRun, act: Callable[..., None], *arguments: Any) -> None:
         """Acts on the step, and fails it if one of its expressions cannot be evaluated."""
@@ -101,6 +157,12 @@ class Decision:
         self.abort(step, r.Cause("expression_error", permanent=True), str(error))
 
     def _start(self, step: StepRun) -> None:
+        frame = None if step.parent == r.TOP else self.state.steps[step.parent].frame
+        if frame is not None and (arrival := frame.arrivals.get(step.node)) is not None:
+            required = self.run.program.required.get(step.node)
+            if arrival.starved or (required is not None and required not in arrival.fired):
+                self.finish(step, "skipped")
+                return
         node = self.run.nodes[step.node]
         held_back = step.gates and not set(step.gates) <= set(node.reads_gates)
         if held_back or (node.condition is not None and not holds(node.condition, Scope(self.run, step))):
@@ -134,7 +196,8 @@ class Decision:
         node = self.run.nodes[step.node]
         if node.picks or node.output:
             try:
-                result = shape_output(node, assemble(self.run, step) if result is None else result)
+                whole = assemble(self.run, step) if result is None else result
+                result = shape_output(node, whole, Scope(self.run, step))
             except (InvalidError, EvaluationError) as error:
                 self.fail(step, r.Cause("step_failed", "invalid_output"), str(error))
                 return
@@ -281,10 +344,24 @@ class Decision:
         return step.phase == "uncertain" or repeating or step.holds == "call"
 
 
-def shape_output(node: Node, result: Any) -> Any:
+class _PausingDecision(Decision):
+    """Makes one start, on a stack of its own."""
+
+    __slots__ = ()
+
+    def charged(self, cost: int) -> None:
+        if self.run.allowance.left <= 0 and not self.records:
+            from greenlet import getcurrent
+
+            parent = getcurrent().parent
+            assert parent is not None
+            parent.switch()
+
+
+def shape_output(node: Node, result: Any, meter: Metered | None = None) -> Any:
     """Picks and checks what the step's `output` key declares. Raises `InvalidError`."""
     if node.picks:
-        result = {name: pick(query, result) for name, query in node.picks.items()}
+        result = {name: pick(query, result, meter) for name, query in node.picks.items()}
     if node.output:
         result = conform_fields(node.output, result, "output", allow_extra=True)
     return result

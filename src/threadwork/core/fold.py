@@ -52,7 +52,7 @@ def _run_created(run: Run, record: r.RunCreated) -> None:
 
 
 def _run_began(run: Run, record: r.RunBegan) -> None:
-    run.state.deadline = record.deadline
+    run.state.deadline, run.state.limited = record.deadline, record.limited
     run.schedule(record.deadline, r.TOP)
 
 
@@ -96,6 +96,8 @@ def _step_opened(run: Run, record: r.StepOpened) -> None:
     step = StepRun(record.step, record.node, record.parent, record.index, record.undoes)
     step.input = record.data
     state.steps.append(step)
+    state.working += 1
+    run.agenda.append(step)
     if record.parent == r.TOP:
         state.top = record.step
         if record.undoes is not None:

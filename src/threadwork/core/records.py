@@ -55,7 +55,10 @@ class RunCreated(Fact):
 
 
 class RunBegan(Fact):
+    """`limited`: it fails if it works too long without calling anything."""
+
     deadline: int | None = None
+    limited: bool = False
 
 
 class RunClosing(Fact):

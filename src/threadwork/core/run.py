@@ -1,17 +1,26 @@
 """One run in memory: its program, its state, and indexes that are derived from them."""
 
 import heapq
+from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
+from threadwork.core.allowance import Allowance
 from threadwork.core.program import Program
 from threadwork.core.records import TOP
 from threadwork.core.state import RunState, StepRun
 from threadwork.plan.graph import Node
 
 
+class Starter(Protocol):
+    def charged(self, cost: int) -> None: ...
+
+
 class Run:
-    __slots__ = ("_timers", "assembled", "load", "nodes", "program", "state")
+    __slots__ = (
+        "_timers", "agenda", "allowance", "assembled", "load", "nodes", "paused", "program", "spent",
+        "starting", "state",
+    )  # fmt: skip
 
     def __init__(self, program: Program, load: Callable[[str], Any], state: RunState | None = None) -> None:
         self.program, self.nodes = program, program.nodes
@@ -20,6 +29,14 @@ class Run:
         self.state = state or RunState()
         self.assembled: dict[int, Any] = {}
         """The outputs of finished loops, each put together once."""
+        self.agenda = deque([step for step in self.state.steps if step.phase == "new"])
+        """The steps that are to start, oldest first, and perhaps some that need not any more."""
+        self.allowance = Allowance()
+        self.spent = 0
+        """Since a step last called anything."""
+        self.starting: Starter | None = None
+        self.paused: Any = None
+        """The start of the first step on the agenda, if it is half done. It may be dropped and done anew."""
         self._timers: list[tuple[int, int]] = []
         self.schedule(self.state.deadline, TOP)
         for step in self.state.steps:
@@ -35,6 +52,19 @@ class Run:
             yield step
             outer = step.parent if step.undoes is None else step.undoes
             step = None if outer == TOP else self.state.steps[outer]
+
+    def next_to_start(self) -> StepRun | None:
+        agenda = self.agenda
+        while agenda:
+            if agenda[0].phase == "new":
+                return agenda[0]
+            agenda.popleft()
+            self.paused = None
+        return None
+
+    def charge(self, cost: int) -> None:
+        self.allowance.left -= cost
+        self.spent += cost
 
     def schedule(self, at: int | None, step: int) -> None:
         if at is not None:

@@ -7,6 +7,7 @@ from typing import Any
 from threadwork.core.outputs import is_assembled, members, output_of
 from threadwork.core.run import Run
 from threadwork.core.state import StepRun
+from threadwork.expr.budget import Metered
 from threadwork.expr.evaluation import ABSENT
 from threadwork.plan.graph import Each, Group, Repeat
 
@@ -31,7 +32,7 @@ class Lazy(Mapping[str, Any]):
         return sum(1 for _ in self._names())
 
 
-class Scope(Mapping[str, Any]):
+class Scope(Mapping[str, Any], Metered):
     __slots__ = ("_extra", "_run", "_step")
 
     def __init__(self, run: Run, step: StepRun | None, extra: Mapping[str, Any] | None = None) -> None:
@@ -47,6 +48,11 @@ class Scope(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+    def charge(self, cost: int) -> None:
+        self._run.charge(cost)
+        if self._run.starting is not None:
+            self._run.starting.charged(cost)
 
 
 def find(run: Run, step: StepRun | None, name: str) -> StepRun | None:

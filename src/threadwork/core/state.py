@@ -115,6 +115,7 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     stopping: dict[int, Holds] = {}
     """Steps whose abandoned effect has yet to stop."""
     deadline: int | None = None
+    limited: bool = False
 
     listeners: dict[str, list[int]] = {}
     kept_events: dict[str, Any] = {}

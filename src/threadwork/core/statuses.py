@@ -21,7 +21,7 @@ Holds: TypeAlias = Literal["", "call", "run"]
 """What runs for an effect and takes time to stop: an outside call, or another run."""
 
 LIVE_PHASES: dict[Phase, StepStatus] = {
-    "new": "pending",  # only within one decision
+    "new": "pending",  # on its run's agenda
     "queued": "pending",  # for permits or a key
     "requested": "pending",  # its effect is yet to be taken up
     "parked": "waiting",  # no process has its skill
@@ -34,7 +34,7 @@ LIVE_PHASES: dict[Phase, StepStatus] = {
     "uncertain": "uncertain",
 }
 
-WORKING_PHASES = frozenset({"queued", "requested", "running", "lookup"})
+WORKING_PHASES = frozenset({"new", "queued", "requested", "running", "lookup"})
 """A run with no step in one of these is `waiting`."""
 
 EFFECT_PHASES = frozenset({"requested", "parked", "running", "waiting"})

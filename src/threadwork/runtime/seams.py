@@ -28,6 +28,8 @@ class Tuning(msgspec.Struct, frozen=True, kw_only=True):
     """A record's data that is larger becomes a blob."""
     effects_per_job: int = 500
     """The rest go to the task queue, so that a huge fan-out does not hold the write lock."""
+    work_per_job: int = 2**21
+    """Of the core: 16,000 operations of expressions, or 1,000 records. Later steps start in a later job."""
     removals_per_job: int = 100
     """Of runs, with their children."""
     scans_per_prune: int = 2000

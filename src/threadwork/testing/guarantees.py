@@ -193,6 +193,8 @@ class _Audit:
             attended = bool(db.one(sql, (run.id, step.number)))
         elif step.phase == "nested":
             attended = bool(step.frame and step.frame.live) or step.number == run.state.state
+        elif step.phase == "new":
+            attended = run.wake_at is not None
         elif step.phase == "backoff":
             attended = bool(run.state.stopping)
         else:

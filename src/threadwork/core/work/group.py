@@ -32,9 +32,7 @@ class GroupBehaviour(Behaviour):
         for edge in program.nodes[child.node].edges:
             arrival = frame.arrivals[edge.target]
             if arrival.count == program.incoming[edge.target] and edge.target not in frame.latest:
-                required = program.required.get(edge.target)
-                reached = not arrival.starved and (required is None or required in arrival.fired)
-                decision.open(edge.target, step.number, reached=reached)
+                decision.open(edge.target, step.number)
         if frame.live:
             return
         if frame.problem is None:

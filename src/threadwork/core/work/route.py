@@ -5,19 +5,25 @@ from threadwork.core.records import Cause
 from threadwork.core.scope import Scope
 from threadwork.core.state import StepRun
 from threadwork.core.work.base import begin_body, work_of
-from threadwork.expr.evaluation import holds
+from threadwork.expr.evaluation import EvaluationError, holds
 from threadwork.plan.graph import Route
 
 
 class RouteBehaviour(Behaviour):
     def begin(self, decision: Decision, step: StepRun) -> None:
-        begin_body(decision, step)
         scope = Scope(decision.run, step)
         # A default applies when nothing else does, wherever it was written.
-        for case in sorted(work_of(decision, step, Route).cases, key=lambda case: case.condition is None):
-            if case.condition is None or holds(case.condition, scope):
-                decision.succeed(step, step.input or {}, case.port)
-                return
+        cases = sorted(work_of(decision, step, Route).cases, key=lambda case: case.condition is None)
+        # Before any record, so that the evaluation can be paused.
+        try:
+            taken = next((one for one in cases if one.condition is None or holds(one.condition, scope)), None)
+        except EvaluationError:
+            begin_body(decision, step)
+            raise
+        begin_body(decision, step)
+        if taken is not None:
+            decision.succeed(step, step.input or {}, taken.port)
+            return
         decision.fail(
             step, Cause("no_branch", permanent=True), "none of its conditions holds, and it has no default"
         )

@@ -4,6 +4,7 @@ from collections import deque
 from typing import Any
 
 from threadwork.core import inputs
+from threadwork.core.allowance import Allowance
 from threadwork.core.decide import decide
 from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.hooks import Hooks, Reaction
@@ -21,6 +22,7 @@ class Dispatcher:
         self._reactions = hooks.reactions
         self._agenda: deque[tuple[Reaction, LiveRun, Any]] = deque()
         self._changed: dict[int, LiveRun] = {}
+        self._allowance = Allowance(commits.tuning.work_per_job)
 
     def apply(self, run: LiveRun, input: inputs.Input) -> None:
         """Decides at once. What the records set off waits for `flush`."""
@@ -47,6 +49,9 @@ class Dispatcher:
         while not run.state.ended and (timer := run.core.next_timer()) and timer[0] <= now:
             self.apply(run, inputs.Tick())
             self.react()
+        if run.core.next_to_start() is not None:
+            self.apply(run, inputs.Tick())
+            self.react()
         self.save(run, exact_wake=True)
 
     def flush(self, *, ends_job: bool = False) -> None:
@@ -60,6 +65,8 @@ class Dispatcher:
             changed, self._changed = self._changed, {}
             for run in changed.values():
                 self.save(run)
+        if ends_job:
+            self._allowance.left = self._commits.tuning.work_per_job
 
     def save(self, run: LiveRun, *, exact_wake: bool = False) -> None:
         status, wake_at = run.status, run.wake_at
@@ -79,7 +86,7 @@ class Dispatcher:
 
     def _touch(self, run: LiveRun) -> None:
         if run.number not in self._changed:
-            self._changed[run.number] = run
+            self._changed[run.number], run.core.allowance = run, self._allowance
             self._commits.on_rollback(lambda: self._drop(run))
 
     def _drop(self, run: LiveRun) -> None:

@@ -3,18 +3,19 @@
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from typing import Any
 
 import msgspec
 
 from threadwork.core import fold
 from threadwork.core.records import Record, StepFinished
 from threadwork.core.run import Run
-from threadwork.core.state import StepRun
+from threadwork.core.state import RunState, StepRun
 from threadwork.core.statuses import RunStatus
 from threadwork.errors import NotFoundError
 from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.runs import snapshots
+from threadwork.runtime.runs.decoded_outputs import DecodedOutputs
 from threadwork.runtime.runs.journal import Chain, Journal
 from threadwork.runtime.runs.versions import Version, Versions
 from threadwork.runtime.seams import Tuning
@@ -80,6 +81,7 @@ class RunCache:
         self._tuning = tuning
         self._cache: OrderedDict[int, LiveRun] = OrderedDict()
         self._cached_bytes = 0
+        self._outputs = DecodedOutputs(journal, tuning.cache_bytes)
         self._ended: deque[int] = deque()
 
     @contextmanager
@@ -94,8 +96,7 @@ class RunCache:
 
     def create(self, row: RunRow, version: Version) -> LiveRun:
         chain = Chain(self._db.append("runs", _COLUMNS, msgspec.structs.astuple(row)), row.id, row.salt)
-        core = Run(version.program, partial(self._journal.load, row.id))
-        return self._remember(LiveRun(row, version, chain, core))
+        return self._remember(LiveRun(row, version, chain, self._core(row.id, version, RunState())))
 
     def find(self, run_id: str) -> LiveRun:
         number = self._db.value("SELECT number FROM runs WHERE id = ?", (run_id,))
@@ -129,7 +130,7 @@ class RunCache:
         row = RunRow(*columns)
         version = self._versions.get(row.version)
         snapshot = (from_snapshot and snapshots.load(self._db, number)) or snapshots.Snapshot()
-        core = Run(version.program, partial(self._journal.load, row.id), snapshot.state)
+        core = self._core(row.id, version, snapshot.state or RunState())
         chain = Chain(number, row.id, row.salt, snapshot.length, snapshot.head)
         run = LiveRun(row, version, chain, core)
         run.snapshot_length = snapshot.length
@@ -168,6 +169,7 @@ class RunCache:
             )
             if state.ended:
                 self._ended.append(run.number)
+                self._outputs.forget(run.id)
         # Each snapshot is a quarter longer than the last, so all of a run's cost a few times its final one.
         added = chain.length - run.snapshot_length
         if added >= self._tuning.snapshot_records and added >= run.snapshot_length // 4 and not state.ended:
@@ -203,6 +205,8 @@ class RunCache:
     def forget(self, number: int) -> None:
         if (run := self._cache.pop(number, None)) is not None:
             self._cached_bytes -= run.size_bytes
+            self._outputs.forget(run.id)
+            run.core.paused = None  # Python's collector cannot see through its stack.
 
     def trim(self) -> None:
         """Only between jobs: within one, each run must stay one object."""
@@ -211,8 +215,16 @@ class RunCache:
         while self._cached_bytes > self._tuning.cache_bytes and len(self._cache) > self._tuning.always_cached:
             self.forget(next(iter(self._cache)))
 
+    def _core(self, run_id: str, version: Version, state: RunState) -> Run:
+        def load(blob: str) -> Any:
+            return (self._journal.load if state.ended else self._outputs.get)(run_id, blob)
+
+        return Run(version.program, load, state)
+
     def _wake_at(self, run: LiveRun, exact: bool) -> int | None:
         timer = None if run.state.ended else run.core.next_timer()
+        if run.core.agenda and run.core.next_to_start() is not None:
+            return min(timer[0], self._commits.now) if timer else self._commits.now
         # A busy run's next timeout moves with every step. Waking it early costs less than following that.
         if not exact and run.wake_at is not None and run.state.status == "running":
             return min(timer[0], run.wake_at) if timer else run.wake_at

@@ -123,7 +123,10 @@ class Journal:
         return records
 
     def load(self, run_id: str, blob: str) -> Any:
-        return msgspec.json.decode(self._blobs.get(run_id, blob))
+        return msgspec.json.decode(self.blob(run_id, blob))
+
+    def blob(self, run_id: str, name: str) -> bytes:
+        return self._blobs.get(run_id, name)
 
     def verifies(self, chain: Chain) -> bool:
         """Whether what is stored leads to the chain's head."""

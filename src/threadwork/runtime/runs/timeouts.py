@@ -1,4 +1,4 @@
-"""Wakes the runs whose timeouts, delays and retries are due."""
+"""Wakes the runs whose timeouts, delays and retries are due, and those that have steps left to start."""
 
 from functools import partial
 
@@ -22,6 +22,10 @@ class RunTimers:
             dispatcher,
             tuning,
         )
+        self._busy: set[int] = set()
+        """Those that their last waking left with steps to start. One of them goes on in each round."""
+        self._paused: int | None = None
+        """The one within an expression. It keeps its turn, or the cache might drop what it has done."""
 
     def next_at(self) -> int | None:
         at_ms: int | None = self._db.value("SELECT MIN(wake_at_ms) FROM runs WHERE wake_at_ms IS NOT NULL")
@@ -33,7 +37,10 @@ class RunTimers:
             "SELECT number FROM runs WHERE wake_at_ms <= ? ORDER BY wake_at_ms, number LIMIT ?",
             (commits.now, self._tuning.wakes_per_round),
         )
-        for number in due:
+        busy = [number for number in due if number in self._busy]
+        self._busy = set(busy)
+        due = [number for number in due if number not in self._busy]
+        for number in due + ([self._paused] if self._paused in self._busy else busy[:1]):
             commits.post(partial(self._wake, number))
             # One that cannot be woken, because its journal is damaged, must not keep the others waiting.
             commits.post(partial(self._runs.postpone, number, commits.now, commits.now + POSTPONEMENT_MS))
@@ -43,4 +50,10 @@ class RunTimers:
             run = self._runs.get(number)
         except NotFoundError:
             return
+        had_turn, length = number in self._busy, run.chain.length
+        self._busy.discard(number)
         self._dispatcher.catch_up(run)
+        if run.core.next_to_start() is not None:
+            self._busy.add(number)
+        if had_turn:
+            self._paused = number if run.core.paused is not None and run.chain.length == length else None
