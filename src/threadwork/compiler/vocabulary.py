@@ -11,6 +11,7 @@ import msgspec
 from threadwork.plan.graph import Recovery
 from threadwork.plan.signatures import Key
 from threadwork.plan.types import Kind
+from threadwork.plan.workflow import Priority
 
 Shape = Literal[
     "text", "boolean", "integer", "duration", "size", "names", "map", "any", "table", "tables", "steps",
@@ -74,6 +75,9 @@ HEADER = {
     "input": Rule("The fields of a run's input.", "fields"),
     "timeout": Rule("For the whole run.", "duration"),
     "max_tokens": Rule("How many tokens of language models a run and its children may use.", "integer"),
+    "priority": Rule(
+        "Its share of the turns when steps queue. The default is normal.", choices=get_args(Priority)
+    ),
     "concurrency": Rule(
         "How many runs may be under way at once.",
         "table",

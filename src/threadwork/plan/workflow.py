@@ -13,6 +13,7 @@ from threadwork.plan.values import Value
 TriggerKind = Literal[
     "message_posted", "diff_posted", "reaction_added", "schedule", "webhook", "command", "queue"
 ]
+Priority = Literal["low", "normal", "high"]
 
 
 class Trigger(Frozen, frozen=True):
@@ -60,6 +61,7 @@ class Plan(Frozen, frozen=True):
     """The events that its steps wait for, sorted. None if the name of one is computed."""
     queues_events: bool = False
     """Early events of one name wait in order. Otherwise each takes the place of the one before."""
+    priority: Priority = "normal"
 
 
 def digest(plan: Plan) -> str:

@@ -70,6 +70,7 @@ def compile_plan(
         concurrency=_concurrency(starting, keys.table("concurrency")),
         events=None if None in unit.events else tuple(sorted(map(str, unit.events))),
         queues_events=bool(unit.events),
+        priority=keys.choice("priority", "normal"),
     )
 
 

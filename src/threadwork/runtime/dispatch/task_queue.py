@@ -1,8 +1,11 @@
 """Effects that wait for a process to take them up, and how this one does."""
 
+from collections import deque
+
 from threadwork.actions.base import CallSkill
 from threadwork.core import inputs
 from threadwork.core.state import StepRun
+from threadwork.runtime.dispatch.backlog import Backlog, Condition
 from threadwork.runtime.dispatch.calls import Calls
 from threadwork.runtime.dispatch.claims import Claims
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
@@ -26,7 +29,7 @@ class TaskQueue:
         skill_fit: SkillFit,
         hooks: Hooks,
     ) -> None:
-        self._db, self._commits, self._runs = storage.db, storage.commits, storage.runs
+        self._backlog, self._commits, self._runs = Backlog(storage), storage.commits, storage.runs
         self._dispatcher, self._workers, self._hooks = dispatcher, workers, hooks
         self._calls, self._claims, self._skill_fit = calls, claims, skill_fit
         self._tuning = tuning = storage.commits.tuning
@@ -35,6 +38,7 @@ class TaskQueue:
         self._lines: set[str] = set()
         """The skills of this process for which effects may be in line."""
         self._sweep_is_posted = False
+        self._sweeps = 0
 
     def renew_allowance(self) -> None:
         self.allowance = self._tuning.effects_per_job
@@ -56,10 +60,7 @@ class TaskQueue:
         self._store(run, step, skill, state)
 
     def _store(self, run: LiveRun, step: StepRun, skill: str, state: str) -> None:
-        self._db.execute(
-            "INSERT INTO backlog (run, step, skill, state) VALUES (?, ?, ?, ?)",
-            (run.number, step.number, skill, state),
-        )
+        self._backlog.add(run, step.number, skill, state)
         if state != "ready":
             self._dispatcher.apply(run, inputs.Parked(step.number))
         elif skill == ANY_PROCESS:
@@ -68,28 +69,20 @@ class TaskQueue:
             self._lines.add(skill)
 
     def remove(self, run: LiveRun, step: int) -> None:
-        self._db.execute("DELETE FROM backlog WHERE run = ? AND step = ?", (run.number, step))
+        self._backlog.remove(run.number, step)
 
     def unpause(self, workflow: int) -> None:
-        self._db.execute(
-            "UPDATE backlog SET state = 'ready'"
-            " WHERE state = 'paused' AND (SELECT workflow FROM runs WHERE number = run) = ?",
-            (workflow,),
-        )
+        self._backlog.unpause(workflow)
         self.sweep_soon()
 
     def park_unserved(self) -> None:
         """After a worker has gone: runs that need what only it had are now waiting."""
-        rows = self._db.all(
-            "UPDATE backlog SET state = 'parked' WHERE state = 'ready' AND skill <> ''"
-            " AND skill NOT IN (SELECT skill FROM worker_skills) RETURNING run, step"
-        )
-        for run, step in rows:
+        for run, step in self._backlog.park_unserved():
             self._dispatcher.apply(self._runs.get(run), inputs.Parked(step))
 
     def has_work(self) -> bool:
         """For this process."""
-        return any(self._next(skill, 1) for skill in self._takeable())
+        return any(self._backlog.has(skill, self._condition(skill)) for skill in self._takeable())
 
     def follow_other_processes(self) -> None:
         if self.has_work():
@@ -102,7 +95,10 @@ class TaskQueue:
 
     def sweep(self) -> None:
         self._sweep_is_posted = False
-        for skill in self._takeable():
+        self._sweeps += 1
+        skills = deque(self._takeable())
+        skills.rotate(self._sweeps)  # The first may use up the allowance.
+        for skill in skills:
             self._take(skill)
 
     def fill(self, skill: str) -> None:
@@ -116,29 +112,25 @@ class TaskQueue:
     def _take(self, skill: str) -> None:
         room = self._calls.room(skill) if skill else self._tuning.effects_per_job + 1
         limit = max(0, min(room, self.allowance))
-        rows = self._next(skill, limit + 1)
-        if len(rows) > limit:
+        rows, has_more = self._backlog.take(skill, limit, self._condition(skill))
+        if has_more:
             self._lines.add(skill)
             if room > limit:
                 self.sweep_soon()
         elif skill in self._lines:
             self._lines.remove(skill)
             self._commits.on_rollback(lambda: self._lines.add(skill))
-        for number, step_number in rows[:limit]:
+        for number, step_number in rows:
             run = self._runs.get(number)
-            self.remove(run, step_number)
             if (step := run.state.steps[step_number]).phase in ("requested", "parked"):
                 for start in self._hooks.step_dequeued:
                     start(run, step)
 
-    def _next(self, skill: str, limit: int) -> list[tuple[int, int]]:
+    def _condition(self, skill: str) -> Condition:
+        """What this process may take."""
         condition, roots = self._workers.focus_condition()
         if unfit := self._skill_fit.unfit_versions(skill):
             # Once parked, they are left for another process.
             version = "(SELECT version FROM runs WHERE number = run)"
             condition += f" AND (state = 'ready' OR {version} NOT IN ({', '.join(map(str, unfit))}))"
-        return self._db.all(
-            f"SELECT run, step FROM backlog WHERE skill = ? AND state <> 'paused'{condition}"
-            " ORDER BY number LIMIT ?",
-            (skill, *roots, limit),
-        )
+        return condition, roots
