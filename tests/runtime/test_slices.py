@@ -32,8 +32,9 @@ def charges(monkeypatch):
         ({"name": "n{{ " + SQUARE + " }}"}, ["n0"]),
         ({"for_each": "{{ [" + SQUARE + "] }}", "name": "i{{ item }}"}, ["i0"]),
         ({"idempotency_key": "k{{ " + SQUARE + " }}"}, ["a"]),
+        ({"repeat": {"until": f"{SQUARE} == 0 && index == 1"}}, ["a", "a"]),
     ],
-    ids=["if", "if not", "argument", "items", "key"],
+    ids=["if", "if not", "argument", "items", "key", "until"],
 )
 async def test_a_long_expression_is_evaluated_over_many_jobs(driver, charges, tuning, keys, calls):
     await driver.publish(work("a", **keys), **TAKES_LIST)
@@ -69,6 +70,22 @@ async def test_a_run_between_slices_is_running_and_others_go_on(driver, then):
         await driver.world.settle()
     expected = ("succeeded", ["a"]) if then == "restart" else ("cancelled", [])
     assert (await driver.status(run.id), driver.script.calls) == expected
+
+
+@pytest.mark.parametrize(
+    ("then", "status", "output"),
+    [("restart", "succeeded", {"n": 0}), ("cancel", "cancelled", None), ("time out", "failed", None)],
+)
+async def test_the_output_of_a_workflow_is_computed_over_many_jobs(driver, then, status, output):
+    said = {"id": "a", "action": "send_message", "text": "hi"}
+    await driver.publish(said, output={"n": "{{ " + SQUARE + " }}"}, timeout="1h", **TAKES_LIST)
+    run = await driver.session.runs.start("flow", {"xs": [*range(120)]})
+    assert (run.ended_at, run.steps[0].status) == (None, "succeeded")
+    if then == "cancel":
+        await driver.session.runs.cancel(run.id)
+    await driver.world.restart(down_ms=7_200_000 * (then == "time out"))
+    ended = await driver.show(run.id)
+    assert (ended.status, ended.output) == (status, output)
 
 
 async def test_busy_runs_take_turns_and_all_end(driver):

@@ -25,6 +25,7 @@ TUNINGS = {
     ("snapshot_records",): (1, 5, 1000),
     ("effects_per_job",): (1, 2, 500),
     ("stop_seconds",): (0,),
+    ("work_per_job",): (1, 2**21),
     ("wakes_per_round",): (1, 256),
     ("calls_per_endpoint",): (1, 32),
     ("inline_bytes",): (100, *[1 << 18] * 9),

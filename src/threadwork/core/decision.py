@@ -4,7 +4,7 @@ A step is opened, may be skipped or queued, makes attempts, and finishes. What h
 is up to its kind of work. A finish reaches the parent at once, so the depth of calls is that of nesting;
 a start goes through the agenda, so a long chain does not recurse.
 
-What the allowance does not cover stays on the agenda, for a later decision. A start evaluates its expressions
+What the allowance does not cover stays on the agenda, for a later decision. A turn evaluates its expressions
 before it emits a record, so until then it can be paused, or dropped, and the journal shows nothing of it.
 """
 
@@ -46,13 +46,16 @@ class Behaviour(ABC):
     def alarm_rang(self, decision: "Decision", step: StepRun, due: int) -> None:
         raise AssertionError("this work sets no alarm")
 
+    def take_turn(self, decision: "Decision", step: StepRun) -> None:
+        raise AssertionError("this work is on the agenda only to start")
 
-class _LongStartError(Exception):
+
+class _LongTurnError(Exception):
     pass
 
 
 class Decision:
-    __slots__ = ("_behaviours", "_start_cost", "_start_mark", "_top_ended", "now", "records", "run", "state")
+    __slots__ = ("_behaviours", "_top_ended", "_turn_cost", "_turn_mark", "now", "records", "run", "state")
 
     def __init__(
         self,
@@ -90,7 +93,7 @@ class Decision:
         agenda = run.agenda
         while agenda:
             step = agenda[0]
-            if step.phase != "new":
+            if step.phase != "new" and not run.awaits_turn(step):
                 agenda.popleft()
                 run.paused = None
             elif run.allowance.left <= 0:
@@ -98,16 +101,16 @@ class Decision:
             elif run.spent > RUN_LIMIT and self.state.limited:
                 self._overdraw()
             else:
-                self._start_cost, self._start_mark, run.starting = 0, len(self.records), self
+                self._turn_cost, self._turn_mark, run.starting = 0, len(self.records), self
                 try:
                     if run.paused is None:
-                        self._start(step)
+                        self._take_turn(step)
                     else:
-                        self._start_slowly(step)
+                        self._take_turn_slowly(step)
                 except EvaluationError as error:
                     self._fail_on(step, error)
-                except _LongStartError:
-                    self._start_slowly(step)
+                except _LongTurnError:
+                    self._take_turn_slowly(step)
                 finally:
                     run.starting = None
                 if (count := len(self.records)) > charged:
@@ -117,19 +120,19 @@ class Decision:
                     run.spent = 0
 
     def charged(self, cost: int) -> None:
-        """While an expression is evaluated within a start."""
-        self._start_cost += cost
-        if self._start_cost > LONG_START and len(self.records) == self._start_mark:
-            raise _LongStartError
+        """While an expression is evaluated within a turn."""
+        self._turn_cost += cost
+        if self._turn_cost > LONG_START and len(self.records) == self._turn_mark:
+            raise _LongTurnError
 
-    def _start_slowly(self, step: StepRun) -> None:
+    def _take_turn_slowly(self, step: StepRun) -> None:
         """On a stack of its own, which is left where it stands when the allowance runs out."""
         from greenlet import getcurrent, greenlet
 
         run = self.run
         if run.paused is None:
             own = _PausingDecision(run, self.now, self._behaviours, self._top_ended)
-            run.paused = own, greenlet(partial(own.guarded, step, Decision._start))
+            run.paused = own, greenlet(partial(own.guarded, step, Decision._take_turn))
         own, stack = run.paused
         run.paused, run.starting, own.now, stack.parent = None, own, self.now, getcurrent()
         stack.switch()
@@ -142,7 +145,7 @@ class Decision:
         """Fails the main graph, the undo or the `finally` steps. What follows has an allowance of its own."""
         assert self.state.top is not None
         self.run.spent, top = 0, self.state.steps[self.state.top]
-        if top.closing is None:
+        if top.live and top.closing is None:
             message = "the run worked too long without calling anything; do this work in a skill"
             self.abort(top, r.Cause("loop_limit", permanent=True), message)
 
@@ -156,7 +159,13 @@ class Decision:
     def _fail_on(self, step: StepRun, error: EvaluationError) -> None:
         self.abort(step, r.Cause("expression_error", permanent=True), str(error))
 
-    def _start(self, step: StepRun) -> None:
+    def _take_turn(self, step: StepRun) -> None:
+        if step.phase == "nested":
+            self.behaviour(step).take_turn(self, step)
+            return
+        if step.phase != "new":
+            self._top_ended(self)
+            return
         frame = None if step.parent == r.TOP else self.state.steps[step.parent].frame
         if frame is not None and (arrival := frame.arrivals.get(step.node)) is not None:
             required = self.run.program.required.get(step.node)
@@ -273,7 +282,8 @@ class Decision:
     ) -> None:
         self.emit(r.StepFinished(self.now, step.number, status, port, gates or step.gates, source, output))
         if step.parent == r.TOP:
-            self._top_ended(self)
+            if not self.run.awaits_turn(step):
+                self._top_ended(self)
             return
         parent = self.state.steps[step.parent]
         if parent.closing is not None:
@@ -345,7 +355,7 @@ class Decision:
 
 
 class _PausingDecision(Decision):
-    """Makes one start, on a stack of its own."""
+    """Takes one turn, on a stack of its own."""
 
     __slots__ = ()
 

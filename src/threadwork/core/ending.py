@@ -22,7 +22,7 @@ def cancel(decision: Decision, request: Cancel) -> None:
         raise ClosedError(f"run {state.id} {'has ended' if state.ended else 'is already ending'}")
     _settle(decision, "cancelled", message=request.message, undo=request.undo, by=request.by)
     if state.steps:
-        decision.cancel(state.steps[0], undo=request.undo)
+        _stop_main(decision, undo=request.undo)
     else:
         decision.emit(r.RunEnded(decision.now, "cancelled", "", request.message))
 
@@ -37,7 +37,15 @@ def time_out(decision: Decision) -> None:
         f"the run timed out after {format_duration(timeout_ms)}",
         undo=True,
     )
-    decision.cancel(decision.state.steps[0], undo=True)
+    _stop_main(decision, undo=True)
+
+
+def _stop_main(decision: Decision, *, undo: bool) -> None:
+    """It has ended already if the workflow's output is being computed."""
+    if (main := decision.state.steps[0]).live:
+        decision.cancel(main, undo=undo)
+    else:
+        go_on(decision)
 
 
 def go_on(decision: Decision) -> None:

@@ -232,6 +232,8 @@ def _step_finished(run: Run, record: r.StepFinished) -> None:
         _undo_finished(run, step)
     elif step.parent != r.TOP:
         _child_finished(run, step, node)
+    elif run.awaits_turn(step):
+        run.agenda.append(step)
 
 
 def _name(run: Run, step: StepRun, node: Node) -> None:
@@ -274,6 +276,10 @@ def _child_finished(run: Run, step: StepRun, node: Node) -> None:
         if isinstance(work, State):
             run.state.error = step.problem
     if not isinstance(work, Group):
+        if isinstance(work, Repeat):
+            if run.agenda and run.agenda[0] is parent:  # Another process has judged the round before.
+                run.paused = None
+            run.agenda.append(parent)
         return
     went_on, gates = step.port is not None, step.gates
     if work.tolerant and step.phase == "failed" and not went_on:

@@ -9,7 +9,7 @@ from threadwork.core.allowance import Allowance
 from threadwork.core.program import Program
 from threadwork.core.records import TOP
 from threadwork.core.state import RunState, StepRun
-from threadwork.plan.graph import Node
+from threadwork.plan.graph import Node, Repeat
 
 
 class Starter(Protocol):
@@ -29,14 +29,14 @@ class Run:
         self.state = state or RunState()
         self.assembled: dict[int, Any] = {}
         """The outputs of finished loops, each put together once."""
-        self.agenda = deque([step for step in self.state.steps if step.phase == "new"])
-        """The steps that are to start, oldest first, and perhaps some that need not any more."""
+        self.agenda = deque([step for step in self.state.steps if self.awaits_turn(step)])
+        """The steps that await their turn, oldest first, and perhaps some that have had it."""
         self.allowance = Allowance()
         self.spent = 0
         """Since a step last called anything."""
         self.starting: Starter | None = None
         self.paused: Any = None
-        """The start of the first step on the agenda, if it is half done. It may be dropped and done anew."""
+        """The turn of the first step on the agenda, if it is half done. It may be dropped and done anew."""
         self._timers: list[tuple[int, int]] = []
         self.schedule(self.state.deadline, TOP)
         for step in self.state.steps:
@@ -53,10 +53,19 @@ class Run:
             outer = step.parent if step.undoes is None else step.undoes
             step = None if outer == TOP else self.state.steps[outer]
 
+    def awaits_turn(self, step: StepRun) -> bool:
+        """To start, to test a `repeat`'s `until`, or to compute the workflow's output."""
+        if step.phase == "nested":
+            is_still = step.frame is not None and not step.frame.live and not (step.closing or step.alarm)
+            return is_still and type(self.nodes[step.node].work) is Repeat
+        if step.number == 0 and step.phase == "succeeded":
+            return self.state.outcome is None and self.program.plan.output is not None
+        return step.phase == "new"
+
     def next_to_start(self) -> StepRun | None:
         agenda = self.agenda
         while agenda:
-            if agenda[0].phase == "new":
+            if self.awaits_turn(agenda[0]):
                 return agenda[0]
             agenda.popleft()
             self.paused = None

@@ -188,13 +188,13 @@ class _Audit:
             attended = bool(db.one(sql, (run.id, step.number)))
         elif not step.live or step.alarm is not None or step.event:
             attended = True
+        elif run.core.awaits_turn(step):
+            attended = run.wake_at is not None
         elif step.phase in ("waiting", "uncertain"):
             sql = "SELECT 1 FROM tasks WHERE run = ? AND step = ? AND state = 'open'"
             attended = bool(db.one(sql, (run.id, step.number)))
         elif step.phase == "nested":
             attended = bool(step.frame and step.frame.live) or step.number == run.state.state
-        elif step.phase == "new":
-            attended = run.wake_at is not None
         elif step.phase == "backoff":
             attended = bool(run.state.stopping)
         else:

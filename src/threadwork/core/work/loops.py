@@ -47,12 +47,12 @@ class RepeatBehaviour(Behaviour):
         self._again(decision, step)
 
     def child_ended(self, decision: Decision, step: StepRun, child: StepRun) -> None:
-        repeat = work_of(decision, step, Repeat)
         if child.unhandled:
             decision.close(step, "failed", inherited(child.problem))
-        elif holds(
-            repeat.until, Scope(decision.run, child, {"result": readable_output(decision.run, child)})
-        ):
+
+    def take_turn(self, decision: Decision, step: StepRun) -> None:
+        repeat, child = work_of(decision, step, Repeat), decision.state.steps[frame_of(step).children[-1]]
+        if holds(repeat.until, Scope(decision.run, child, {"result": readable_output(decision.run, child)})):
             decision.succeed(step)
         elif len(frame_of(step).children) >= repeat.max_times:
             decision.fail(step, Cause("loop_limit"), f"`until` did not hold in {repeat.max_times} rounds")
