@@ -34,7 +34,7 @@ CONFIG = f"""
     server = {{member_rate = "100000/s", channel_rate = "100000/s", workspace_rate = "100000/s"}}
 """
 SKILLS = """
-    import asyncio, contextlib, json, os, pathlib, time
+    import asyncio, contextlib, json, pathlib, psutil, time
     from threadwork import Context, skill
 
     def note(ctx, **facts):
@@ -58,7 +58,7 @@ SKILLS = """
             while not first.with_suffix(".go").exists():
                 await asyncio.sleep(0.05)
             return {"by": "second"}
-        first.write_text(str(os.getpid()))
+        first.write_text(str(psutil.Process().parent().ppid()))  # The server, through its fork server.
         while not second.exists():
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.sleep(0.05)

@@ -24,12 +24,13 @@ _FROZEN_SECONDS = 10
 
 
 class _Call:
-    __slots__ = ("answering", "context", "ended", "stopping_seconds", "task")
+    __slots__ = ("answering", "context", "ended", "outcome", "stopping_seconds", "task")
 
     def __init__(self, context: Context, task: asyncio.Task[Any]) -> None:
         self.context, self.task = context, task
-        self.ended: asyncio.Future[Outcome | None] = task.get_loop().create_future()
-        """With None if its process ended before beginning it."""
+        self.ended: asyncio.Future[None] = task.get_loop().create_future()
+        self.outcome: Outcome | None = None
+        """It stays None if the process ends before beginning the call."""
         self.answering: dict[int, asyncio.Task[None]] = {}
         self.stopping_seconds: int | None = None
 
@@ -78,13 +79,13 @@ class IsolatedSkill(Skill):
             call = _Call(context, task)
             number = process.start(call, request)
             try:
-                outcome = await call.ended
+                await call.ended
             except asyncio.CancelledError:
-                outcome = await process.stop(number, call)
-                if outcome is None or outcome.interrupted:
+                await process.stop(number, call)
+                if call.outcome is None or call.outcome.interrupted:
                     raise
-            if outcome is not None:
-                return outcome.unwrap()
+            if call.outcome is not None:
+                return call.outcome.unwrap()
 
     def _start_process(self) -> "SkillProcess":
         try:
@@ -120,10 +121,10 @@ class SkillProcess:
             self._skill.available.pop()
         return number
 
-    async def stop(self, number: int, call: _Call) -> Outcome | None:
+    async def stop(self, number: int, call: _Call) -> None:
         """Returns once the call has ended, unless its task is cancelled again."""
         if number not in self._calls:
-            return None
+            return
         call.ended, call.stopping_seconds = self._loop.create_future(), 0
         if self._is_plain:
             self._kill()
@@ -133,7 +134,8 @@ class SkillProcess:
             if not self._is_stopping_calls:
                 self._is_stopping_calls, self._silent_seconds = True, 0
                 self._ping()
-        return await call.ended if call.task.cancelling() < 2 else None
+        if call.task.cancelling() < 2:
+            await call.ended
 
     def retire(self) -> None:
         """It gets no more calls, and ends when those that it has do."""
@@ -197,8 +199,9 @@ class SkillProcess:
         for question, task in call.answering.items():
             task.cancel()
             self._replies.send(frames.Reply(question, _ENDED))
+        call.outcome = outcome
         if not call.ended.done():
-            call.ended.set_result(outcome)
+            call.ended.set_result(None)
 
     def _end_if_idle(self) -> None:
         if self._calls or self._started != self._started_when_checked:
