@@ -40,12 +40,14 @@ def _web(settings: Settings) -> Report:
 
 BENCHMARKS: dict[str, Callable[[Settings], Report]] = {
     "chains": peers.chains,
+    "served": peers.served,
     "data": peers.data,
     "fan-out": peers.fan_out,
     "postgres": peers.postgres,
     "dag": dag.run,
     "check": check.run,
     "idle": footprint.idle,
+    "skills": footprint.skills,
     "memory": footprint.memory,
     "scaling": scaling.run,
     "server": server.run,
