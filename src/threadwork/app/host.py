@@ -21,6 +21,7 @@ from threadwork.runtime.secrets import SIGNING_KEY
 from threadwork.service.session import Session
 from threadwork.service.timeline.feed import Feed
 from threadwork.skills.base import PermanentError, Skill
+from threadwork.skills.loader import Signatures
 from threadwork.skills.secrets import SecretSource, from_environment
 from threadwork.store import blob_location
 from threadwork.store.backup import Backup
@@ -206,10 +207,7 @@ class Host:
             await runtime.commits.submit(runtime.lifecycle.begin_work)
         if not options.alone:
             await report_outdated(
-                runtime.storage,
-                runtime.bindings,
-                runtime.announcer,
-                {skill.name: skill.signature for skill in options.skills},
+                runtime.storage, runtime.bindings, runtime.announcer, Signatures(options.skills)
             )
             runtime.lifecycle.begin_polling()
             if options.role == "service":
