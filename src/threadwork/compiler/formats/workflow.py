@@ -1,6 +1,8 @@
 """The keys of a workflow that do not depend on its format."""
 
+import sys
 from collections.abc import Callable, Mapping
+from typing import cast
 
 from threadwork.compiler import values
 from threadwork.compiler.checks.guards import prove_guards
@@ -14,7 +16,7 @@ from threadwork.compiler.triggers import read_trigger, trigger_type
 from threadwork.compiler.unit import Unit
 from threadwork.compiler.visibility import Visibility
 from threadwork.plan.types import STRING, Type, object_of
-from threadwork.plan.workflow import Concurrency, Plan
+from threadwork.plan.workflow import Concurrency, Plan, Priority
 
 MAIN = "(main)"
 """The id of the hidden node that holds all others. No step can have it."""
@@ -70,7 +72,8 @@ def compile_plan(
         concurrency=_concurrency(starting, keys.table("concurrency")),
         events=None if None in unit.events else tuple(sorted(map(str, unit.events))),
         queues_events=bool(unit.events),
-        priority=keys.choice("priority", "normal"),
+        # msgspec knows a default by its identity, and leaves only that out of the digest.
+        priority=cast(Priority, sys.intern(keys.choice("priority", "normal"))),
     )
 
 
