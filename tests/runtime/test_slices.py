@@ -1,10 +1,13 @@
 """No run holds the event loop: work is counted, and cut into jobs."""
 
+import json
+
 import pytest
 from driving import undo, work
 
 from threadwork import skill
 from threadwork.core.run import Run
+from threadwork.runtime.seams import Tuning
 from threadwork.store.blobs import Blobs
 
 SQUARE = "input.xs.filter(x, input.xs.exists(y, y == x + 1000)).size()"
@@ -105,6 +108,22 @@ async def test_a_run_overdraws_only_while_it_calls_nothing(driver, monkeypatch, 
     run = await driver.show(await driver.start(xs=[*range(30)]))
     assert (run.status, run.code) == (status, code)
     assert ("undone" in driver.script.calls) == (status == "failed")
+
+
+@pytest.mark.parametrize("tuning", [Tuning(work_per_job=2**18)])
+async def test_a_signal_does_not_overtake_a_state_that_another_run_put_off(driver):
+    trigger = {"on": "message_posted"}
+    await driver.publish(work("a", for_each=[*range(500)], **{"if": "item < 0"}), trigger=trigger)
+    states = {"open": {"transitions": [{"event": "more", "target": "done"}]}, "done": {}}
+    concurrency = {"key": "k", "on_conflict": "signal", "event": "more"}
+    machine = {"name": "m", "type": "state-machine", "states": states, "concurrency": concurrency}
+    await driver.session.workflows.publish(json.dumps(machine | {"trigger": trigger}))
+    await driver.session.channels.post("general", "one")
+    [run] = (await driver.session.runs.find(workflow="m")).items
+    assert run.state is None
+    await driver.session.channels.post("general", "two")
+    await driver.world.settle()
+    assert await driver.status(run.id) == "succeeded"
 
 
 async def test_a_costly_filter_is_a_miss_and_the_message_is_posted(driver):

@@ -127,7 +127,7 @@ class Decision:
 
     def _take_turn_slowly(self, step: StepRun) -> None:
         """On a stack of its own, which is left where it stands when the allowance runs out."""
-        from greenlet import getcurrent, greenlet
+        from greenlet import getcurrent, greenlet  # type: ignore[import-untyped]
 
         run = self.run
         if run.paused is None:

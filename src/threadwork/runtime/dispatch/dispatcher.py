@@ -49,10 +49,15 @@ class Dispatcher:
         while not run.state.ended and (timer := run.core.next_timer()) and timer[0] <= now:
             self.apply(run, inputs.Tick())
             self.react()
-        if run.core.next_to_start() is not None:
-            self.apply(run, inputs.Tick())
-            self.react()
+        self.give_turn(run)
+        self.react()
         self.save(run, exact_wake=True)
+
+    def give_turn(self, run: LiveRun) -> None:
+        """Whatever other runs have spent of the job, so that no event overtakes a step that they put off."""
+        if run.core.next_to_start() is not None:
+            self._allowance.left = max(self._allowance.left, self._commits.tuning.work_per_job / 4)
+            self.apply(run, inputs.Tick())
 
     def flush(self, *, ends_job: bool = False) -> None:
         """Follows every consequence, and saves the runs."""

@@ -198,6 +198,7 @@ class Starts:
             name = _text(concurrency.event, scope, "concurrency event")
             message = start.trigger if start.trigger.get("message_id") else {}
             data = start.trigger.get("payload", {**message, **scope["input"]})
+            dispatcher.give_turn(live)
             try:
                 dispatcher.apply(live, inputs.Event(name, data, start.by))
             except (InvalidError, ClosedError) as error:

@@ -33,10 +33,10 @@ steps:
 async def open_editor(request: Visit) -> Html:
     query = query_of(request)
     if not (name := query.text("workflow")):
-        return _editor(request, "", _FIRST_DRAFT, "")
+        return await _editor(request, "", _FIRST_DRAFT, "")
     revision = (await request.user.session.workflows.get(name)).revision
     text = await request.user.session.workflows.source(name, query.number("version"))
-    return _editor(request, text.name, text.source, revision)
+    return await _editor(request, text.name, text.source, revision)
 
 
 @post("/editor")
@@ -45,8 +45,8 @@ async def check_or_publish(request: Visit) -> Html:
     name, source, act = form.text("workflow"), form.text("source"), form.text("act")
     revision = form.text(REVISION)
     if act not in ("publish", "activate"):
-        return _editor(request, name, source, revision)
-    plan = _compile(visitor, source, name).plan
+        return await _editor(request, name, source, revision)
+    plan = (await _compile(visitor, source, name)).plan
     is_new = plan is not None and name_key(plan.name) != name_key(name)
     if plan and is_new:
         visitor.precondition = visitor.service.preconditions.absent("workflow", plan.name)
@@ -55,10 +55,10 @@ async def check_or_publish(request: Visit) -> Html:
             source, path=_path(name), activate=act == "activate", skills=visitor.service.skills()
         )
     except CheckError:
-        return _editor(request, name, source, revision, 422, "the workflow has errors.")
+        return await _editor(request, name, source, revision, 422, "the workflow has errors.")
     except StaleError as error:
         if is_new:
-            return _editor(request, name, source, revision, 409, f"{error}.")
+            return await _editor(request, name, source, revision, 409, f"{error}.")
         workflow = await visitor.session.workflows.get(name)
         latest = next(
             (f"{each.version}, by {each.published_by}" for each in workflow.versions), "closed to you"
@@ -67,17 +67,17 @@ async def check_or_publish(request: Visit) -> Html:
             f"'{workflow.name}' has changed since you opened it. Its latest version is {latest}."
             " If you publish again, your text takes the place of that."
         )
-        return _editor(request, name, source, workflow.revision, 412, refusal)
+        return await _editor(request, name, source, workflow.revision, 412, refusal)
     if not published.new and not can_manage(visitor, published.name):
         refusal = f"only the owner of '{published.name}' or an admin may change its text."
-        return _editor(request, name, source, revision, 403, refusal)
+        return await _editor(request, name, source, revision, 403, refusal)
     return see(url("workflows", published.name, reworded=None if published.new else published.version))
 
 
-def _editor(
+async def _editor(
     request: Visit, name: str, source: str, revision: str, status: int = 200, refusal: str = ""
 ) -> Html:
-    compiled = _compile(request.user, source, name)
+    compiled = await _compile(request.user, source, name)
     return page(
         request,
         "editor",
@@ -91,10 +91,10 @@ def _editor(
     )
 
 
-def _compile(visitor: Visitor, source: str, name: str) -> Compilation:
+async def _compile(visitor: Visitor, source: str, name: str) -> Compilation:
     """As `publish` would. Nothing is stored."""
     service = visitor.service
-    return service.publisher.compile(visitor, source, _path(name), service.skills(), ())[0]
+    return (await service.publisher.compile(visitor, source, _path(name), service.skills(), ()))[0]
 
 
 def _path(name: str) -> str:
