@@ -135,6 +135,19 @@ async def test_a_killed_server_and_a_killed_temporal_lose_no_run_and_start_no_se
         await cluster.expect_one_result(run, worker.pid)
 
 
+async def test_a_worker_outlives_a_skill_that_crashes_and_loads_its_fix(cluster, server):
+    cluster.configure(heartbeat_timeout_seconds=60)
+    source = "import os\nfrom threadwork import skill\nwork = skill('work')(lambda port: {})"
+    cluster.project.write("skills.py", source.format("os._exit(9)"))
+    _, worker = await cluster.launch("serve", "worker")
+    step = await server.until(await cluster.start(repeatable=False), lambda step: step.status == "uncertain")
+    assert step.message.endswith("the process of the skill 'work' exited with status 9")
+
+    cluster.project.write("skills.py", source.format("'fixed'"))
+    await asyncio.to_thread(read_until, worker.stderr, "Loaded the skills")
+    assert (await server.end(await cluster.start())).output == {"value": "fixed"}
+
+
 def test_a_worker_says_what_it_lacks(tmp_path):
     with Project(tmp_path) as project:
         assert 'needs `kind = "temporal"`' in project.run("worker", status=2).stderr
