@@ -28,6 +28,6 @@ def tables():
             found[f"[{field.name}.NAME]"] = msgspec.structs.fields(get_args(shape)[1])
         elif isinstance(shape, msgspec.StructMeta):
             found[f"[{field.name}]"] = msgspec.structs.fields(shape)
-        elif field.name != "path":
+        elif field.name not in ("path", "process_limits"):  # The latter is read from `[executor]`.
             found[TOP].append(field)
     return found

@@ -25,7 +25,6 @@ from typing import NamedTuple, NoReturn
 
 import psutil  # type: ignore[import-untyped]
 
-import threadwork
 from threadwork.errors import ConfigError
 from threadwork.skills.base import Skill
 from threadwork.skills.loader import distinct, load_module
@@ -174,7 +173,8 @@ def _keep_sources(loaded: frames.Loaded) -> None:
 
     Cached bytecode would also miss an edit that keeps a file's size and second.
     """
-    libraries = (Path(os.__file__).parent, *threadwork.__path__, *site.getsitepackages(), site.USER_SITE)
+    own = sys.modules["threadwork"].__path__
+    libraries = (Path(os.__file__).parent, *own, *site.getsitepackages(), site.USER_SITE)
     prefixes, usual = tuple(f"{each}{os.sep}" for each in libraries), SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
