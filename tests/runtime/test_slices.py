@@ -6,6 +6,7 @@ import pytest
 from driving import undo, work
 
 from threadwork import skill
+from threadwork.core.records import RunBegan
 from threadwork.core.run import Run
 from threadwork.runtime.seams import Tuning
 from threadwork.store.blobs import Blobs
@@ -108,6 +109,17 @@ async def test_a_run_overdraws_only_while_it_calls_nothing(driver, monkeypatch, 
     run = await driver.show(await driver.start(xs=[*range(30)]))
     assert (run.status, run.code) == (status, code)
     assert ("undone" in driver.script.calls) == (status == "failed")
+
+
+async def test_a_run_that_began_without_a_limit_is_only_sliced(driver, monkeypatch):
+    monkeypatch.setattr("threadwork.core.decision.RUN_LIMIT", 2**21)
+    await driver.publish(work("a", for_each="{{ input.xs }}", **{"if": f"{SQUARE} > 0"}), **TAKES_LIST)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("threadwork.core.records.RunBegan", lambda at, deadline, **_: RunBegan(at, deadline))
+        run = await driver.session.runs.start("flow", {"xs": [*range(30)]})
+    assert run.status == "running"
+    await driver.world.restart()
+    assert await driver.status(run.id) == "succeeded"
 
 
 @pytest.mark.parametrize("tuning", [Tuning(work_per_job=2**18)])
