@@ -7,10 +7,10 @@ from threadwork.store.database import Database
 
 SHOWN_KINDS = (events.MESSAGE, events.DIFF, events.TOPIC, events.RUN_STARTED, events.APPROVAL_REQUESTED)
 
-_NEWS = (
-    f"events.kind IN ({', '.join(map(str, SHOWN_KINDS))})"
-    " AND (events.run IS NOT NULL OR events.author IS NULL OR events.author <> ?)"
-)
+_OWN_IN_A_ROW = 200
+"""A member who has written this many since anyone else did has nothing unread, and no more are looked at."""
+_SHOWN = f"events.kind IN ({', '.join(map(str, SHOWN_KINDS))})"
+_NEWS = f"{_SHOWN} AND (events.run IS NOT NULL OR events.author IS NULL OR events.author <> ?)"
 """What a reader would see, and has not written themselves."""
 _MARK = "SELECT number FROM read_marks WHERE member = ? AND channel = ? AND thread = ?"
 
@@ -32,12 +32,20 @@ class ReadMarks:
 
     def news(self, limit: int) -> list[tuple[str, str | None]]:
         """The id and the root of each unread event past the channel's mark, newest first."""
+        channel, position = self._key[1], self.position or 0
+        own = self._db.column(
+            "SELECT CASE WHEN author = ? AND run IS NULL THEN 1 ELSE 0 END FROM events"
+            f" WHERE channel = ? AND number > ? AND {_SHOWN} ORDER BY number DESC LIMIT ?",
+            (self._member, channel, position, _OWN_IN_A_ROW),
+        )
+        if all(own):
+            return []
         return self._db.all(
             f"SELECT id, root FROM events WHERE channel = ? AND number > ? AND {_NEWS} AND NOT EXISTS"
             " (SELECT 1 FROM read_marks WHERE member = ? AND read_marks.channel = events.channel"
             " AND thread = coalesce(events.root, events.id) AND read_marks.number >= events.number)"
             " ORDER BY number DESC LIMIT ?",
-            (self._key[1], self.position or 0, self._member, self._member, limit),
+            (channel, position, self._member, self._member, limit),
         )
 
     def waiting_threads(self, limit: int) -> list[str]:
