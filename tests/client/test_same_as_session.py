@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from copy import copy
 
 import pytest
 
@@ -48,8 +47,8 @@ async def test_both_have_the_same_methods_with_the_same_signatures(server):
 
 
 async def test_a_family_that_is_absent_says_so(server):
-    session = copy(server.operator)
-    del session.bridges
+    del server.host.runtime.services["bridges"]
+    session = server.host.operator()
     with pytest.raises(errors.NotFoundError, match="does not include `bridges`"):
         await session.bridges.all()
     assert not hasattr(session, "brigdes")

@@ -12,7 +12,7 @@ from threadwork.features.bridges.listeners import BridgeInbox, Listeners
 from threadwork.features.bridges.port import BridgedPlatforms
 from threadwork.features.bridges.relay import Relay
 from threadwork.features.bridges.sender import BridgeSender
-from threadwork.features.bridges.service import BridgeService
+from threadwork.features.bridges.service import BridgeService, present_revision
 from threadwork.features.bridges.statuses import Statuses
 from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.outbox import Outbox
@@ -45,8 +45,8 @@ def install(
     inbox = partial(BridgeInbox, storage, connections, sender, take)
 
     storage.workspaces.chat = port = BridgedPlatforms(storage, connections, sender, inbox)
-    services["bridges"] = service = partial(BridgeService, bridges=port, secrets=secrets)
-    hooks.preconditions.readers["bridge"] = lambda access, name: service(access).present_revision(name)
+    services["bridges"] = partial(BridgeService, bridges=port, secrets=secrets)
+    hooks.preconditions.readers["bridge"] = partial(present_revision, port)
     outbox.register(sender)
     storage.workspaces.on_stored.append(relay.copy_out)
     hooks.on(cards.show_outcome, r.StepNoted, r.EffectAbandoned)

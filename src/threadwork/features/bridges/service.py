@@ -186,18 +186,6 @@ class BridgeService:
 
         return await access.write(work)
 
-    def present_revision(self, bridge: str) -> tuple[str, str]:
-        record = self._managed(bridge)
-        return self._revision(record), f"the bridge {record.name}"
-
-    def _revision(self, record: BridgeRecord) -> str:
-        links = sorted(
-            (each.conversation.key, each.channel, each.guests or "")
-            for each in self._bridges.directory.links_of(record.id)
-        )
-        accounts = sorted(self._bridges.accounts.of_bridge(record.id).items())
-        return stamp("bridge", record.name, (record.id, links, accounts))
-
     def _all(self) -> list[BridgeRecord]:
         return self._bridges.directory.all(self._workspace.id)
 
@@ -252,7 +240,7 @@ class BridgeService:
             record.trouble,
             links,
             names,
-            self._revision(record),
+            _revision(self._bridges, record),
         )
 
 
@@ -284,3 +272,18 @@ def _id(text: str) -> str:
     if not _ID.fullmatch(text.strip()) or text.strip().startswith("#"):
         raise InvalidError(f"{text[:80]!r} is not an id; send the bot the command `link`, and it tells you")
     return text.strip()
+
+
+def present_revision(bridges: BridgedPlatforms, access: Access, name: str) -> tuple[str, str]:
+    access.require_admin("manage bridges")
+    record = bridges.directory.find(access.workspace.id, name)
+    return _revision(bridges, record), f"the bridge {record.name}"
+
+
+def _revision(bridges: BridgedPlatforms, record: BridgeRecord) -> str:
+    links = sorted(
+        (each.conversation.key, each.channel, each.guests or "")
+        for each in bridges.directory.links_of(record.id)
+    )
+    accounts = sorted(bridges.accounts.of_bridge(record.id).items())
+    return stamp("bridge", record.name, (record.id, links, accounts))

@@ -6,7 +6,7 @@ from threadwork.access.access import Services
 from threadwork.features.webhooks.erasure import drop_endpoints
 from threadwork.features.webhooks.hooks import HookAddresses
 from threadwork.features.webhooks.intake import Intake
-from threadwork.features.webhooks.service import HookService
+from threadwork.features.webhooks.service import HookService, present_revision
 from threadwork.features.webhooks.skill import WebhookSkill
 from threadwork.net.client import HttpClient
 from threadwork.runtime.outbox.endpoints import Endpoints
@@ -33,8 +33,8 @@ def install(
     addresses = HookAddresses(storage, secrets)
     hooks.add_skill(WebhookSkill(storage.commits, http, step_calls, hooks))
     hooks.hook_receiver = Intake(storage, addresses, bindings, triggers, hooks, max_backlog)
-    services["hooks"] = service = partial(HookService, addresses=addresses, bindings=bindings)
-    hooks.preconditions.readers["hook"] = lambda access, name: service(access).present_revision(name)
+    services["hooks"] = partial(HookService, addresses=addresses, bindings=bindings)
+    hooks.preconditions.readers["hook"] = partial(present_revision, addresses)
     hooks.run_erased.append(partial(drop_endpoints, storage.journal, endpoints))
     hooks.activated.append(addresses.provide)
     hooks.hook_address = addresses.address

@@ -33,18 +33,6 @@ class HookService:
 
         return await self._access.write(work)
 
-    def present_revision(self, name: str) -> tuple[str, str]:
-        """Of the hook that a revision names, and what to call it."""
-        binding, _, workflow_name = name.partition("\n")
-        workflow = rights.manageable(self._access, workflow_name, "see its hook")
-        if (hook := self._addresses.find(workflow.id, binding)) is None:
-            raise NotFoundError(f"'{workflow.name}' has no such hook")
-        return self._revision(hook), f"the hook of '{workflow.name}'"
-
-    def _revision(self, hook: Hook) -> str:
-        name = self._access.storage.versions.workflow(hook.workflow).name
-        return stamp("hook", f"{hook.binding}\n{name}", (hook.id, hook.sealed))
-
     def _find(self, name: str, binding: str, act: str) -> Hook:
         access = self._access
         workflow = rights.manageable(access, name, act)
@@ -73,5 +61,19 @@ class HookService:
                 RefusalView(instant(each.at_ms), each.code, each.message, each.requests, each.sender)
                 for each in self._addresses.refusals.latest(hook.id)
             ],
-            revision=self._revision(hook),
+            revision=_revision(self._access, hook),
         )
+
+
+def present_revision(addresses: HookAddresses, access: Access, name: str) -> tuple[str, str]:
+    """Of the hook that a revision names, and what to call it."""
+    binding, _, workflow_name = name.partition("\n")
+    workflow = rights.manageable(access, workflow_name, "see its hook")
+    if (hook := addresses.find(workflow.id, binding)) is None:
+        raise NotFoundError(f"'{workflow.name}' has no such hook")
+    return _revision(access, hook), f"the hook of '{workflow.name}'"
+
+
+def _revision(access: Access, hook: Hook) -> str:
+    name = access.storage.versions.workflow(hook.workflow).name
+    return stamp("hook", f"{hook.binding}\n{name}", (hook.id, hook.sealed))
