@@ -40,7 +40,7 @@ class Process:
         options = RiggedOptions(
             folder=simulation.folder,
             role=role,
-            skills=tuple(SimulatedSkill(name, self) for name in skills),
+            skills=(*(SimulatedSkill(name, self) for name in skills), *simulation.neighbours.skills(self)),
             config=simulation.config,
             clock=self,
             transport=self,

@@ -34,6 +34,8 @@ class Author:
             )
         if self.chance(0.2):
             body["timeout"] = self.one_of("20s", "5m", "1h")
+        if self.chance(0.4):
+            body["priority"] = self.one_of("low", "high")
         if self.chance(0.3):
             body["concurrency"] = {
                 "limit": self.one_of(1, 1, 2),

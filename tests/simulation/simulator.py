@@ -4,11 +4,13 @@ import asyncio
 import json
 import logging
 from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from itertools import count
 from random import Random
 
 from simulation.members import Members
+from simulation.neighbours import Neighbours
 from simulation.process import Process
 from simulation.random_workflows import AGENT, PEOPLE, SKILLS, Author
 
@@ -41,8 +43,17 @@ class BrokenGuaranteeError(Exception):
     pass
 
 
+class InlineExecutor(ThreadPoolExecutor):
+    """A long workflow is compiled on a thread, whose pace no seed would decide."""
+
+    def submit(self, work):
+        (done := Future()).set_result(work())
+        return done
+
+
 async def simulate(seed, trace=None):
     """The faults that were injected, by kind. Raises `BrokenGuaranteeError`."""
+    asyncio.get_running_loop().set_default_executor(InlineExecutor())
     with throwaway_folder(empty_store()) as folder, ExitStack() as stack:
         simulation = Simulation(seed, folder, trace)
         log = logging.getLogger("threadwork")
@@ -70,7 +81,7 @@ class Simulation:
         self.tuning = Tuning(**chosen)
         self.numbers, self.faults = count(), Counter()
         self.processes, self.tasks, self.calls, self.problems, self.workflows = [], [], [], [], {}
-        self.members = Members(self)
+        self.members, self.neighbours = Members(self), Neighbours(self)
 
     async def run(self):
         await self.set_up()
@@ -95,6 +106,7 @@ class Simulation:
             for workflow in self.workflows.values():
                 self.note(json.dumps(workflow))
                 await owner.workflows.publish(json.dumps(workflow))
+            await self.neighbours.publish(owner)
 
         self.spawn(publish(self.processes[0].host.operator()))
         await self.come_to_rest()
@@ -123,6 +135,9 @@ class Simulation:
             self.clock.jump_to(until)
 
     def inject(self, process):
+        if process.host and self.random.random() < 0.2 and (idle := self.neighbours.idle(process.runtime.db)):
+            self.members.attempt(self.neighbours.start(process, self.random.choice(idle)))
+            return
         fault = self.random.choice([*DOOMS, *DOOMS[:2], "a crash", "a stall", "a clock jump", "a shutdown"])
         if fault in DOOMS:
             process.doom = fault
@@ -145,7 +160,7 @@ class Simulation:
                 pass
 
     async def calm(self):
-        """Those that live stay. Members answer all that is asked of them."""
+        """Those that live stay. Members answer all that is asked of them. What hangs ends last."""
         self.note("calm")
         for process in self.processes:
             process.stalled, process.doom = False, None
@@ -158,6 +173,9 @@ class Simulation:
         for _ in range(CALM_ROUNDS):
             await self.come_to_rest()
             db = process.runtime.db
+            if not self.neighbours.released.is_set() and self.neighbours.others_have_ended(db):
+                self.neighbours.released.set()
+                continue
             if not db.one("SELECT 1 FROM runs WHERE ended_at_ms IS NULL UNION SELECT 1 FROM claims"):
                 break
             if not self.members.help(process) and not self.clock.ring_next(self.clock.now() + 10**9):
@@ -167,6 +185,7 @@ class Simulation:
         for each in self.processes:
             self.problems += broken_guarantees(each.runtime, self.calls)
         self.problems += self.members.lost_or_doubled(process)
+        self.problems += self.neighbours.problems(process.runtime.db)
 
     async def come_to_rest(self):
         for _ in range(MOVES_TO_REST):
@@ -229,5 +248,6 @@ class Simulation:
         for process in self.processes:
             if process.runtime is not None:
                 process.crash()
+        self.neighbours.released.set()
         with suppress(StoreError):
             await self.run_tasks()

@@ -83,6 +83,8 @@ class RunCache:
         self._cached_bytes = 0
         self._outputs = DecodedOutputs(journal, tuning.cache_bytes)
         self._ended: deque[int] = deque()
+        self.pinned: int | None = None
+        """The run whose expression has the turn. Out of the cache, it would begin again after each slice."""
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -212,8 +214,10 @@ class RunCache:
         """Only between jobs: within one, each run must stay one object."""
         while len(self._ended) > _ENDED_CACHED:
             self.forget(self._ended.popleft())
-        while self._cached_bytes > self._tuning.cache_bytes and len(self._cache) > self._tuning.always_cached:
-            self.forget(next(iter(self._cache)))
+        while self._cached_bytes > self._tuning.cache_bytes and (
+            len(self._cache) > self._tuning.always_cached + (self.pinned in self._cache)
+        ):
+            self.forget(next(number for number in self._cache if number != self.pinned))
 
     def _core(self, run_id: str, version: Version, state: RunState) -> Run:
         def load(blob: str) -> Any:

@@ -24,8 +24,6 @@ class RunTimers:
         )
         self._busy: set[int] = set()
         """Those that their last waking left with steps to start. One of them goes on in each round."""
-        self._paused: int | None = None
-        """The one within an expression. It keeps its turn, or the cache might drop what it has done."""
 
     def next_at(self) -> int | None:
         at_ms: int | None = self._db.value("SELECT MIN(wake_at_ms) FROM runs WHERE wake_at_ms IS NOT NULL")
@@ -40,7 +38,8 @@ class RunTimers:
         busy = [number for number in due if number in self._busy]
         self._busy = set(busy)
         due = [number for number in due if number not in self._busy]
-        for number in due + ([self._paused] if self._paused in self._busy else busy[:1]):
+        pinned = self._runs.pinned  # It keeps its turn until its expression is done.
+        for number in due + ([pinned] if pinned in self._busy else busy[:1]):
             commits.post(partial(self._wake, number))
             # One that cannot be woken, because its journal is damaged, must not keep the others waiting.
             commits.post(partial(self._runs.postpone, number, commits.now, commits.now + POSTPONEMENT_MS))
@@ -56,4 +55,4 @@ class RunTimers:
         if run.core.next_to_start() is not None:
             self._busy.add(number)
         if had_turn:
-            self._paused = number if run.core.paused is not None and run.chain.length == length else None
+            self._runs.pinned = number if run.core.paused is not None and run.chain.length == length else None
