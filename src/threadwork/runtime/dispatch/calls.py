@@ -1,10 +1,15 @@
 """The skill calls that this process is making."""
 
 import asyncio
-from collections import defaultdict
+import sys
+import weakref
+from collections import defaultdict, deque
 from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from threadwork.core import inputs
 from threadwork.core.naming import step_name
@@ -28,6 +33,13 @@ _BLANK_CONTEXT = Context(
 """For the skills that never look at theirs."""
 
 
+class _Launch(msgspec.Struct):
+    skill: Skill
+    call: Call
+    secrets: Secrets
+    context: Context = _BLANK_CONTEXT
+
+
 class Calls:
     def __init__(
         self,
@@ -45,9 +57,12 @@ class Calls:
         self.traced = False
         self._occupied: defaultdict[str, set[int]] = defaultdict(set)
         self._tasks: dict[int, asyncio.Task[Any]] = {}
+        self._line: deque[_Launch] | None = None
+        """The calls that have no task yet. None is left after a turn of the event loop."""
+        self._variables = copy_context()
 
     def __len__(self) -> int:
-        return len(self._tasks)
+        return len(self._tasks) + len(self._line or ())
 
     def room(self, skill: str) -> int:
         return max(0, self.skills[skill].capacity - len(self._occupied[skill])) if skill in self.skills else 0
@@ -59,7 +74,7 @@ class Calls:
         secrets = self._secrets.for_call(call.run.row.workspace)
         call.mask, call.mask_epoch = secrets.mask, commits.epoch
         # The skill is looked up now, because a reload may remove it before the call starts.
-        commits.after_commit(partial(self._start, self.skills[call.skill], call, secrets))
+        commits.after_commit(partial(self._start, _Launch(self.skills[call.skill], call, secrets)))
 
     def vacate(self, call: Call) -> None:
         self._occupied[call.skill].discard(call.lease)
@@ -73,20 +88,23 @@ class Calls:
                 result.message = mask.scrub(result.message)
 
     def leases(self) -> set[int]:
-        return set(self._tasks)
+        return {*self._tasks, *(launch.call.lease for launch in self._line or ())}
 
     def cancel(self, lease: int) -> None:
         """Asks once: a second cancellation would abandon a thread that still holds its permits."""
+        self._disperse()
         task = self._tasks.get(lease)
         if task is not None and not task.cancelling():
             task.cancel()
 
     async def wait(self, timeout_seconds: float) -> None:
+        self._disperse()
         if self._tasks:
             await asyncio.wait(self._tasks.values(), timeout=timeout_seconds)
 
     def interrupt(self) -> None:
         """The first time, each call is stopped. The second, those that will not stop are abandoned."""
+        self._disperse()
         for task in self._tasks.values():
             task.cancel()
 
@@ -97,32 +115,63 @@ class Calls:
             if error is not None:
                 log.warning("the skill '%s' failed to close: %s", skill.name, type(error).__name__)
 
-    def _start(self, skill: Skill, call: Call, secrets: Secrets) -> None:
-        context = self._context(call, secrets) if skill.reads_context else _BLANK_CONTEXT
+    def _start(self, launch: _Launch) -> None:
+        """A task costs more than a quick call, so the calls of one commit line up behind the first."""
+        if launch.skill.reads_context:
+            launch.context = self._context(launch.call, launch.secrets)
+        launch.call.is_running = True
+        if self._line is not None:
+            self._line.append(launch)
+            return
+        self._line, self._variables = deque(), copy_context()
+        self._give_task(launch, self._line)
+        self._loop.call_soon(self._disperse)
+
+    def _disperse(self) -> None:
+        """Those still in line get a task each: the call ahead of them has to wait, or left its mark."""
+        line, self._line = self._line, None
+        while line:
+            self._give_task(line.popleft(), deque())
+
+    def _give_task(self, launch: _Launch, line: deque[_Launch]) -> None:
+        current = [launch]
         # A callback, because a task that is cancelled before it has begun runs none of its code.
-        cut_short = partial(self._cut_short, call, secrets)
+        cut_short = partial(self._cut_short, current)
         # Not through the loop's task factory: an eager one would end a quick call before it is listed.
-        task = self._tasks[call.lease] = asyncio.Task(
-            self._make(skill, call, context, secrets, cut_short),
+        task = self._tasks[launch.call.lease] = asyncio.Task(
+            self._make_each(current, line, cut_short),
             loop=self._loop,
-            name=CALL_TASK + call.effect_id,
+            name=CALL_TASK + launch.call.effect_id,
+            context=self._variables.copy(),
         )
         task.add_done_callback(cut_short)
-        call.is_running = True
 
-    async def _make(
-        self, skill: Skill, call: Call, context: Context, secrets: Secrets, cut_short: Callable[..., None]
+    async def _make_each(
+        self, current: list[_Launch], line: deque[_Launch], cut_short: Callable[..., None]
     ) -> None:
-        """The result is posted from here, a turn of the event loop sooner than a callback could."""
+        """A result is posted from here, a turn of the event loop sooner than a callback could."""
+        launch, tasks = current[0], self._tasks
+        task = tasks[launch.call.lease]
+        variables, holders = [*copy_context().items()], _holders(task)
         result: Result
-        try:
-            output = secrets.scrub(await skill.call(call.arguments, context))
-            result = inputs.Succeeded(call.step.number, call.attempt, output)
-        except Exception as error:
-            result = _failure(call, secrets, error)
-        self._tasks.pop(call.lease).remove_done_callback(cut_short)
-        call.is_running = False
-        call.on_result(call, result)
+        while True:
+            call, secrets = launch.call, launch.secrets
+            try:
+                output = secrets.scrub(await launch.skill.call(call.arguments, launch.context))
+                result = inputs.Succeeded(call.step.number, call.attempt, output)
+            except Exception as error:
+                result = _failure(call, secrets, error)
+            # The next call must not meet this one's context variables, cancellation or state kept by task.
+            goes_on = line and not task.cancelling() and _holders(task) == holders and _are_set(variables)
+            del tasks[call.lease]
+            call.is_running = False
+            call.on_result(call, result)
+            if not goes_on:
+                break
+            launch = current[0] = line.popleft()
+            tasks[launch.call.lease] = task
+            task.set_name(CALL_TASK + launch.call.effect_id)
+        task.remove_done_callback(cut_short)
 
     def _context(self, call: Call, secrets: Secrets) -> Context:
         return Context(
@@ -145,12 +194,26 @@ class Calls:
         if self.on_progress is not None:
             self.on_progress(call.run.id, step_name(call.run.core, call.step), text)
 
-    def _cut_short(self, call: Call, secrets: Secrets, task: asyncio.Task[Any]) -> None:
+    def _cut_short(self, current: list[_Launch], task: asyncio.Task[Any]) -> None:
+        call, secrets = current[0].call, current[0].secrets
         del self._tasks[call.lease]
         error = None if task.cancelled() else task.exception()
         lost = inputs.Lost(call.step.number, crashed=False)
         call.is_running = False
         call.on_result(call, lost if error is None else _failure(call, secrets, error))
+
+
+def _holders(task: asyncio.Task[Any]) -> int:
+    return sys.getrefcount(task) + weakref.getweakrefcount(task)
+
+
+def _are_set(variables: list[tuple[ContextVar[Any], Any]]) -> bool:
+    """Whether the current context holds these very values, and no others."""
+    context = copy_context()
+    for variable, value in variables:
+        if context.get(variable) is not value:
+            return False
+    return len(context) == len(variables)
 
 
 def _failure(call: Call, secrets: Secrets, error: BaseException) -> inputs.Failed | inputs.Lost:
