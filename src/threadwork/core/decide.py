@@ -3,6 +3,7 @@
 from threadwork.core import ending, events, inputs
 from threadwork.core import records as r
 from threadwork.core.decision import Decision
+from threadwork.core.fold import FOLDS
 from threadwork.core.resumption import RESUMED
 from threadwork.core.run import Run
 from threadwork.core.state import StepRun
@@ -13,12 +14,17 @@ from threadwork.plan.graph import COMPLETED
 
 def decide(run: Run, input: inputs.Input, now: int) -> list[r.Record]:
     """The records that follow from the input. They have been folded into the run."""
-    decision = Decision(run, now, BEHAVIOURS, ending.go_on)
     state = run.state
-    # Every call brings the first two, and a `match` is slow to tell them.
-    if type(input) is inputs.Began and not state.ended:
-        if (step := state.steps[input.step]).phase in EFFECT_PHASES:
-            call.began(decision, step, input)
+    # Every call brings `Began` and `Succeeded`, and a `match` is slow to tell them.
+    if type(input) is inputs.Began:
+        if state.ended or (step := state.steps[input.step]).phase not in EFFECT_PHASES:
+            return []
+        if not run.agenda and input.event not in state.kept_events:  # Nothing follows from it.
+            FOLDS[r.EffectBegan](run, record := call.beginning(run, step, input, now))
+            return [record]
+    decision = Decision(run, now, BEHAVIOURS, ending.go_on)
+    if type(input) is inputs.Began:
+        call.began(decision, step, input)
     elif type(input) is inputs.Succeeded and not state.ended:
         _succeeded(decision, state.steps[input.step], input)
     else:

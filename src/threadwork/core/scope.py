@@ -1,10 +1,10 @@
 """What expressions can read from where a step stands. Nothing is loaded until it is read."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from threadwork.core.outputs import is_assembled, members, output_of
+from threadwork.core.records import TOP
 from threadwork.core.run import Run
 from threadwork.core.state import StepRun
 from threadwork.expr.budget import Metered
@@ -57,9 +57,12 @@ class Scope(Mapping[str, Any], Metered):
 
 def find(run: Run, step: StepRun | None, name: str) -> StepRun | None:
     """The finished step that this id means here."""
-    for outer in run.lineage(step):
-        if outer.names is not None and name in outer.names:
-            return run.state.steps[outer.names[name]]
+    steps = run.state.steps
+    while step is not None:  # Its lineage, without the cost of a generator.
+        if step.names is not None and name in step.names:
+            return steps[step.names[name]]
+        outer = step.parent if step.undoes is None else step.undoes
+        step = None if outer == TOP else steps[outer]
     number = run.state.names.get(name)
     return None if number is None else run.state.steps[number]
 
@@ -86,6 +89,8 @@ def readable_output(run: Run, step: StepRun | None) -> Any:
     """An output as expressions see it: every field of one that does not exist is null."""
     if step is None:
         return ABSENT
+    if step.output is not None and not step.blob:
+        return step.output
     if is_assembled(run, step) and isinstance(run.node(step).work, Group):
         children = dict(members(run, step))
         return Lazy(lambda name: readable_output(run, children[name]), lambda: iter(children))
@@ -93,21 +98,45 @@ def readable_output(run: Run, step: StepRun | None) -> Any:
     return ABSENT if output is None else output
 
 
-def _steps(run: Run, here: StepRun | None) -> Lazy:
-    return Lazy(
-        lambda name: Lazy(partial(_of_step, run, find(run, here, name)), _STEP_FIELDS.__iter__),
-        partial(finished_names, run, here),
-    )
+class _View(Mapping[str, Any]):
+    __slots__ = ("_run", "_step")
+
+    def __init__(self, run: Run, step: StepRun | None) -> None:
+        self._run, self._step = run, step
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
-def _of_step(run: Run, step: StepRun | None, field: str) -> Any:
-    if field == "output":
-        return readable_output(run, step)
-    if field != "status":
-        raise KeyError(field)
-    if step is not None:
-        return step.phase
-    return "skipped" if run.state.outcome or not run.state.steps[0].live else "pending"
+class _Steps(_View):
+    """`steps`, from where a step stands."""
+
+    __slots__ = ()
+
+    def __getitem__(self, name: str) -> Any:
+        return _Step(self._run, find(self._run, self._step, name))
+
+    def __iter__(self) -> Iterator[str]:
+        return finished_names(self._run, self._step)
+
+
+class _Step(_View):
+    """One of `steps`, which may be yet to finish."""
+
+    __slots__ = ()
+
+    def __getitem__(self, field: str) -> Any:
+        if field == "output":
+            return readable_output(self._run, self._step)
+        if field != "status":
+            raise KeyError(field)
+        if self._step is not None:
+            return self._step.phase
+        state = self._run.state
+        return "skipped" if state.outcome or not state.steps[0].live else "pending"
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_STEP_FIELDS)
 
 
 def _input(run: Run, step: StepRun | None) -> Any:
@@ -155,7 +184,7 @@ _ROOTS: dict[str, Callable[[Run, StepRun | None], Any]] = {
     "plan": lambda run, _: {"input": run.state.input},
     "vars": lambda run, _: run.state.vars,
     "trigger": lambda run, _: run.state.trigger,
-    "steps": _steps,
+    "steps": _Steps,
     "run": _run,
     "item": _item,
     "index": lambda run, step: _iteration(run, step, Each | Repeat)[1],

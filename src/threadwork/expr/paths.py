@@ -21,23 +21,26 @@ _PLAIN = frozenset({str, int, float, bool, dict, list})
 def follow(path: Path, scope: Mapping[str, Any]) -> Any:
     """What is at the path, which may still be lazy or `ABSENT`. Raises `MissingError`."""
     value: Any = scope
-    for depth, part in enumerate(path):
-        try:
+    depth = 0
+    try:
+        for part in path:
             value = select(value, part)
-        except MissingError as error:
-            if depth == 0:
-                raise MissingError(f"{part} has no value here") from None
-            raise MissingError(f"{write_path(path[:depth])} {error}") from None
+            depth += 1
+    except MissingError as error:
+        if depth == 0:
+            raise MissingError(f"{path[0]} has no value here") from None
+        raise MissingError(f"{write_path(path[:depth])} {error}") from None
     return value
 
 
 def select(owner: Any, key: Any) -> Any:
     """A field or an item. The message of its `MissingError` follows the owner's name."""
-    if type(owner) is dict or isinstance(owner, Mapping):
-        try:
-            return owner[key]
-        except KeyError:
-            raise MissingError(f"has no field {key!r:.80}") from None
+    match owner:
+        case {}:  # Any mapping, and far quicker than `isinstance`.
+            try:
+                return owner[key]
+            except KeyError:
+                raise MissingError(f"has no field {key!r:.80}") from None
     if owner is ABSENT:
         return ABSENT
     if isinstance(owner, list) and type(key) in NUMBERS:

@@ -9,10 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from threadwork.errors import StoreError
 
+T = TypeVar("T")
 Row: TypeAlias = tuple[Any, ...]
 
 BUSY_TIMEOUT_MS = 30_000
@@ -64,19 +65,34 @@ class QueryCache(RowSource):
     def __init__(self, db: "Database") -> None:
         self._db = db
         self._answers: dict[Hashable, list[Row]] = {}
+        self._objects: dict[Hashable, Any] = {}
         self._size_bytes = 0
         self._foreign_commits = -1
 
     def all(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        if (foreign_commits := self._db.known_foreign_commits()) is None:
+        if not self._is_usable():
             return self._db.all(sql, parameters)
-        if foreign_commits != self._foreign_commits or self._size_bytes > _MAX_CACHE_BYTES:
-            self._foreign_commits = foreign_commits
-            self.clear()
         if (rows := self._answers.get(key := (sql, *parameters))) is None:
             rows = self._answers[key] = self._db.all(sql, parameters)
             self._size_bytes += _ROW_BYTES * (len(rows) + 1) + len(repr((key, rows)))
         return [*rows]
+
+    def made(self, make: Callable[[str], T], argument: str) -> T:
+        """An immutable object that `make` builds from answers of this cache, kept for as long as they are."""
+        if not self._is_usable():
+            return make(argument)
+        if (made := self._objects.get(key := (make, argument))) is None:
+            made = self._objects[key] = make(argument)
+            self._size_bytes += _ROW_BYTES
+        return made
+
+    def _is_usable(self) -> bool:
+        if (foreign_commits := self._db.known_foreign_commits()) is None:
+            return False
+        if foreign_commits != self._foreign_commits or self._size_bytes > _MAX_CACHE_BYTES:
+            self._foreign_commits = foreign_commits
+            self.clear()
+        return True
 
     def change(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         """As `Database.execute`."""
@@ -90,6 +106,7 @@ class QueryCache(RowSource):
 
     def clear(self) -> None:
         self._answers.clear()
+        self._objects.clear()
         self._size_bytes = 0
 
 

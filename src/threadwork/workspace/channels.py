@@ -69,6 +69,9 @@ class Channels:
         raise NotFoundError(f"there is no channel {reference!r}{suggestion}")
 
     def get(self, channel_id: str) -> Channel:
+        return self._db.cached.made(self._load, channel_id)
+
+    def _load(self, channel_id: str) -> Channel:
         if found := self._where("id = ?", channel_id):
             return found[0]
         raise NotFoundError(f"there is no channel {channel_id!r}")

@@ -109,6 +109,9 @@ class Members:
 
     def get(self, member_id: str) -> Member:
         """The member with this id, even one who was removed."""
+        return self._db.cached.made(self._load, member_id)
+
+    def _load(self, member_id: str) -> Member:
         row = self._db.cached.one(f"{_SELECT} AND id = ?", (self._workspace, member_id))
         if row is None:
             raise NotFoundError(f"there is no member {member_id!r}")

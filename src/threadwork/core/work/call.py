@@ -3,6 +3,7 @@
 from threadwork.core import inputs
 from threadwork.core import records as r
 from threadwork.core.decision import Behaviour, Decision, shape_output
+from threadwork.core.run import Run
 from threadwork.core.scope import Scope
 from threadwork.core.state import StepRun
 from threadwork.core.work.base import work_of
@@ -28,15 +29,15 @@ class CallBehaviour(Behaviour):
         """The action that set the alarm answers it."""
 
 
-def began(decision: Decision, step: StepRun, input: inputs.Began) -> None:
-    deadline, timeout_ms = step.deadline, decision.run.node(step).timeout_ms
+def beginning(run: Run, step: StepRun, input: inputs.Began, now: int) -> r.EffectBegan:
+    deadline, timeout_ms = step.deadline, run.nodes[step.node].timeout_ms
     if step.phase in ("requested", "parked") and timeout_ms is not None:
-        deadline = decision.now + timeout_ms
-    decision.emit(
-        r.EffectBegan(
-            decision.now, step.number, deadline, input.waiting, input.holds, input.alarm, input.event
-        )
-    )
+        deadline = now + timeout_ms
+    return r.EffectBegan(now, step.number, deadline, input.waiting, input.holds, input.alarm, input.event)
+
+
+def began(decision: Decision, step: StepRun, input: inputs.Began) -> None:
+    decision.emit(beginning(decision.run, step, input, decision.now))
     if input.event in decision.state.kept_events:
         data = decision.state.kept_events[input.event]
         decision.emit(r.EventTaken(decision.now, step.number, input.event))

@@ -70,7 +70,7 @@ class Claims:
     def settle_soon(self, call: Call, result: Result) -> None:
         """One run's results that come in a row share a job, and so a row of its journal."""
         commits, results = self._commits, self._results
-        has_room = 0 < len(results) < _RESULTS_PER_JOB and results[0][0].run is call.run
+        has_room = results and results[0][0].run is call.run and len(results) < _RESULTS_PER_JOB
         if has_room and commits.is_last_in_line(self._job):
             results.append((call, result))
             return

@@ -43,8 +43,8 @@ class StepEffect:
         workspaces: Workspaces,
         announcer: Announcer,
     ) -> None:
-        call = run.core.node(step).work
-        assert isinstance(call, Call)
+        call = run.core.nodes[step.node].work
+        assert type(call) is Call
         self._run, self._step_run = run, step
         self._dispatcher, self._workspaces, self._announcer = dispatcher, workspaces, announcer
         self.action: Action = actions()[call.action]

@@ -46,10 +46,11 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def index(db: Database, workspace_id: str, workspace_key: str, number: int, event: Event) -> None:
-    db.execute_many(
-        "INSERT INTO event_terms (term, created_at, number, kind) VALUES (?, ?, ?, ?)",
-        ((term, event.created_at, number, event.kind) for term in _terms(workspace_id, workspace_key, event)),
-    )
+    for term in _terms(workspace_id, workspace_key, event):
+        db.write(
+            "INSERT INTO event_terms (term, created_at, number, kind) VALUES (?, ?, ?, ?)",
+            (term, event.created_at, number, event.kind),
+        )
 
 
 def unindex(db: Database, workspace_id: str, workspace_key: str, number: int, event: Event) -> None:

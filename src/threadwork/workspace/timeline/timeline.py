@@ -132,7 +132,8 @@ class Timeline:
         """Signs and stores an event with no check of rights or size. `is_new` spares looking for it first."""
         mentions = [*mentions]
         all_tags = [["h", channel_id], *_attribution(speaker)]
-        all_tags += (["p", pubkey] for pubkey in dict.fromkeys(member.pubkey for member in mentions))
+        if mentions:
+            all_tags += (["p", pubkey] for pubkey in dict.fromkeys(member.pubkey for member in mentions))
         root = None
         if reply_to is not None:
             parent = self.get_in(channel_id, reply_to)
@@ -145,7 +146,8 @@ class Timeline:
         if not is_new and speaker.unique and (stored := self._find(event.id)) is not None:
             return stored
         entry = self._store(event, channel_id, speaker, root, now_ms, pieces)
-        self._wake(entry, mentions)
+        if mentions:
+            self._wake(entry, mentions)
         return entry
 
     def accept(self, member: Member, event: Event, now_ms: int, *, depth: int = 0) -> Entry | None:
