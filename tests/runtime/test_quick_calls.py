@@ -12,9 +12,15 @@ COUNT = 6
 
 
 async def run_each(open_driver, function):
-    """The steps of a loop whose calls all start in one commit."""
-    driver = await open_driver(skill("each")(function))
+    """The results of calls that all start in one commit, once their skill has shown itself quick."""
+
+    @skill
+    async def each(number: int):
+        return None if number < 0 else await function(number)
+
+    driver = await open_driver(each)
     run = await driver.run(
+        {"id": "quick", "action": "run_skill", "skill": "each", "with": {"number": -1}},
         {
             "id": "loop",
             "for_each": f"{{{{ {[*range(COUNT)]} }}}}",

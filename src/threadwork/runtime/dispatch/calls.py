@@ -60,6 +60,8 @@ class Calls:
         self._line: deque[_Launch] | None = None
         """The calls that have no task yet. None is left after a turn of the event loop."""
         self._variables = copy_context()
+        self._quick: set[str] = set()
+        """The skills whose last call at the head of a line ended without having to wait."""
 
     def __len__(self) -> int:
         return len(self._tasks) + len(self._line or ())
@@ -116,24 +118,26 @@ class Calls:
                 log.warning("the skill '%s' failed to close: %s", skill.name, type(error).__name__)
 
     def _start(self, launch: _Launch) -> None:
-        """A task costs more than a quick call, so the calls of one commit line up behind the first."""
+        """A task costs more than a quick call, so those of one commit line up behind its first call."""
         if launch.skill.reads_context:
             launch.context = self._context(launch.call, launch.secrets)
         launch.call.is_running = True
-        if self._line is not None:
+        if self._line is None:
+            self._line, self._variables = deque(), copy_context()
+            self._give_task(launch, self._line)
+            self._loop.call_soon(self._disperse)
+        elif launch.call.skill in self._quick:
             self._line.append(launch)
-            return
-        self._line, self._variables = deque(), copy_context()
-        self._give_task(launch, self._line)
-        self._loop.call_soon(self._disperse)
+        else:
+            self._give_task(launch, None)
 
     def _disperse(self) -> None:
         """Those still in line get a task each: the call ahead of them has to wait, or left its mark."""
         line, self._line = self._line, None
         while line:
-            self._give_task(line.popleft(), deque())
+            self._give_task(line.popleft(), None)
 
-    def _give_task(self, launch: _Launch, line: deque[_Launch]) -> None:
+    def _give_task(self, launch: _Launch, line: deque[_Launch] | None) -> None:
         current = [launch]
         # A callback, because a task that is cancelled before it has begun runs none of its code.
         cut_short = partial(self._cut_short, current)
@@ -147,7 +151,7 @@ class Calls:
         task.add_done_callback(cut_short)
 
     async def _make_each(
-        self, current: list[_Launch], line: deque[_Launch], cut_short: Callable[..., None]
+        self, current: list[_Launch], line: deque[_Launch] | None, cut_short: Callable[..., None]
     ) -> None:
         """A result is posted from here, a turn of the event loop sooner than a callback could."""
         launch, tasks = current[0], self._tasks
@@ -163,10 +167,12 @@ class Calls:
                 result = _failure(call, secrets, error)
             # The next call must not meet this one's context variables, cancellation or state kept by task.
             goes_on = line and not task.cancelling() and _holders(task) == holders and _are_set(variables)
+            if line is not None:
+                (self._quick.add if line is self._line else self._quick.discard)(call.skill)
             del tasks[call.lease]
             call.is_running = False
             call.on_result(call, result)
-            if not goes_on:
+            if not line or not goes_on:
                 break
             launch = current[0] = line.popleft()
             tasks[launch.call.lease] = task
