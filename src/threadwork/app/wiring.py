@@ -258,7 +258,7 @@ class Runtime:
             part.register(hooks)
         hooks.before_batch += [self.clock_watch.mark, self.workers.stay_registered]
         hooks.end_of_job += [
-            partial(self.dispatcher.flush, ends_job=True),
+            self.dispatcher.end_job,
             self.task_queue.renew_allowance,
             self.runs.trim,
         ]

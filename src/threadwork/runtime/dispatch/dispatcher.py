@@ -59,19 +59,23 @@ class Dispatcher:
             self._allowance.left = max(self._allowance.left, self._commits.tuning.work_per_job / 4)
             self.apply(run, inputs.Tick())
 
-    def flush(self, *, ends_job: bool = False) -> None:
-        """Follows every consequence, and saves the runs."""
+    def end_job(self) -> None:
+        self.flush()
         follow_ups = self._hooks.follow_ups
-        while self._changed or (ends_job and follow_ups):
-            if not self._changed:
-                follow_ups.popleft()()
+        while follow_ups:
+            follow_ups.popleft()()
+            self.react()
+            self.flush()
+        self._allowance.left = self._commits.tuning.work_per_job
+
+    def flush(self) -> None:
+        """Follows every consequence, and saves the runs."""
+        while self._changed:
             if self._agenda:
                 self.react()
             changed, self._changed = self._changed, {}
             for run in changed.values():
                 self.save(run)
-        if ends_job:
-            self._allowance.left = self._commits.tuning.work_per_job
 
     def save(self, run: LiveRun, *, exact_wake: bool = False) -> None:
         status, wake_at = run.status, run.wake_at

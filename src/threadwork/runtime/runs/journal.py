@@ -71,21 +71,19 @@ class Journal:
 
     def append(self, chain: Chain, records: Sequence[Any]) -> tuple[int, list[tuple[StepFinished, str]]]:
         """Moves the chain on. Returns the bytes stored inline, and the outputs that became blobs."""
-        lines, digests, outputs, set_aside = [], [], [], []
-        for record in records:
-            line, digest = b"", NO_DATA
-            data = getattr(record, "data", None)
-            if data is not None and data != {}:
-                set_aside.append((record, data))
-                record.data, line = None, _encoder.encode(data)
-                digest = sha256(chain.salt + line).digest()
-                if len(line) > self._inline_bytes:
-                    self._blobs.put(chain.run, blob := digest.hex(), line)
-                    line = f"@{blob}".encode()
-                    if isinstance(record, StepFinished):
-                        outputs.append((record, blob))
-            lines.append(line)
-            digests.append(digest)
+        count, outputs, set_aside = len(records), [], []
+        lines, digests = [b""] * count, [NO_DATA] * count
+        for at, record in enumerate(records):
+            if (data := getattr(record, "data", None)) is None or data == {}:
+                continue
+            set_aside.append((record, data))
+            record.data, lines[at] = None, _encoder.encode(data)
+            digests[at] = sha256(chain.salt + lines[at]).digest()
+            if len(lines[at]) > self._inline_bytes:
+                self._blobs.put(chain.run, blob := digests[at].hex(), lines[at])
+                lines[at] = f"@{blob}".encode()
+                if isinstance(record, StepFinished):
+                    outputs.append((record, blob))
         headers, all_data = _encoder.encode_lines(records), b"\n".join(lines)
         for record, data in set_aside:
             record.data = data
@@ -94,7 +92,7 @@ class Journal:
             "INSERT INTO journal (run, position, head, records, data) VALUES (?, ?, ?, ?, ?)",
             (chain.number, chain.length, chain.head, headers, all_data),
         )
-        chain.length += len(records)
+        chain.length += count
         return len(headers) + len(all_data), outputs
 
     def read_on(self, chain: Chain) -> list[StoredRecord]:
