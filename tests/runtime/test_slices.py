@@ -1,5 +1,6 @@
 """No run holds the event loop: work is counted, and cut into jobs."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,6 +9,8 @@ from driving import undo, work
 from threadwork import skill
 from threadwork.core.records import RunBegan
 from threadwork.core.run import Run
+from threadwork.errors import InvalidError
+from threadwork.expr.budget import STEP, Budget
 from threadwork.runtime.seams import Tuning
 from threadwork.store.blobs import Blobs
 
@@ -145,6 +148,158 @@ async def test_a_costly_filter_is_a_miss_and_the_message_is_posted(driver):
         await driver.session.channels.post("general", "a" * length)
         await driver.world.settle()
         assert driver.script.calls == ["a"] * (length == 30)
+
+
+@pytest.fixture
+async def held(monkeypatch):
+    """The operations of expressions in each turn of the event loop that had any."""
+    turns, spend, loop, is_counting = [], Budget.spend, asyncio.get_running_loop(), []
+
+    def counting(budget, cost):
+        if not is_counting:
+            is_counting.append(loop.call_soon(is_counting.clear))
+            turns.append(0)
+        turns[-1] += cost / STEP
+        spend(budget, cost)
+
+    monkeypatch.setattr(Budget, "spend", counting)
+    return turns
+
+
+XS = [*range(200)]
+
+
+def assert_sliced(held):
+    assert max(held) < 70_000 < sum(held) / 2
+
+
+def pass_time(driver, duration_ms):
+    clock = driver.world.clock
+    clock.ring_next(clock.now() + duration_ms)
+
+
+async def until_put_off(driver):
+    async with asyncio.timeout(30):
+        while driver.world.runtime.commits.evaluator.idle:
+            await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"idempotency_key": "k"}, {"resources": ["r"]}, {"idempotency_key": "k", "if": f"{SQUARE} == 0"}],
+)
+async def test_the_arguments_of_a_step_that_queues_are_sliced(driver, held, keys):
+    await driver.publish(work("a", name="n{{ " + SQUARE + " }}", **keys), **TAKES_LIST)
+    assert (await driver.status(await driver.start(xs=XS)), driver.script.calls) == ("succeeded", ["n0"])
+    assert_sliced(held)
+
+
+async def publish_machine(driver, *transitions):
+    states = {"open": {"transitions": [*transitions]}, "yes": {}, "no": {}}
+    machine = {"name": "flow", "type": "state-machine", "states": states, **TAKES_LIST}
+    await driver.session.workflows.publish(json.dumps(machine))
+
+
+async def test_a_transition_is_sliced_and_each_run_gets_its_own_answer(driver, held):
+    await publish_machine(
+        driver,
+        {"event": "auto", "condition": f"{SQUARE} == 1", "target": "yes"},
+        {"event": "auto", "condition": f"{SQUARE} == 0", "target": "no"},
+    )
+    lists = XS, [*XS, 1000], XS
+    runs = await asyncio.gather(*(driver.session.runs.start("flow", {"xs": xs}) for xs in lists))
+    await driver.world.settle()
+    assert [(await driver.show(run.id)).state for run in runs] == ["no", "yes", "no"]
+    assert len((await driver.session.runs.find()).items) == 3
+    assert_sliced(held)
+
+
+async def test_an_event_that_waits_for_its_condition_is_not_overtaken(driver, held):
+    await publish_machine(
+        driver,
+        {"event": "go", "condition": f"1 / ({SQUARE} + event.data.n) == 1", "target": "yes"},
+        {"event": "stop", "target": "no"},
+        {"after": "1m", "target": "no"},
+    )
+    run = await driver.start(xs=XS)
+    with pytest.raises(InvalidError, match="cannot be judged"):
+        await driver.session.runs.send(run, "go", {"n": 0})
+    going = asyncio.create_task(driver.session.runs.send(run, "go", {"n": 1}))
+    await until_put_off(driver)
+    stopping = asyncio.create_task(driver.session.runs.send(run, "stop"))
+    pass_time(driver, 120_000)
+    await asyncio.gather(going, stopping, return_exceptions=True)
+    assert (await driver.show(run)).state == "yes"
+    assert_sliced(held)
+
+
+async def test_the_values_on_an_edge_are_sliced(driver, held):
+    ref = {"ref": SQUARE.replace("input.", "plan.input.") + " + 7"}
+    said = {"id": "say", "type": "send_message", "sendMessage": {"text": "hi"}}
+    graph = {
+        "entry": {"nodeId": "say"},
+        "nodes": [said, {"id": "done", "type": "end", "end": {"outcome": "succeeded"}}],
+        "edges": [
+            {"source": {"nodeId": "say", "port": "completed"}, "target": {"nodeId": "done"}}
+            | {"bindings": {"n": ref}}
+        ],
+    }
+    plan = {
+        "apiVersion": "loop.plan/v1",
+        "kind": "PlanVersion",
+        "name": "flow",
+        "output": {"n": "number"},
+        "graph": graph,
+        **TAKES_LIST,
+    }
+    await driver.session.workflows.publish(json.dumps(plan))
+    assert (await driver.show(await driver.start(xs=XS))).output == {"n": 7}
+    assert_sliced(held)
+
+
+@pytest.mark.parametrize("then", ["nothing", "timeout", "shutdown"])
+async def test_a_pick_is_sliced_and_the_result_that_waits_for_it_is_kept(open_driver, held, then):
+    calls = []
+
+    @skill
+    async def rows():
+        calls.append(1)
+        return {"rows": [{"xs": XS}] * 200}
+
+    driver = await open_driver(rows)
+    step = {"id": "a", "action": "run_skill", "skill": "rows", "repeatable": False, "timeout": "1m"}
+    await driver.publish(step | {"output": {"last": "$.rows[*].xs[?@ > 198]"}})
+    run = await driver.session.runs.start("flow")
+    await until_put_off(driver)
+    if then == "timeout":
+        pass_time(driver, 120_000)
+    elif then == "shutdown":
+        await driver.world.runtime.lifecycle.close(0)
+        await driver.world.restart()
+    await driver.world.settle()
+    assert ((await driver.show(run.id)).steps[0].output, calls) == ({"last": [199] * 200}, [1])
+    assert_sliced(held)
+
+
+LETTERS = "trigger.text.split('')"
+PAIRS = f"{LETTERS}.filter(x, {LETTERS}.all(y, x == y)).size()"
+
+
+async def test_a_trigger_is_sliced_and_starts_one_run(driver, held):
+    trigger = {"on": "message_posted", "filter": f"{PAIRS} > 0", "input": {"n": "{{ " + PAIRS + " }}"}}
+    step = work("a", name="n{{ input.n }}")
+    await driver.publish(step, trigger=trigger, input={"n": "number"}, title="t{{ " + PAIRS + " }}")
+    await driver.session.channels.post("general", "a" * 130)
+    await driver.world.settle()
+    assert driver.script.calls == ["n130"]
+    assert [run.title for run in (await driver.session.runs.find()).items] == ["t130"]
+    assert_sliced(held)
+
+
+async def test_a_long_expression_that_reads_what_each_try_makes_anew_ends(driver):
+    await driver.publish(work("a"), title="{{ string(" + SQUARE + ") + run.id }}", **TAKES_LIST)
+    run = await driver.show(await driver.start(xs=[*range(90)]))
+    assert (run.status, run.title) == ("succeeded", f"0{run.id}")
 
 
 @pytest.fixture

@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from threadwork.core.run import Run
 from threadwork.core.scope import Scope
 from threadwork.core.state import StepRun
 from threadwork.expr import syntax
 from threadwork.expr.evaluation import evaluate, read
-from threadwork.expr.parser import parse_stored
+from threadwork.expr.reads import paths_in
 from threadwork.plan.graph import Call, Each, Group, Node, Repeat
-from threadwork.plan.values import Constant, Expression, ListValue, MapValue, Path, Template, Value
+from threadwork.plan.values import Constant, Expression, ListValue, MapValue, Template, Value
 
 
 def arguments_of(run: Run, step: StepRun) -> Any:
@@ -25,7 +23,7 @@ def arguments_of(run: Run, step: StepRun) -> Any:
         return {name: evaluate(value, scope) for name, value in node.work.arguments.items()}
     inside = [*_inside(run, node)]
     own = {("steps", each.id) for each in inside}
-    paths = {path for path in _paths([node.work, inside]) if path[:2] not in own}
+    paths = {path for path in paths_in([node.work, inside]) if path[:2] not in own}
     works = (each.work for each in inside if isinstance(each.work, Call))
     calls = [(work.action, work.subject, _written(MapValue(dict(work.arguments)))) for work in works]
     return calls, {syntax.write_path(path): read(path, scope) for path in paths}
@@ -52,16 +50,3 @@ def _inside(run: Run, node: Node) -> Iterator[Node]:
     for at in direct:
         yield run.program.nodes[at]
         yield from _inside(run, run.program.nodes[at])
-
-
-def _paths(part: object) -> Iterator[Path]:
-    """Of every expression in this part of a plan."""
-    if isinstance(part, Expression):
-        yield from [part.path] if part.path else _paths(parse_stored(part.cel))
-    elif isinstance(part, syntax.Node) and part.kind == "path":
-        yield tuple(part.value)
-    if isinstance(part, msgspec.Struct):
-        part = msgspec.structs.astuple(part)
-    if isinstance(part, dict | list | tuple):
-        for each in part.values() if isinstance(part, dict) else part:
-            yield from _paths(each)

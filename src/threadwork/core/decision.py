@@ -25,7 +25,7 @@ from threadwork.core.scope import Scope
 from threadwork.core.state import Problem, StepRun
 from threadwork.core.statuses import EFFECT_PHASES, RunOutcome, StepOutcome
 from threadwork.errors import InvalidError
-from threadwork.expr.budget import Metered
+from threadwork.expr.budget import PATIENCE, Patience
 from threadwork.expr.evaluation import EvaluationError, evaluate, holds
 from threadwork.expr.jsonpath import pick
 from threadwork.plan.graph import COMPLETED, REJECTED, TIMEOUT, Call, Node
@@ -132,6 +132,7 @@ class Decision:
         run = self.run
         if run.paused is None:
             own = _PausingDecision(run, self.now, self._behaviours, self._top_ended)
+            own.patience = PATIENCE.get()
             run.paused = own, greenlet(partial(own.guarded, step, Decision._take_turn))
         own, stack = run.paused
         run.paused, run.starting, own.now, stack.parent = None, own, self.now, getcurrent()
@@ -357,10 +358,13 @@ class Decision:
 class _PausingDecision(Decision):
     """Takes one turn, on a stack of its own."""
 
-    __slots__ = ()
+    __slots__ = ("patience",)
+    patience: Patience | None
 
     def charged(self, cost: int) -> None:
-        if self.run.allowance.left <= 0 and not self.records:
+        if self.records:  # It cannot pause any more. A stack begins with no context variables.
+            PATIENCE.set(self.patience)
+        elif self.run.allowance.left <= 0:
             from greenlet import getcurrent
 
             parent = getcurrent().parent
@@ -368,10 +372,10 @@ class _PausingDecision(Decision):
             parent.switch()
 
 
-def shape_output(node: Node, result: Any, meter: Metered | None = None) -> Any:
+def shape_output(node: Node, result: Any, scope: Scope | None = None) -> Any:
     """Picks and checks what the step's `output` key declares. Raises `InvalidError`."""
     if node.picks:
-        result = {name: pick(query, result, meter) for name, query in node.picks.items()}
+        result = {name: pick(query, result, scope) for name, query in node.picks.items()}
     if node.output:
         result = conform_fields(node.output, result, "output", allow_extra=True)
     return result

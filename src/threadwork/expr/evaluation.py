@@ -2,15 +2,17 @@
 
 import html
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from threadwork.expr.budget import Budget, OverBudgetError
+from threadwork.expr.budget import LIMIT, Budget, LongError, OverBudgetError
 from threadwork.expr.data import EvaluationError, MissingError, as_json, as_text, is_json, json_text, kind_of
 from threadwork.expr.filters import FILTERS
 from threadwork.expr.interpreter import Interpreter
+from threadwork.expr.long_evaluations import long_result
 from threadwork.expr.parser import parse_stored
 from threadwork.expr.paths import ABSENT, follow, settled
+from threadwork.expr.reads import paths_in
 from threadwork.plan.values import Constant, Expression, ListValue, Path, Template, Value
 
 __all__ = ["ABSENT", "EvaluationError", "evaluate", "holds", "read"]
@@ -21,12 +23,36 @@ _tree = lru_cache(maxsize=4096)(parse_stored)
 
 def evaluate(value: Value, scope: Mapping[str, Any]) -> Any:
     """Plain JSON data, which may share its parts with the plan and the scope. Raises `EvaluationError`."""
-    return value.value if isinstance(value, Constant) else _evaluate(value, scope, Budget(scope))
+    if isinstance(value, Constant):
+        return value.value
+    try:
+        return _evaluate(value, scope, Budget(scope, None, value))
+    except LongError as error:
+        return long_result(error, value, partial(_reads, value, scope), partial(_evaluate, value), scope)
 
 
 def holds(value: Value, scope: Mapping[str, Any], limit: int | None = None) -> bool:
     """Whether a condition is true. Raises `EvaluationError` unless it is true or false."""
-    budget = Budget(scope, limit)
+    try:
+        return _holds(value, scope, Budget(scope, limit, value))
+    except LongError as error:
+        reads = partial(_reads, value, scope)
+        return bool(long_result(error, value, reads, partial(_holds, value), scope, limit or LIMIT))
+
+
+def _reads(value: Value, scope: Mapping[str, Any]) -> list[Any]:
+    """All that its result depends on."""
+    found: list[Any] = []
+    for path in dict.fromkeys(paths_in(value)):
+        try:
+            place = follow(path, scope)
+            found.append([place is ABSENT, settled(place)])
+        except MissingError as error:
+            found.append(str(error))
+    return found
+
+
+def _holds(value: Value, scope: Mapping[str, Any], budget: Budget) -> bool:
     result = (
         _required(value, scope, budget) if isinstance(value, Expression) else _evaluate(value, scope, budget)
     )

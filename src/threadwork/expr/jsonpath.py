@@ -1,10 +1,12 @@
 """JSONPath (RFC 9535), with which a step's `output` picks fields from its result."""
 
-from functools import lru_cache
+from collections.abc import Mapping
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from threadwork.expr.budget import Budget, Metered, OverBudgetError
+from threadwork.expr.budget import Budget, LongError, OverBudgetError
 from threadwork.expr.data import EvaluationError, as_json
+from threadwork.expr.long_evaluations import long_result
 from threadwork.expr.names import ExpressionError
 from threadwork.expr.parser import MAX_BYTES
 
@@ -31,8 +33,16 @@ def check_query(text: str) -> None:
         raise ExpressionError("limit", "this JSONPath query is nested too deeply") from None
 
 
-def pick(query: str, value: Any, meter: Metered | None = None) -> Any:
+def pick(query: str, value: Any, scope: Mapping[str, Any] | None = None) -> Any:
     """The one value that a query of names and indexes leads to; for any other query, the list of matches."""
+    try:
+        return _pick(query, value, scope, Budget(scope, None, query))
+    except LongError as error:
+        compute = partial(_pick, query, value)
+        return long_result(error, query, lambda: value, compute, {} if scope is None else scope)
+
+
+def _pick(query: str, value: Any, _: object, budget: Budget) -> Any:
     from jsonpath_rfc9535 import JSONPathError
 
     from threadwork.expr.metered_query import compile_metered
@@ -40,7 +50,6 @@ def pick(query: str, value: Any, meter: Metered | None = None) -> Any:
     compiled = _compiled(query)
     try:
         if not compiled.singular_query():
-            budget = Budget(meter)
             return [as_json(node.value, budget) for node in compile_metered(query, budget).finditer(value)]
         found = compiled.find_one(value)
     except OverBudgetError:

@@ -5,6 +5,7 @@ process never sees what is uncommitted, and the inputs that arrive during one sy
 
 A job that fails is rolled back to a savepoint. Jobs that seldom fail, as the engine's own, go without one:
 if one does, the batch is rolled back and run again with them. So a job may run twice, and commits once.
+One that meets a long expression is rolled back too, and runs again when the `Evaluator` has the result.
 
 If the connection is lost during a commit, nothing else runs until the database says whether it was made.
 """
@@ -24,8 +25,11 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from threadwork.errors import StoreError
+from threadwork.expr.budget import PATIENCE
+from threadwork.expr.long_evaluations import PutOff
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import Clock
+from threadwork.runtime.evaluator import Evaluator
 from threadwork.runtime.seams import Seams
 from threadwork.store.database import BUSY_TIMEOUT_MS, CommitInDoubtError, Database
 
@@ -34,6 +38,8 @@ T = TypeVar("T")
 MAX_QUEUED_JOBS = 10_000
 """Past this, `submit` waits. The engine's own jobs are bounded by the running calls."""
 _RESOLVE_SECONDS = 0.25
+_WARY_MS = 60_000
+"""After a job is put off, all have savepoints: a batch's rollback drops other runs' paused turns."""
 
 log = logging.getLogger("threadwork")
 
@@ -52,6 +58,12 @@ class _Job(msgspec.Struct):
     work: Callable[[], Any]
     answer: "asyncio.Future[Any] | None"
     has_savepoint: bool
+    at_ms: int | None = None
+    """Of one that was put off: when it first ran, so that what came in time stays in time."""
+
+
+def _nothing() -> None:
+    pass
 
 
 class CommitLoop:
@@ -62,11 +74,13 @@ class CommitLoop:
         self._loop = seams.scheduler or asyncio.get_running_loop()
         self._context = copy_context()
         """Or whoever posts a batch's first job would pass their context variables to all that it starts."""
+        self.evaluator = Evaluator(self._loop, seams.tuning.work_per_job // 2, self.after_commit)
+        self._context.run(PATIENCE.set, self.evaluator.evaluations)
         self._jobs: deque[_Job] = deque()
         self._room = asyncio.Event()
         self._scheduled: asyncio.Handle | None = None
         self._busy_since: float | None = None
-        self._retrying = 0
+        self._retrying = self._wary_until_ms = 0
         self._in_doubt: list[_Job] = []
         self.closed = False
         self.tuning = seams.tuning
@@ -82,7 +96,7 @@ class CommitLoop:
 
     @property
     def idle(self) -> bool:
-        return not self._jobs and not self._retrying and not self._in_doubt
+        return not self._jobs and not self._retrying and not self._in_doubt and self.evaluator.idle
 
     @property
     def is_sure(self) -> bool:
@@ -129,6 +143,7 @@ class CommitLoop:
                 self._loop.call_soon(self._unless_closed, callback)
 
     def close(self) -> None:
+        self.evaluator.close()
         self.closed = True
         self._unschedule()
         self._fail([*self._in_doubt, *self._jobs], StoreError("the engine is closed"))
@@ -178,6 +193,10 @@ class CommitLoop:
             self._unschedule()
             self._in_doubt = taken
             self._resolve(doubt, outcomes)
+        except PutOff as put_off:
+            # Begun now, because the second try may have to repeat a paused turn before it gets there.
+            self._wait_for(put_off, _nothing)
+            self._run_again(taken)
         except Exception as error:
             # A job without a savepoint has failed, or may have: a write can fail later than its job.
             if not all(job.has_savepoint for job in taken):
@@ -215,7 +234,7 @@ class CommitLoop:
     def _run_again(self, jobs: list[_Job]) -> None:
         """Those in line get a savepoint too, or each failure among them would cost another batch."""
         self._roll_back()
-        self._jobs.extend([_Job(job.work, job.answer, True) for job in jobs + self._take_all()])
+        self._jobs.extend([_Job(job.work, job.answer, True, job.at_ms) for job in jobs + self._take_all()])
 
     def _take_all(self) -> list[_Job]:
         return [self._jobs.popleft() for _ in range(len(self._jobs))]
@@ -241,15 +260,22 @@ class CommitLoop:
             prepare()
         outcomes = []
         deadline = time.monotonic() + self.tuning.batch_seconds
-        while self._jobs and (not taken or time.monotonic() < deadline):
-            job = self._jobs.popleft()
-            if job.answer is None or not job.answer.cancelled():
-                taken.append(job)
-                outcomes.append(self._run_job(job))
+        is_wary = self._wary_until_ms and self.clock.now() < self._wary_until_ms
+        self.evaluator.evaluations.is_open = True
+        try:
+            while self._jobs and (not taken or time.monotonic() < deadline):
+                job = self._jobs.popleft()
+                if job.answer is None or not job.answer.cancelled():
+                    if is_wary:
+                        job.has_savepoint = True
+                    taken.append(job)
+                    outcomes.append(self._run_job(job))
+        finally:
+            self.evaluator.evaluations.is_open = False
         return outcomes
 
     def _run_job(self, job: _Job) -> tuple[Any, Exception | None]:
-        self.now = self.clock.now()
+        self.now = job.at_ms or self.clock.now()
         if not job.has_savepoint:
             value = job.work()
             for finish in self._points.end_of_job:
@@ -268,7 +294,23 @@ class CommitLoop:
             self._db.roll_back_to("job")
             self._take_back(*marks)
             return None, error
+        except PutOff as put_off:
+            job.at_ms = self.now
+            self._db.roll_back_to("job")
+            self._take_back(*marks)
+            # At once, so that the next job finds the run waiting. This batch's commit does not concern it.
+            self._wait_for(put_off, partial(self._resume, msgspec.structs.replace(job)))
+            job.work, job.answer = _nothing, None
+            return None, None
         return value, None
+
+    def _wait_for(self, put_off: PutOff, resume: Callable[[], object]) -> None:
+        self._wary_until_ms = self.clock.now() + _WARY_MS
+        self.evaluator.when_done(put_off.evaluation, resume)
+
+    def _resume(self, job: _Job) -> None:
+        self._jobs.appendleft(job)
+        self._schedule()
 
     def _roll_back(self) -> None:
         if not self.closed:  # Or the database is too.

@@ -16,6 +16,7 @@ from threadwork.runtime.workers import Workers
 _POLL_SECONDS, _CLUSTER_POLL_SECONDS = 0.1, 0.05
 """How soon another process's commit is noticed. Waking up to look is most of what an idle process does."""
 _PATROL_SECONDS = 0.5
+_EVALUATION_SECONDS = 20
 
 
 class Lifecycle:
@@ -93,6 +94,11 @@ class Lifecycle:
             self._calls.interrupt()
             await self._calls.wait(self._commits.tuning.stop_seconds)
         await self._orphans.finish()
+        # A call's result may be waiting for a long expression, and would count as lost.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_EVALUATION_SECONDS):
+                while not await self._commits.submit(lambda: self._commits.evaluator.idle):
+                    await asyncio.sleep(_POLL_SECONDS)
         await self._commits.submit(self._workers.retire)
 
     async def _poll(self) -> None:

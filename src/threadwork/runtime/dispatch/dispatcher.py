@@ -43,6 +43,7 @@ class Dispatcher:
 
     def catch_up(self, run: LiveRun) -> None:
         """Does what is overdue, so that no act gets ahead of a timeout that nobody was there to fire."""
+        self._commits.evaluator.wait_for_run(run.id)
         self._workers.reap()
         self._touch(run)
         now = self._commits.now
