@@ -228,3 +228,36 @@ async def test_an_engine_keeps_skills_in_its_process_and_logs_one_that_blocks(tm
             assert (await run.show()).steps[0].output == {"value": [True, psutil.Process().pid]}
     finally:
         logging.getLogger("threadwork").removeHandler(handler)
+
+
+async def test_a_skill_can_end_the_processes_that_it_forks(site):
+    await site.open("""
+    import multiprocessing
+
+    @skill
+    def forking():
+        sleeper = multiprocessing.Process(target=time.sleep, args=(60,))
+        sleeper.start()
+        sleeper.terminate()
+        sleeper.join(10)
+        with multiprocessing.Pool(2) as pool:
+            return [sleeper.exitcode, *pool.map(abs, [-1, -2])]
+    """)
+    assert await site.output("forking") == {"value": [-signal.SIGTERM, 1, 2]}
+
+
+async def test_what_a_skill_wrote_to_an_open_file_is_there_once_when_its_process_ends(site):
+    skills = """
+    ledger, later = open("ledger", "a"), []
+    print(0, "imported", file=ledger)
+
+    @skill
+    def enter():
+        later.append(open("later", "a"))
+        for file in (ledger, *later):
+            print(0, "called", file=file)
+    """
+    await site.open(skills, "executor.idle_seconds = 1")
+    await site.output("enter")
+    assert site.notes("ledger", 2) == [(0, "imported"), (0, "called")]
+    assert site.notes("later") == [(0, "called")]

@@ -7,6 +7,7 @@ import asyncio
 import atexit
 import fcntl
 import gc
+import io
 import logging
 import mmap
 import os
@@ -18,6 +19,7 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
@@ -36,6 +38,7 @@ from threadwork.skills.remote.processes.exits import describe_exit, kill_group
 from threadwork.skills.remote.processes.pipes import BlockingPipe, LogForwarder
 
 _MEMORY_CHECK_SECONDS = 0.1
+_STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 
 
 class _Forked(NamedTuple):
@@ -49,6 +52,7 @@ class _ForkServer:
         self._skills: dict[str, Skill] = {}
         self._children: dict[int, _Forked] = {}
         self._too_large: set[int] = set()
+        self._files: list[io.IOBase] = []
         self._logs = LogForwarder(pipe)
         self._wakeup = socket.socketpair()
         if load.forward_logs:
@@ -73,6 +77,8 @@ class _ForkServer:
             end.setblocking(False)
         signal.set_wakeup_fd(self._wakeup[1].fileno(), warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, _ignore)
+        self._files = _buffered_files()
+        _flush(self._files)  # Or each child would write again what the import has.
         gc.freeze()  # Or each child's collector would write to, and so copy, all that is imported.
         most_bytes = psutil.Process().memory_info().rss + self._load.memory_limit_bytes
         try:
@@ -90,6 +96,9 @@ class _ForkServer:
                 kill_group(pid)
             for pid in self._children:
                 os.waitpid(pid, 0)
+
+    def flush(self) -> None:
+        _flush(self._files)
 
     def _import(self) -> dict[str, Skill]:
         if not self._skills:
@@ -128,6 +137,7 @@ class _ForkServer:
     def _become_child(self, skill: str, ends: list[socket.socket], begun: memoryview) -> NoReturn:
         try:
             os.setpgid(0, 0)
+            _ignore_stop_signals()
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             for inherited in (self._pipe.socket, self._descriptors, *self._wakeup):
@@ -143,6 +153,7 @@ class _ForkServer:
             self._logs.use(child.pipe)
             asyncio.new_event_loop().run_until_complete(child.serve(lambda: self._import()[skill]))
             atexit._run_exitfuncs()
+            _flush([*self._files, *_buffered_files()])
         except BaseException:
             traceback.print_exc()
             os._exit(1)
@@ -207,14 +218,46 @@ def _ignore(*_: object) -> None:
     """Unlike `SIG_IGN`, it is not passed on to the programs that a skill starts."""
 
 
+def _ignore_stop_signals() -> None:
+    """A service manager signals every process at once, and the engine still has calls to drain."""
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
+            signal.signal(number, _ignore)
+
+
+def _heed_stop_signals() -> None:
+    """In a fork. `multiprocessing` ends its workers with a signal, and waits for them."""
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) is _ignore:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+def _buffered_files() -> list[io.IOBase]:
+    """Without those that are frozen."""
+    kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
+    return [each for each in gc.get_objects() if issubclass(type(each), kinds)]
+
+
+def _flush(files: list[io.IOBase]) -> None:
+    """These processes end without the interpreter's own clean-up."""
+    for file in files:
+        with suppress(OSError, ValueError):
+            file.flush()
+
+
 def main() -> None:
     control, descriptors = (socket.socket(fileno=int(each)) for each in sys.argv[1:])
     control.set_inheritable(False)
     descriptors.set_inheritable(False)
     sys.stdout, engine = sys.stderr, os.getppid()
-    # A service manager signals every process at once, and the engine still has calls to drain.
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, _ignore)
+    _ignore_stop_signals()
+    # They are blocked meanwhile, because Python forgets a signal that reaches a fork as it begins.
+    os.register_at_fork(
+        before=partial(signal.pthread_sigmask, signal.SIG_BLOCK, _STOP_SIGNALS),
+        after_in_parent=partial(signal.pthread_sigmask, signal.SIG_UNBLOCK, _STOP_SIGNALS),
+        after_in_child=_heed_stop_signals,
+    )
     pipe = BlockingPipe(control)
     if (load := next(pipe.frames(), None)) is None:
         return
@@ -227,6 +270,7 @@ def main() -> None:
     pipe.send(loaded)
     server.serve()
     atexit._run_exitfuncs()
+    server.flush()
     kill_group(os.getpid())  # With the threads and programs that the import started.
 
 
