@@ -233,6 +233,18 @@ async def test_an_event_that_waits_for_its_condition_is_not_overtaken(driver, he
     assert_sliced(held)
 
 
+async def test_a_step_that_is_paused_reads_the_event_that_set_it_off(driver, held):
+    action = work("a", name="n{{ " + SQUARE + " }}{{ event.data.n }}")
+    ends = [{"event": end, "target": end} for end in ("yes", "no")]
+    await publish_machine(driver, {"event": "add", "action": action}, *ends)
+    run = await driver.start(xs=XS)
+    for n in (1, 2):
+        await driver.session.runs.send(run, "add", {"n": n})
+    await driver.world.settle()
+    assert driver.script.calls == ["n01", "n02"]
+    assert_sliced(held)
+
+
 async def test_the_values_on_an_edge_are_sliced(driver, held):
     ref = {"ref": SQUARE.replace("input.", "plan.input.") + " + 7"}
     said = {"id": "say", "type": "send_message", "sendMessage": {"text": "hi"}}

@@ -122,7 +122,7 @@ class Decision:
     def charged(self, cost: int) -> None:
         """While an expression is evaluated within a turn."""
         self._turn_cost += cost
-        if self._turn_cost > LONG_START and len(self.records) == self._turn_mark:
+        if self._turn_cost > LONG_START and len(self.records) == self._turn_mark and not self.run.is_hurried:
             raise _LongTurnError
 
     def _take_turn_slowly(self, step: StepRun) -> None:

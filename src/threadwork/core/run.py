@@ -18,8 +18,8 @@ class Starter(Protocol):
 
 class Run:
     __slots__ = (
-        "_timers", "agenda", "allowance", "assembled", "load", "nodes", "paused", "program", "spent",
-        "starting", "state",
+        "_timers", "agenda", "allowance", "assembled", "is_hurried", "load", "nodes", "paused", "program",
+        "spent", "starting", "state",
     )  # fmt: skip
 
     def __init__(self, program: Program, load: Callable[[str], Any], state: RunState | None = None) -> None:
@@ -37,6 +37,8 @@ class Run:
         self.starting: Starter | None = None
         self.paused: Any = None
         """The turn of the first step on the agenda, if it is half done. It may be dropped and done anew."""
+        self.is_hurried = False
+        """No turn is paused."""
         self._timers: list[tuple[int, int]] = []
         self.schedule(self.state.deadline, TOP)
         for step in self.state.steps:

@@ -12,6 +12,8 @@ from threadwork.runtime.runs.cache import LiveRun, RunCache
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
 
+_TURNS_BEFORE_EVENT = 4
+
 
 class Dispatcher:
     def __init__(
@@ -68,6 +70,19 @@ class Dispatcher:
             self.react()
             self.flush()
         self._allowance.left = self._commits.tuning.work_per_job
+
+    def send(self, run: LiveRun, event: inputs.Event) -> None:
+        """The steps that a machine's last event set off start first, because they may read that one."""
+        core = run.core
+        if run.state.state is not None and core.next_to_start() is not None:
+            self._touch(run)
+            core.paused, core.is_hurried = None, True
+            try:
+                for _ in range(_TURNS_BEFORE_EVENT):
+                    self.give_turn(run)
+            finally:
+                core.is_hurried = False
+        self.apply(run, event)
 
     def flush(self) -> None:
         """Follows every consequence, and saves the runs."""

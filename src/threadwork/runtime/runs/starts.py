@@ -200,7 +200,7 @@ class Starts:
             data = start.trigger.get("payload", {**message, **scope["input"]})
             dispatcher.give_turn(live)
             try:
-                dispatcher.apply(live, inputs.Event(name, data, start.by))
+                dispatcher.send(live, inputs.Event(name, data, start.by))
             except (InvalidError, ClosedError) as error:
                 if live.state.steps:
                     dispatcher.apply(live, inputs.Note(0, "signal_not_taken", {"why": str(error)}, start.by))

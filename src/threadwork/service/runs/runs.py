@@ -174,7 +174,10 @@ class RunService:
             live = self._manageable(run, act)
             self._dispatcher.catch_up(live)
             with reasons_for_readers(self._access, live):
-                self._dispatcher.apply(live, input)
+                if isinstance(input, inputs.Event):
+                    self._dispatcher.send(live, input)
+                else:
+                    self._dispatcher.apply(live, input)
             return self._view(live)
 
         return await self._access.write(work)
