@@ -182,6 +182,8 @@ async def until_put_off(driver):
     async with asyncio.timeout(30):
         while driver.world.runtime.commits.evaluator.idle:
             await asyncio.sleep(0)
+    for _ in range(3):  # A job without a savepoint is put off at its second try.
+        await asyncio.sleep(0)
 
 
 @pytest.mark.parametrize(
@@ -360,3 +362,14 @@ async def test_a_long_page_holds_every_run_and_only_so_much_output(open_driver):
     page = await driver.session.runs.find()
     assert [run.id for run in page.items] == runs[::-1]
     assert [run.steps[0].output_omitted for run in page.items] == [False] * 34 + [True] * 6
+
+
+async def test_the_wait_for_an_argument_is_not_taken_from_its_calls_timeout(driver):
+    step = work("a", name="n{{ " + SQUARE + " }}", takes=5, timeout="10s", idempotency_key="k")
+    await driver.publish(step, **TAKES_LIST)
+    starting = asyncio.create_task(driver.session.runs.start("flow", {"xs": XS}))
+    await until_put_off(driver)
+    driver.world.clock.jump_to(driver.world.clock.now() + 60_000)
+    run = await starting
+    await driver.advance(10)
+    assert (await driver.status(run.id), driver.script.calls) == ("succeeded", ["n0"])

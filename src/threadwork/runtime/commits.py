@@ -59,7 +59,7 @@ class _Job(msgspec.Struct):
     answer: "asyncio.Future[Any] | None"
     has_savepoint: bool
     at_ms: int | None = None
-    """Of one that was put off: when it first ran, so that what came in time stays in time."""
+    """Of one that was put off: when it first ran, which is its time until it has its result."""
 
 
 def _nothing() -> None:
@@ -74,7 +74,7 @@ class CommitLoop:
         self._loop = seams.scheduler or asyncio.get_running_loop()
         self._context = copy_context()
         """Or whoever posts a batch's first job would pass their context variables to all that it starts."""
-        self.evaluator = Evaluator(self._loop, seams.tuning.work_per_job // 2, self.after_commit)
+        self.evaluator = Evaluator(self._loop, seams.tuning.work_per_job // 2, self._use_evaluation)
         self._context.run(PATIENCE.set, self.evaluator.evaluations)
         self._jobs: deque[_Job] = deque()
         self._room = asyncio.Event()
@@ -307,6 +307,10 @@ class CommitLoop:
     def _wait_for(self, put_off: PutOff, resume: Callable[[], object]) -> None:
         self._wary_until_ms = self.clock.now() + _WARY_MS
         self.evaluator.when_done(put_off.evaluation, resume)
+
+    def _use_evaluation(self, forget: Callable[[], object]) -> None:
+        self.now = self.clock.now()  # Or the wait would be taken from the timeouts of the calls that follow.
+        self.after_commit(forget)
 
     def _resume(self, job: _Job) -> None:
         self._jobs.appendleft(job)

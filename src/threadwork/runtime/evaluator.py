@@ -18,10 +18,11 @@ class Evaluator:
         self,
         loop: asyncio.AbstractEventLoop,
         work_per_slice: int,
-        after_commit: Callable[[Callable[[], object]], None],
+        on_use: Callable[[Callable[[], object]], None],
     ) -> None:
+        """`on_use` is called in a job that takes a result, with what to call once that has committed."""
         self._loop, self._work_per_slice = loop, work_per_slice
-        self.evaluations = LongEvaluations(lambda used: after_commit(partial(self._forget, id(used))))
+        self.evaluations = LongEvaluations(lambda used: on_use(partial(self._forget, id(used))))
         self._line: deque[LongEvaluation] = deque()
         self._waiting: dict[int, list[Callable[[], object]]] = {}
         self._kept: dict[int, tuple[LongEvaluation, asyncio.TimerHandle]] = {}
