@@ -247,6 +247,18 @@ async def test_a_step_that_is_paused_reads_the_event_that_set_it_off(driver, hel
     assert_sliced(held)
 
 
+async def test_a_step_far_behind_reads_the_event_that_set_it_off(driver):
+    loop = {"for_each": "{{ input.xs }}", "if": f"{SQUARE} == 0 && index == 20"}
+    action = work("a", name="n{{ event.data.n }}") | loop
+    ends = [{"event": end, "target": end} for end in ("yes", "no")]
+    await publish_machine(driver, {"event": "add", "action": action}, *ends)
+    run = await driver.start(xs=XS[:60])
+    for n in (1, 2):
+        await driver.session.runs.send(run, "add", {"n": n})
+    await driver.world.settle()
+    assert driver.script.calls == ["n1", "n2"]
+
+
 async def test_the_values_on_an_edge_are_sliced(driver, held):
     ref = {"ref": SQUARE.replace("input.", "plan.input.") + " + 7"}
     said = {"id": "say", "type": "send_message", "sendMessage": {"text": "hi"}}

@@ -12,8 +12,6 @@ from threadwork.runtime.runs.cache import LiveRun, RunCache
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
 
-_TURNS_BEFORE_EVENT = 4
-
 
 class Dispatcher:
     def __init__(
@@ -78,7 +76,7 @@ class Dispatcher:
             self._touch(run)
             core.paused, core.is_hurried = None, True
             try:
-                for _ in range(_TURNS_BEFORE_EVENT):
+                while core.next_to_start() is not None:
                     self.give_turn(run)
             finally:
                 core.is_hurried = False
