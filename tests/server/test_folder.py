@@ -45,3 +45,28 @@ async def test_a_copy_does_not_take_the_place_of_a_published_file(publish):
 async def test_files_that_call_one_another_are_refused_alone(publish):
     active, told = await publish({"a.yaml": calling("b"), "b.yaml": calling("a"), "c.yaml": saying("one")})
     assert active == {"c": 1} and "these call one another" in told
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_an_old_copy_does_not_take_the_place_of_a_file_that_is_edited_or_broken(
+    server, project, restarts
+):
+    def new_folder():
+        return Folder(project.folder / "flows", server.operator, server.service.skills, told.append)
+
+    async def active_after(name, text):
+        project.write(f"flows/{name}", text)
+        await (new_folder() if restarts else folder).publish()
+        return (await server.operator.workflows.list()).items[0].active_version
+
+    told = []
+    folder = new_folder()
+    old, new, newer = (f"name: hello\n{saying(text)}" for text in ("one", "two", "three"))
+    assert await active_after("first.yaml", old) == 1
+    (project.folder / "flows/first.yaml").unlink()
+    assert await active_after("hello.yaml", old) == 1
+    assert await active_after("hello.yaml", new) == 2
+    assert await active_after("hello copy.yaml", old) == 2
+    assert await active_after("hello.yaml", "steps: [") == 2
+    assert await active_after("hello.yaml", newer) == 3
+    assert "hello copy.yaml has a workflow" not in "".join(told)

@@ -43,3 +43,13 @@ async def test_a_file_that_was_replaced_before_the_folder_was_first_served_stays
     for text in ("one", "two"):
         await server.operator.workflows.publish(saying(text))
     assert await restart(child=saying("one")) == {"child": 2}
+
+
+async def test_a_childs_edit_does_not_end_its_parents_canary(restart, server):
+    workflows = server.operator.workflows
+    await restart(child=saying("one"), parent=PARENT)
+    await workflows.publish(f"name: parent\ntitle: on trial\n{PARENT}", activate=False)
+    await workflows.canary("parent", version=2, percent=10)
+    assert await restart(child=saying("two")) == {"child": 2, "parent": 1}
+    await workflows.rollback("parent")
+    assert await restart() == {"child": 2, "parent": 3}

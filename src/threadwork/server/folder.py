@@ -1,10 +1,12 @@
 """Keeps the workflows of a folder published and active."""
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping
 from graphlib import CycleError, TopologicalSorter
 from hashlib import sha256
 from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 from watchfiles import awatch
@@ -87,14 +89,18 @@ class Folder:
     async def _publish(self, path: Path, file: _File) -> None:
         assert file.outline is not None
         name, digest = file.outline.name, sha256(file.source).hexdigest()
+        stored_name = quote(os.fsencode(path.name))
         children = {
             each: found.version for each in file.outline.children if (found := self._served.get(each))
         }
         last, active = self._served.get(name), self._served.active_version(name)
         if last is None and (earlier := self._served.superseded_version(name, file.outline.text)):
-            await self._served.put(name, last := ServedFile(digest, earlier, children))
-        # A parent follows its children only while it is its own file that is active.
-        if last and last.digest == digest and (active != last.version or children == last.children):
+            await self._served.put(name, last := ServedFile(stored_name, digest, earlier, children))
+        # A parent follows its children only while its own file takes all of its triggers.
+        follows = last and active == last.version and not self._served.has_canary(name)
+        if last and last.digest == digest and (not follows or children == last.children):
+            if last.file != stored_name:
+                await self._served.put(name, last._replace(file=stored_name))
             if not file.published:
                 stands = "is not active" if active is None else f"is active at version {active}"
                 why = (
@@ -105,7 +111,7 @@ class Folder:
         version = await self._session.workflows.publish(
             file.source, path=str(path), activate=True, skills=self._skills()
         )
-        await self._served.put(name, ServedFile(digest, version.version, children))
+        await self._served.put(name, ServedFile(stored_name, digest, version.version, children))
         self._tell(f"{path}: {version.name} is active at version {version.version}")
 
     def _read(self) -> bool:
@@ -139,14 +145,15 @@ class Folder:
 
     def _children_first(self) -> dict[str, tuple[Path, _File, frozenset[str]]]:
         named: dict[str, tuple[Path, _File, frozenset[str]]] = {}
-        # A copy of a published file must not take its place.
-        for path, file in sorted(self._files.items(), key=lambda item: not item[1].published):
+        for path, file in self._files.items():
             if file.outline is None:
                 continue
-            if file.outline.name in named:
-                self._refuse(path, f"{named[file.outline.name][0]} has a workflow of the same name")
+            name = file.outline.name
+            holder = named[name][0] if name in named else self._holder(name) or path
+            if holder == path:
+                named[name] = (path, file, file.outline.children)
             else:
-                named[file.outline.name] = (path, file, file.outline.children)
+                self._refuse(path, f"{holder} has a workflow of the same name")
         while True:
             graph = {name: sorted(children & named.keys()) for name, (_, _, children) in named.items()}
             try:
@@ -155,6 +162,15 @@ class Folder:
                 cycle = error.args[1]
                 for name in cycle[1:]:
                     self._refuse(named.pop(name)[0], f"these call one another: {', '.join(cycle[1:])}")
+
+    def _holder(self, name: str) -> Path | None:
+        """The file that last published the workflow. No copy takes its place, even while it is broken."""
+        if (last := self._served.get(name)) is None:
+            return None
+        path = self._path / os.fsdecode(unquote_to_bytes(last.file))
+        if (file := self._files.get(path)) is None:
+            return None
+        return path if file.outline is None or file.outline.name == name else None
 
     def _refuse(self, path: Path, cause: object) -> None:
         self._tell(str(cause) if isinstance(cause, CheckError) else f"{path}: error: {cause}")

@@ -13,6 +13,7 @@ _DEFAULT_BINDING = (
 
 
 class ServedFile(NamedTuple):
+    file: str
     digest: str
     version: int
     children: dict[str, int]
@@ -27,20 +28,22 @@ class ServedFiles:
 
     def get(self, name: str) -> ServedFile | None:
         row = self._db.one(
-            "SELECT digest, version, children FROM served_files WHERE workspace = ? AND name_key = ?",
+            "SELECT file, digest, version, children FROM served_files WHERE workspace = ? AND name_key = ?",
             (self._workspace, name),
         )
-        return None if row is None else ServedFile(row[0], row[1], msgspec.json.decode(row[2]))
+        return None if row is None else ServedFile(row[0], row[1], row[2], msgspec.json.decode(row[3]))
 
     async def put(self, name: str, file: ServedFile) -> None:
         await self._commits.submit(
             lambda: self._db.execute(
-                "INSERT INTO served_files (workspace, name_key, digest, version, children)"
-                " VALUES (?, ?, ?, ?, ?) ON CONFLICT (workspace, name_key) DO UPDATE"
-                " SET digest = excluded.digest, version = excluded.version, children = excluded.children",
+                "INSERT INTO served_files (workspace, name_key, file, digest, version, children)"
+                " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (workspace, name_key) DO UPDATE SET"
+                " file = excluded.file,"
+                " digest = excluded.digest, version = excluded.version, children = excluded.children",
                 (
                     self._workspace,
                     name,
+                    file.file,
                     file.digest,
                     file.version,
                     msgspec.json.encode(file.children).decode(),
@@ -54,6 +57,10 @@ class ServedFiles:
             (self._workspace, name),
         )
         return number
+
+    def has_canary(self, name: str) -> bool:
+        sql = f"SELECT 1 FROM {_DEFAULT_BINDING} WHERE canary_version IS NOT NULL"
+        return self._db.one(sql, (self._workspace, name)) is not None
 
     def superseded_version(self, name: str, text: str) -> int | None:
         """The version with this text that was once active, if one with another text has taken its place."""
