@@ -30,7 +30,7 @@ steps:
 
 
 class Site:
-    """`ana` is the owner's session on the data folder, and `general` the id of the first channel."""
+    """`ana` is the owner's session on the data directory, and `general` the id of the first channel."""
 
     def __init__(self, folder, clients, http):
         self.folder, self.http, self._clients = folder, http, clients
@@ -67,7 +67,7 @@ class Site:
 
     def rows(self):
         """All that is stored, but for the workers' leases, which are renewed as time passes."""
-        db = self.host.runtime.db
+        db = self.host.wiring.db
         tables = table_names(db) - {"workers", "rate_buckets", "clock_mark"}
         return {table: db.all(f"SELECT * FROM {table}") for table in tables}
 

@@ -20,7 +20,7 @@ UNLIMITED = {f"{noun}_rate": "100000/s" for noun in ("member", "channel", "works
 
 
 class Served:
-    """`token` is that of ana, the owner. `operator` is her session on the data folder."""
+    """`token` is that of ana, the owner. `operator` is her session on the data directory."""
 
     def __init__(self, service, host, url, http, token, stack):
         self.service, self.host, self.url, self.http, self.token = service, host, url, http, token

@@ -48,7 +48,7 @@ async def test_it_says_who_changed_what_and_holds_no_secret(server, team):
         "binding.rolled_back flow", "hook.rotated flow", "workflow.transferred flow",
         "binding.deactivated flow", "workflow.deleted flow",
     ]  # fmt: skip
-    stored = repr(server.host.runtime.db.all("SELECT * FROM admin_log"))
+    stored = repr(server.host.wiring.db.all("SELECT * FROM admin_log"))
     for secret in (eve.token, reset.link[-64:], hook.secret, "hunter2", "private-var"):
         assert secret not in stored
 
@@ -78,9 +78,9 @@ async def test_it_does_not_show_a_closed_channel(team):
 
 
 async def test_the_database_refuses_to_edit_it(server):
-    runtime, before = server.host.runtime, await logged(server.operator)
+    wiring, before = server.host.wiring, await logged(server.operator)
     edits = ["UPDATE admin_log SET subject = 'x'", "DELETE FROM admin_log"]
-    for sql in edits + ["TRUNCATE admin_log"] * runtime.db.spans_machines:
-        with pytest.raises(Exception, match="cannot be edited"), runtime.db.transaction():
-            runtime.db.execute(sql)
+    for sql in edits + ["TRUNCATE admin_log"] * wiring.db.spans_machines:
+        with pytest.raises(Exception, match="cannot be edited"), wiring.db.transaction():
+            wiring.db.execute(sql)
     assert await logged(server.operator) == before

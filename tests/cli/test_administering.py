@@ -1,4 +1,4 @@
-"""Members, groups, channels, tokens and workspaces, on the data folder and through a server."""
+"""Members, groups, channels, tokens and workspaces, on the data directory and through a server."""
 
 import json
 import subprocess

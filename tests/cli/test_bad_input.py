@@ -43,7 +43,7 @@ FILES = {
         ("run count.yaml --config torn.toml", 2, ["torn.toml"]),
         ("run count.yaml --skills torn.py", 2, ["torn.py", "no database"]),
         ("run count.yaml --input count=1 --as zed", 1, ["zed"]),
-        ("run count.yaml --input count=1 --data count.yaml", 1, ["count.yaml", "data folder"]),
+        ("run count.yaml --input count=1 --data count.yaml", 1, ["count.yaml", "data directory"]),
         ("runs --status faild", 1, ["did you mean 'failed'"]),
         ("runs --url http://127.0.0.1", 2, ["--token"]),
         ("token ana --expires soon", 2, ["--expires"]),

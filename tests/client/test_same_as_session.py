@@ -47,7 +47,7 @@ async def test_both_have_the_same_methods_with_the_same_signatures(server):
 
 
 async def test_a_family_that_is_absent_says_so(server):
-    del server.host.runtime.services["bridges"]
+    del server.host.wiring.services["bridges"]
     session = server.host.operator()
     with pytest.raises(errors.NotFoundError, match="does not include `bridges`"):
         await session.bridges.all()

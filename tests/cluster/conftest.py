@@ -16,7 +16,7 @@ async def open_host(tmp_path):
         async def open_host(url, *skills, folder="data", role="service"):
             skills = tuple(map(as_skill, skills))
             host = await Host.open(Options(folder=tmp_path / folder, database=url, role=role, skills=skills))
-            stack.callback(host.runtime.lifecycle.abort)
+            stack.callback(host.wiring.lifecycle.abort)
             return host
 
         yield open_host

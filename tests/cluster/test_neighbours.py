@@ -33,7 +33,7 @@ async def test_a_server_finishes_the_expression_that_another_began(servers):
     said = {"id": "a", "action": "send_message", "text": "said"}
     await publish(one, "costly", said | {"if": f"!{SQUARE}"})
     run = await one.runs.start("costly", {"xs": [*range(150)]})
-    servers[0].runtime.lifecycle.abort()
+    servers[0].wiring.lifecycle.abort()
     assert run.status == "running"
     ended = await other.runs.get(run.id, wait=60)
     assert (ended.status, ended.steps[0].attempts) == ("succeeded", 1)

@@ -106,7 +106,7 @@ async def test_a_commit_whose_outcome_is_unknown_happens_once(postgres_url, open
     with closing(Wire(postgres_url)) as wire:
         work = Work()
         host = await open_host(wire.url, work.skill)
-        session, db = host.operator(), host.runtime.db
+        session, db = host.operator(), host.wiring.db
         await session.workflows.publish(FLOW)
 
         def lose_next_commit():
@@ -117,8 +117,8 @@ async def test_a_commit_whose_outcome_is_unknown_happens_once(postgres_url, open
 
             db.commit = commit
 
-        while not host.runtime.commits.idle:
-            await host.runtime.changes.wait()
+        while not host.wiring.commits.idle:
+            await host.wiring.changes.wait()
         lose_next_commit()
         run = (await session.runs.start("flow")).id
         await work.entered.wait()
@@ -130,8 +130,8 @@ async def test_a_commit_whose_outcome_is_unknown_happens_once(postgres_url, open
 
 async def test_a_commit_in_doubt_keeps_its_consequences_when_its_job_posted_another(postgres_url, open_host):
     with closing(Wire(postgres_url)) as wire:
-        runtime = (await open_host(wire.url)).runtime
-        commits, db, followed = runtime.commits, runtime.db, []
+        wiring = (await open_host(wire.url)).wiring
+        commits, db, followed = wiring.commits, wiring.db, []
 
         def commit():
             del db.commit
@@ -154,7 +154,7 @@ async def test_a_connection_that_is_cut_while_idle_fails_no_request(postgres_url
     session = host.operator()
     for act in (lambda: session.channels.post("general", "hello"), session.runs.find):
         with connect(postgres_url) as other:
-            backend = host.runtime.db.value("SELECT pg_backend_pid()")
+            backend = host.wiring.db.value("SELECT pg_backend_pid()")
             other.execute("SELECT pg_terminate_backend(%s, 10000)", [backend])
         await act()
     assert len((await session.channels.timeline("general", kinds=[9])).items) == 1

@@ -52,19 +52,19 @@ async def test_leases_and_rates_from_a_clock_that_was_ahead_end(postgres_url, tm
         options = Options(
             folder=tmp_path, database=postgres_url, role="service", clock=VirtualClock(now_ms), alone=True
         )
-        return (await Host.open(options)).runtime
+        return (await Host.open(options)).wiring
 
     ahead = await open_at(START_MS + 10**10)
     Limits(Server(), shared=SharedRates(ahead.db, ahead.commits)).spend(workspace="w")
     await asyncio.sleep(EXCHANGE_MS / 1000 + 0.05)
     await ahead.commits.submit(lambda: None)
-    runtime = await open_at(START_MS)
+    wiring = await open_at(START_MS)
     try:
-        Limits(Server(), shared=SharedRates(runtime.db, runtime.commits)).spend(workspace="w")
+        Limits(Server(), shared=SharedRates(wiring.db, wiring.commits)).spend(workspace="w")
         for passed_ms in range(0, CLUSTER_LEASE_MS + 1, 1000):
-            runtime.clock.jump_to(START_MS + passed_ms)
-            await runtime.commits.submit(runtime.workers.renew)
-        assert runtime.workers.gone() == [ahead.workers.id]
+            wiring.clock.jump_to(START_MS + passed_ms)
+            await wiring.commits.submit(wiring.workers.renew)
+        assert wiring.workers.gone() == [ahead.workers.id]
     finally:
         ahead.lifecycle.abort()
-        runtime.lifecycle.abort()
+        wiring.lifecycle.abort()

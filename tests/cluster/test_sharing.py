@@ -20,7 +20,7 @@ async def pair(postgres_url, tmp_path):
     """Two runtimes, which poll nothing, and their one clock."""
     clock = VirtualClock()
     options = Options(folder=tmp_path, database=postgres_url, role="service", clock=clock, alone=True)
-    one, other = [(await Host.open(options)).runtime for _ in range(2)]
+    one, other = [(await Host.open(options)).wiring for _ in range(2)]
     yield one, other, clock
     one.lifecycle.abort()
     other.lifecycle.abort()

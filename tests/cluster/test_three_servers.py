@@ -1,6 +1,6 @@
 """Three real servers take runs while they are killed, frozen and cut off. CLUSTER_RUNS sets how many.
 
-Each has a data folder of its own, as on three machines, so only its lease tells of its death.
+Each has a data directory of its own, as on three machines, so only its lease tells of its death.
 """
 
 import asyncio
@@ -217,12 +217,12 @@ async def test_every_guarantee_holds_while_servers_fail(project, postgres_url, o
     assert "Traceback" not in logs, logs
     assert max(cluster.takeovers) <= 15
     host = await open_host(postgres_url, folder="server0", role="visitor")
-    runtime, session = host.runtime, host.operator()
+    wiring, session = host.wiring, host.operator()
     calls = map(json.loads, (project.folder / "calls.log").read_text().splitlines())
-    assert broken_guarantees(runtime, [SeenCall(call["effect"], call["attempt"]) for call in calls]) == []
+    assert broken_guarantees(wiring, [SeenCall(call["effect"], call["attempt"]) for call in calls]) == []
 
     said = Counter(
-        json.loads(event)["content"] for event in runtime.db.column("SELECT event FROM events WHERE kind = 9")
+        json.loads(event)["content"] for event in wiring.db.column("SELECT event FROM events WHERE kind = 9")
     )
     assert set(said.values()) == {1}
     assert {text[5:] for text in said if text.startswith("done ")} == acknowledged.keys()

@@ -119,7 +119,7 @@ class Stage:
         return (await self.session.dead_letters.find(limit=1000)).items
 
     def notices(self):
-        rows = self.world.runtime.db.column("SELECT event FROM events WHERE event LIKE '%threadwork:notice%'")
+        rows = self.world.wiring.db.column("SELECT event FROM events WHERE event LIKE '%threadwork:notice%'")
         return [json.loads(row)["content"] for row in rows]
 
 

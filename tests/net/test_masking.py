@@ -58,7 +58,7 @@ async def test_one_that_another_process_sets_during_the_call(open_host):
     await (await open_host(role="visitor")).operator().secrets.set("token", VALUE)
     is_set.set()
     while (progress := (await session.runs.get(run)).steps[0].progress) is None:
-        await host.runtime.changes.wait()
+        await host.wiring.changes.wait()
     seen.set()
     assert (progress.lstrip("."), (await ended(session, run)).output) == ("[secret]", {"value": "[secret]"})
 
@@ -84,7 +84,7 @@ async def test_a_gateway_that_gave_up_leaves_a_call_uncertain(open_host, receive
     run = await start(host.operator(), action="call_webhook", url=receiver.url, repeatable=False)
     while (step := (await host.operator().runs.get(run)).steps[0]).status != "uncertain":
         assert step.ended_at is None
-        await host.runtime.changes.wait()
+        await host.wiring.changes.wait()
     assert len(receiver.requests) == 1
 
 

@@ -111,7 +111,7 @@ async def test_a_token_in_the_url_is_sent_and_neither_stored_nor_shown(stage):
     [letter] = await stage.letters()
     assert (stage.requests[0].url, added.url) == (url, "https://api.test/*")
     assert letter.attempts[0].answer == "answered 410: [secret] [secret] [secret]"
-    files = [path for path in stage.world.runtime.folder.rglob("*") if path.is_file()]
+    files = [path for path in stage.world.wiring.folder.rglob("*") if path.is_file()]
     assert files and not [path for path in files if b"planted" in path.read_bytes()]
 
 
@@ -161,7 +161,7 @@ class Chat(Sender):
 
 
 async def test_a_key_keeps_order_and_a_rollback_sends_nothing(stage):
-    runtime, chat = stage.world.runtime, Chat()
+    wiring, chat = stage.world.wiring, Chat()
     place = {
         "workspace": stage.session.access.workspace.id,
         "kind": "chat",
@@ -171,12 +171,12 @@ async def test_a_key_keeps_order_and_a_rollback_sends_nothing(stage):
 
     def add(*texts):
         for text in texts:
-            runtime.outbox.add(Delivery(id=text, payload=text, ordering_key=text[0], **place))
+            wiring.outbox.add(Delivery(id=text, payload=text, ordering_key=text[0], **place))
 
-    runtime.outbox.register(chat)
+    wiring.outbox.register(chat)
     with pytest.raises(IndexError):
-        await runtime.commits.submit(lambda: add("c1", ""))
-    await runtime.commits.submit(lambda: add("a1", "a2", "a3", "b1", "b2"))
+        await wiring.commits.submit(lambda: add("c1", ""))
+    await wiring.commits.submit(lambda: add("a1", "a2", "a3", "b1", "b2"))
     await stage.advance(2)
     assert chat.posted == ["b1", "b2", "a1", "a3"]
     assert [each.reason for each in await stage.letters()] == ["too_long"]

@@ -32,7 +32,7 @@ def install():
     to_template = World.to_template
 
     async def to_template_of_rows(world):
-        files, path = await to_template(world), world.runtime.folder / "threadwork.db"
+        files, path = await to_template(world), world.wiring.folder / "threadwork.db"
         with closing(_open(path)) as source, closing(Sqlite(path)) as target:
             migrate(target)
             _copy(source, target)

@@ -66,7 +66,7 @@ async def site(databases, tmp_path):
         for database in databases:
             options = Options(folder=tmp_path, database=database, role="service", skills=(work,))
             hosts.append(await Host.open(options))
-            stack.callback(hosts[-1].runtime.lifecycle.abort)
+            stack.callback(hosts[-1].wiring.lifecycle.abort)
         site = Site(hosts, work)
         for host in [*hosts]:  # Takes every place, so that what follows queues.
             await site.flood("first", 1, host=host)

@@ -130,8 +130,8 @@ async def test_a_thread_that_timed_out_keeps_its_permit_and_holds_back_its_retry
     run = (await driver.session.runs.start("flow")).id
     until = world.clock.now() + 60_000
     while world.clock.ring_next(until):
-        while not world.runtime.commits.idle:
-            await world.runtime.changes.wait()
+        while not world.wiring.commits.idle:
+            await world.wiring.changes.wait()
     assert entered.wait(30)
     assert (await driver.steps(run))["s"].waiting_for == "its last attempt to stop"
     assert (calls, driver.script.calls) == (["stuck"], [])

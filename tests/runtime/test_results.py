@@ -29,16 +29,16 @@ async def test_they_share_entries_of_the_journal_and_none_is_lost(open_driver):
     run = await driver.run(doubling([*range(100)]))
     await driver.world.restart()
     assert (await driver.steps(run))["each"].output["results"] == [{"value": 2 * n} for n in range(100)]
-    assert driver.world.runtime.db.value("SELECT count(*) FROM journal") < 10
+    assert driver.world.wiring.db.value("SELECT count(*) FROM journal") < 10
 
 
 @pytest.mark.parametrize("failing", [[0], [39], [5, 6], range(40)])
 async def test_failures_among_them_end_the_run_and_leave_no_claim(open_driver, failing):
     driver = await open_driver(double)
     run = await driver.run(doubling([-1 if n in failing else n for n in range(40)]))
-    runtime = driver.world.runtime
-    assert runtime.db.one("SELECT status, code FROM runs WHERE id = ?", (run,)) == ("failed", "step_failed")
-    assert runtime.db.value("SELECT count(*) FROM claims") == 0
+    wiring = driver.world.wiring
+    assert wiring.db.one("SELECT status, code FROM runs WHERE id = ?", (run,)) == ("failed", "step_failed")
+    assert wiring.db.value("SELECT count(*) FROM claims") == 0
 
 
 async def test_a_success_does_not_overtake_a_failure_and_start_more_work(open_driver):
@@ -66,4 +66,4 @@ async def test_one_that_cannot_be_stored_takes_no_other_with_it(open_driver):
     driver = await open_driver(Unchecked())
     with pytest.raises(TypeError, match="Encoding objects"):
         await driver.run(doubling([*range(5)]))
-    assert driver.world.runtime.db.value("SELECT count(*) FROM claims") == 1
+    assert driver.world.wiring.db.value("SELECT count(*) FROM claims") == 1

@@ -125,7 +125,7 @@ async def test_a_run_is_retried_once_even_after_its_retry_is_pruned(driver):
         with pytest.raises(ConflictError, match=f"as run {second}.*run {third}"):
             await driver.retry(first, **options)
     await driver.session.access.write(
-        lambda: driver.world.runtime.removal.remove_family(driver.world.runtime.runs.find(second).number)
+        lambda: driver.world.wiring.removal.remove_family(driver.world.wiring.runs.find(second).number)
     )
     with pytest.raises(ConflictError, match=second):
         await driver.retry(first)

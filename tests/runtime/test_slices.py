@@ -180,7 +180,7 @@ def pass_time(driver, duration_ms):
 
 async def until_put_off(driver):
     async with asyncio.timeout(30):
-        while driver.world.runtime.commits.evaluator.idle:
+        while driver.world.wiring.commits.evaluator.idle:
             await asyncio.sleep(0)
     for _ in range(3):  # A job without a savepoint is put off at its second try.
         await asyncio.sleep(0)
@@ -300,7 +300,7 @@ async def test_a_pick_is_sliced_and_the_result_that_waits_for_it_is_kept(open_dr
     if then == "timeout":
         pass_time(driver, 120_000)
     elif then == "shutdown":
-        await driver.world.runtime.lifecycle.close(0)
+        await driver.world.wiring.lifecycle.close(0)
         await driver.world.restart()
     await driver.world.settle()
     assert ((await driver.show(run.id)).steps[0].output, calls) == ({"last": [199] * 200}, [1])

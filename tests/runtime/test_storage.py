@@ -34,18 +34,18 @@ def producing(size):
 
 
 def outside(driver, sql, *parameters):
-    with closing(open_database(driver.world.runtime.folder / "threadwork.db")) as db:
+    with closing(open_database(driver.world.wiring.folder / "threadwork.db")) as db:
         return db.all(sql, parameters)
 
 
 def blobs(driver):
-    return [path for path in driver.world.runtime.blobs.folder.rglob("*") if path.is_file()]
+    return [path for path in driver.world.wiring.blobs.folder.rglob("*") if path.is_file()]
 
 
 def verifies(driver, run):
-    runtime = driver.world.runtime
-    with runtime.reading():
-        return runtime.journal.verifies(runtime.runs.find(run).chain)
+    wiring = driver.world.wiring
+    with wiring.reading():
+        return wiring.journal.verifies(wiring.runs.find(run).chain)
 
 
 @pytest.mark.parametrize(("extra", "files"), [(0, 0), (1, 1)])
@@ -136,7 +136,7 @@ async def test_one_bad_input_in_a_batch_fails_alone(driver):
 
 async def test_a_full_store_refuses_a_start_whole_and_takes_it_once_there_is_room(driver):
     await driver.publish(work("a"), input={"text": "string"})
-    db = driver.world.runtime.db
+    db = driver.world.wiring.db
     db.all(f"PRAGMA max_page_count = {db.value('PRAGMA page_count')}")
     with pytest.raises(StoreError, match="disk is full"):
         await driver.start(text="x" * 100_000)
@@ -157,7 +157,7 @@ async def test_a_result_that_meets_a_full_store_is_kept_and_the_call_is_not_repe
         return {"text": "x" * 100_000}
 
     driver = await open_driver(fill)
-    db = driver.world.runtime.db
+    db = driver.world.wiring.db
     await driver.publish({"id": "a", "action": "run_skill", "skill": "fill"})
     run = await driver.session.runs.start("flow")
     with pytest.raises(StoreError, match="disk is full"):

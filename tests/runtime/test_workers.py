@@ -106,7 +106,7 @@ async def test_a_frozen_process_loses_its_work_and_its_late_result_is_only_evide
     successor = await open_host(quick.skill, clock=clock)
     await quick.entered.wait()
     slow.go.set()
-    await frozen.runtime.changes.wait()
+    await frozen.wiring.changes.wait()
     quick.go.set()
     assert (await finished(successor, run)).steps[0].output == {"by": "successor"}
     assert slow.effects == quick.effects
@@ -133,7 +133,7 @@ async def test_draining_lets_a_call_end_and_starts_no_other(open_host):
     run = await start(host, "a", "b")
     await held.entered.wait()
     closing = asyncio.create_task(host.close(drain_seconds=60))
-    await host.runtime.changes.wait()
+    await host.wiring.changes.wait()
     held.go.set()
     await closing
     view = await (await open_host(role="visitor")).operator().runs.get(run)

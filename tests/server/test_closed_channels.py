@@ -30,7 +30,7 @@ class Walk:
         self.seen, self.answered = defaultdict(list), set()
 
     async def gather_names(self):
-        db = self.server.host.runtime.db
+        db = self.server.host.wiring.db
         # Nothing is asked in a member's name that could take their rights away.
         await self.server.member("zed")
         last = await self.server.operator.channels.post("general", LAST_WORDS)

@@ -60,7 +60,7 @@ class Sealed:
         run = await ana.runs.start("sealed", payload={"note": "classified"})
         self.approval, task = [await ana.tasks.of_step(run.id, step) for step in ("gate", "question")]
         token = await ana.tokens.create("bo", label="classified")
-        await ana.access.wait_until(lambda: self.server.host.runtime.dead_letters.letters.last_number(), 30)
+        await ana.access.wait_until(lambda: self.server.host.wiring.dead_letters.letters.last_number(), 30)
         self.hook = hook
         self.values = {
             "run": run.id,
@@ -147,7 +147,7 @@ class Sealed:
         return {path: (status, text.partition(',"seal":')[0]) for path, (status, text) in answers.items()}
 
     def rows(self):
-        db = self.server.host.runtime.db
+        db = self.server.host.wiring.db
         # Heartbeats change by themselves, and a refused request counts against a rate limit.
         return {
             (name, row)

@@ -6,7 +6,7 @@ async def test_a_server_is_not_ready_while_its_store_is_full(server):
         path = "/api/v1/channels/general/messages"
         return (await server.request("POST", path, {"text": "x" * 20_000})).status
 
-    db = server.host.runtime.db
+    db = server.host.wiring.db
     assert await ready() == 200
     db.all(f"PRAGMA max_page_count = {db.value('PRAGMA page_count')}")
     assert [await post() for _ in range(10)][-1] == 503

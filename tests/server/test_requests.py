@@ -137,7 +137,7 @@ async def test_a_refused_request_leaves_its_key_free(server):
 
 
 async def test_a_request_whose_key_cannot_be_stored_is_not_done(server):
-    server.host.runtime.db.execute(
+    server.host.wiring.db.execute(
         "CREATE TRIGGER full BEFORE INSERT ON answered_requests BEGIN SELECT RAISE(ABORT, 'full'); END"
     )
     assert (await server.request("POST", MESSAGES, {"text": "a"}, headers=KEY)).status >= 500

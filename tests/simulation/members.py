@@ -19,7 +19,7 @@ class Members:
         self.events_sent = set()
 
     def act(self, process):
-        db, random, owner = process.runtime.db, self.random, process.host.operator()
+        db, random, owner = process.wiring.db, self.random, process.host.operator()
         live = db.column("SELECT id FROM runs WHERE ended_at_ms IS NULL ORDER BY number")
         ended = db.column("SELECT id FROM runs WHERE ended_at_ms IS NOT NULL ORDER BY number")
         tasks = db.all("SELECT id, kind, run, step FROM tasks ORDER BY number DESC LIMIT 4")
@@ -82,8 +82,8 @@ class Members:
 
     def help(self, process):
         """Does one thing that a run waits for. False if there is none."""
-        runtime, owner = process.runtime, process.host.operator()
-        if task := runtime.db.one(
+        wiring, owner = process.wiring, process.host.operator()
+        if task := wiring.db.one(
             "SELECT tasks.id, kind, run, step, name FROM tasks"
             " JOIN task_members ON task = tasks.number"
             " JOIN (SELECT id, name FROM members) AS m ON m.id = member"
@@ -91,18 +91,18 @@ class Members:
         ):
             self.attempt(self.answer(process, *task))
             return True
-        for run, step in runtime.db.all(
+        for run, step in wiring.db.all(
             "SELECT runs.id, step FROM idempotency_keys JOIN runs ON number = run"
             " WHERE state = 'undo_failed' ORDER BY number, step"
         ):
             outcome = self.random.choice(["done", "fail"])
             self.attempt(owner.runs.resolve(run, step_name(process, run, step), outcome))
             return True
-        with runtime.reading():
-            for number in runtime.db.column(
+        with wiring.reading():
+            for number in wiring.db.column(
                 "SELECT number FROM runs WHERE ended_at_ms IS NULL ORDER BY number"
             ):
-                run = runtime.runs.get(number)
+                run = wiring.runs.get(number)
                 awaited = [name for name, steps in run.state.listeners.items() if steps]
                 for name in awaited or ["go"] * (run.state.state is not None):
                     if (sent := (number, run.chain.length, name)) not in self.events_sent:
@@ -125,12 +125,12 @@ class Members:
             + [
                 f"  {table} {row}"
                 for table in ("claims", "permits", "backlog", "key_waits")
-                for row in process.runtime.db.all(f"SELECT * FROM {table}")
+                for row in process.wiring.db.all(f"SELECT * FROM {table}")
             ]
         )
 
     def lost_or_doubled(self, process):
-        runtime, db = process.runtime, process.runtime.db
+        wiring, db = process.wiring, process.wiring.db
         for run in self.acknowledged_runs.difference(db.column("SELECT id FROM runs")):
             yield f"the start of run {run} was acknowledged, and is lost"
         answered = db.column("SELECT id FROM tasks JOIN answers ON task = tasks.number WHERE counts = 1")
@@ -139,8 +139,8 @@ class Members:
         for row in db.all("SELECT run, step, resource FROM permits"):
             yield f"every run has ended, and the permit {row} is still out"
         sources, keyed = Counter(), Counter()
-        with runtime.reading():
-            for run in map(runtime.runs.get, db.column("SELECT number FROM runs")):
+        with wiring.reading():
+            for run in map(wiring.runs.get, db.column("SELECT number FROM runs")):
                 trigger = run.state.trigger
                 source = trigger.get("delivery") or trigger["message_id"]
                 if source and run.row.parent is None and run.row.retry_of is None:
@@ -154,6 +154,6 @@ class Members:
 
 
 def step_name(process, run, number):
-    with process.runtime.reading():
-        steps = listed(process.runtime.runs.find(run).core)
+    with process.wiring.reading():
+        steps = listed(process.wiring.runs.find(run).core)
     return next(name for name, step in steps.items() if step.number == number)

@@ -36,7 +36,7 @@ class Process:
         self.stalled = False
         self.doom = None
         """What will go wrong with the next commit."""
-        self.host = self.runtime = None
+        self.host = self.wiring = None
         options = RiggedOptions(
             folder=simulation.folder,
             role=role,
@@ -58,11 +58,11 @@ class Process:
 
     @property
     def dead(self):
-        return self.runtime is not None and self.runtime.commits.closed
+        return self.wiring is not None and self.wiring.commits.closed
 
     @property
     def takes_everything(self):
-        return self.runtime.workers.focus is None and self.runtime.calls.skills.keys() >= set(SKILLS)
+        return self.wiring.workers.focus is None and self.wiring.calls.skills.keys() >= set(SKILLS)
 
     def shut_down(self):
         host, self.host = self.host, None
@@ -74,15 +74,15 @@ class Process:
 
     def poll(self):
         """One round of `Lifecycle._poll`."""
-        runtime = self.runtime
-        runtime.commits.look_for_foreign_commits()
-        if runtime.workers.renewal_is_due:
-            self.simulation.spawn(self._submit(runtime.workers.renew))
-        if runtime.workers.accepting and runtime.workers.gone():
-            self.simulation.spawn(self._submit(runtime.workers.reap))
+        wiring = self.wiring
+        wiring.commits.look_for_foreign_commits()
+        if wiring.workers.renewal_is_due:
+            self.simulation.spawn(self._submit(wiring.workers.renew))
+        if wiring.workers.accepting and wiring.workers.gone():
+            self.simulation.spawn(self._submit(wiring.workers.reap))
 
     def crash(self):
-        self.runtime.lifecycle.abort()
+        self.wiring.lifecycle.abort()
 
     def now(self):
         return self.simulation.clock.now() + self.simulation.setback_ms
@@ -127,21 +127,21 @@ class Process:
 
     async def _submit(self, work):
         with suppress(StoreError):
-            await self.runtime.commits.submit(work)
+            await self.wiring.commits.submit(work)
 
     async def _open(self, options):
         with suppress(StoreError):
             self.host = await ThrowawayHost.open(options)
 
-    def _rig(self, runtime):
-        self.runtime, extensions = runtime, runtime.hooks
+    def _rig(self, wiring):
+        self.wiring, extensions = wiring, wiring.hooks
         if self.simulation.trace is not None:
             extensions.on(
                 lambda run, record: self.simulation.note(self.name, run.id, record), *get_args(Record)
             )
         extensions.committing.append(self._committing)
         extensions.committed.append(self._committed)
-        runtime.db.on_statement = self._statement
+        wiring.db.on_statement = self._statement
 
     def _statement(self, sql, rows):
         if (
@@ -154,7 +154,7 @@ class Process:
     def _committing(self):
         if self.doom in ("a commit fails", "a crash before a commit"):
             self._suffer()
-        self.simulation.check_limits(self.runtime.db)
+        self.simulation.check_limits(self.wiring.db)
 
     def _committed(self):
         if self.doom == "a crash after a commit":

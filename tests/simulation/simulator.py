@@ -135,7 +135,7 @@ class Simulation:
             self.clock.jump_to(until)
 
     def inject(self, process):
-        if process.host and self.random.random() < 0.2 and (idle := self.neighbours.idle(process.runtime.db)):
+        if process.host and self.random.random() < 0.2 and (idle := self.neighbours.idle(process.wiring.db)):
             self.members.attempt(self.neighbours.start(process, self.random.choice(idle)))
             return
         fault = self.random.choice([*DOOMS, *DOOMS[:2], "a crash", "a stall", "a clock jump", "a shutdown"])
@@ -172,7 +172,7 @@ class Simulation:
         self.spawn(self.members.stop_the_triggers(process))
         for _ in range(CALM_ROUNDS):
             await self.come_to_rest()
-            db = process.runtime.db
+            db = process.wiring.db
             if not self.neighbours.released.is_set() and self.neighbours.others_have_ended(db):
                 self.neighbours.released.set()
                 continue
@@ -183,9 +183,9 @@ class Simulation:
         else:
             raise BrokenGuaranteeError(f"these do not end:\n{await self.members.stuck(process)}")
         for each in self.processes:
-            self.problems += broken_guarantees(each.runtime, self.calls)
+            self.problems += broken_guarantees(each.wiring, self.calls)
         self.problems += self.members.lost_or_doubled(process)
-        self.problems += self.neighbours.problems(process.runtime.db)
+        self.problems += self.neighbours.problems(process.wiring.db)
 
     async def come_to_rest(self):
         for _ in range(MOVES_TO_REST):
@@ -246,7 +246,7 @@ class Simulation:
     async def stop(self):
         await self.run_tasks()
         for process in self.processes:
-            if process.runtime is not None:
+            if process.wiring is not None:
                 process.crash()
         self.neighbours.released.set()
         with suppress(StoreError):

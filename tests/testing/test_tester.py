@@ -123,7 +123,7 @@ async def test_a_state_that_its_journal_does_not_explain_fails_the_case(load, mo
 
     async def change_without_a_record(stage, number):
         run = await find_run(stage, number)
-        stage.world.runtime.runs.find(run.id).state.steps[1].crashes = 1
+        stage.world.wiring.runs.find(run.id).state.steps[1].crashes = 1
         return run
 
     scenario = load("skills: {build: {takes: 1m}}, expect: {status: running}")

@@ -73,8 +73,8 @@ async def test_a_stored_plan_keeps_its_meaning_until_it_is_published_again(left,
             run = await session.runs.get(run_id, wait=30)
             return run.code or run.output or run.status
 
-        with host.runtime.reading():
-            events = host.runtime.db.column("SELECT event FROM events WHERE event LIKE '%outdated_version%'")
+        with host.wiring.reading():
+            events = host.wiring.db.column("SELECT event FROM events WHERE event LIKE '%outdated_version%'")
         notices = sorted(json.loads(event)["content"] for event in events)
         assert notices == sorted(caplog.messages)
         assert [

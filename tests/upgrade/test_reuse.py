@@ -84,7 +84,7 @@ async def test_keys_caches_and_retries_keep_their_meaning(by_release, tmp_path):
         assert outside.calls == 0
         outside.status = 500
         assert await outcome("cached") == "cache"
-        assert host.runtime.db.value("SELECT count(*) FROM cached_outputs") == 3
+        assert host.wiring.db.value("SELECT count(*) FROM cached_outputs") == 3
         for name in ("moved", "child"):
             assert await outcome(name) != "cache"
         outside.status = 200

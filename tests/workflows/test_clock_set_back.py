@@ -24,7 +24,7 @@ class SettableClock(VirtualClock):
 
 async def set_clock(team, seconds):
     clock = team.world.clock
-    team.world.runtime.lifecycle.abort()
+    team.world.wiring.lifecycle.abort()
     clock.settable = True
     clock.jump_to(START_MS + seconds * 1000)
     clock.settable = False
@@ -129,7 +129,7 @@ async def test_a_running_service_notices_by_itself(tmp_path):
         clock.jump_to(START_MS)
         async with asyncio.timeout(30):
             while (at := (await workflows.get("workflow")).bindings[0].next_firings[0]).year > 2030:
-                await host.runtime.changes.wait()
+                await host.wiring.changes.wait()
         assert at.timestamp() == START_MS // 1000 + HOUR
     finally:
         await host.close()

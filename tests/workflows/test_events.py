@@ -125,7 +125,7 @@ async def test_a_forged_workflow_tag_neither_suppresses_a_trigger_nor_escapes_th
         body = (pubkey, team.world.clock.now() // 1000, events.MESSAGE, tags, f"pong {number}")
         digest = events.digest(*body)
         event = events.Event(digest.hex(), *body, key.sign_schnorr(digest).hex())
-        parts = team.world.host.runtime
+        parts = team.world.host.wiring
         signed = SignedEvents(team.member("rogue").access, parts.triggers, parts.answers)
         assert [await signed.accept(event, lambda _: None) for _ in range(2)] == [True, False]
         assert len(await team.runs()) == min(number + 1, 8)

@@ -19,7 +19,7 @@ LARGE = {"large": "x" * 300_000}
 
 
 def blob_folders(team):
-    return {path.name for path in team.world.runtime.blobs.folder.iterdir()}
+    return {path.name for path in team.world.wiring.blobs.folder.iterdir()}
 
 
 async def restored(team, folder):
@@ -43,7 +43,7 @@ async def test_a_service_removes_a_run_and_its_blobs_once_its_end_is_old_enough(
 
 @pytest.mark.parametrize("tuning", [Tuning(scans_per_prune=3, removals_per_job=2)])
 async def test_pruning_goes_through_many_jobs_and_past_runs_that_stay(team, tuning):
-    assert team.world.runtime.commits.tuning == tuning
+    assert team.world.wiring.commits.tuning == tuning
     await team.publish(say("x"))
     await team.publish(say("x"), name="other")
     for name in ["other"] * 4 + ["flow"] * 7:
@@ -89,8 +89,8 @@ async def test_a_retry_goes_on_after_the_run_that_it_repeats_is_gone(team):
 
 async def test_pruning_stays_inside_the_workspace(team):
     await team.run(say("x"))
-    runtime = team.world.runtime
-    await runtime.commits.submit(lambda: runtime.workspaces.create("other", "zed", runtime.commits.now))
+    wiring = team.world.wiring
+    await wiring.commits.submit(lambda: wiring.workspaces.create("other", "zed", wiring.commits.now))
     assert (await team.world.host.operator(workspace="other").workflows.prune(0)).runs == 0
 
 
@@ -118,14 +118,14 @@ async def test_a_restored_backup_carries_on_a_call_and_an_approval_with_their_bl
     await team.approve(run, "gate")
     assert await team.said() == ["300000"]
     assert (await team.deliver(LARGE, "d1")).outcome == "replayed"
-    assert team.world.runtime.db.value("PRAGMA journal_mode") == "wal"
+    assert team.world.wiring.db.value("PRAGMA journal_mode") == "wal"
     await team.world.host.close()
 
 
 async def test_runs_that_start_and_are_pruned_during_a_backup_leave_it_whole(team, tmp_path, monkeypatch):
     await team.publish(say("x"), trigger=ON_WEBHOOK)
     run = (await team.deliver(LARGE)).run_id
-    loop, blobs = asyncio.get_running_loop(), team.world.runtime.blobs
+    loop, blobs = asyncio.get_running_loop(), team.world.wiring.blobs
     copy_to = blobs.copy_to
 
     async def meanwhile():
@@ -140,9 +140,9 @@ async def test_runs_that_start_and_are_pruned_during_a_backup_leave_it_whole(tea
     monkeypatch.setattr(blobs, "copy_to", wait_then_copy)
     await team.world.host.back_up(tmp_path / "copy", with_keys=True)
     assert blob_folders(team) == set()
-    runtime = (world := await restored(team, tmp_path / "copy")).runtime
-    with runtime.reading():
-        assert runtime.journal.verifies(runtime.runs.find(run).chain)
+    wiring = (world := await restored(team, tmp_path / "copy")).wiring
+    with wiring.reading():
+        assert wiring.journal.verifies(wiring.runs.find(run).chain)
     await world.host.close()
 
 
@@ -152,7 +152,7 @@ async def test_a_backup_overwrites_nothing_and_one_that_fails_leaves_nothing(tea
         (tmp_path, ConflictError),
         (tmp_path / "notes", ConflictError),
         (tmp_path / "notes" / "in", StoreError),
-        (team.world.runtime.folder / "in", InvalidError),
+        (team.world.wiring.folder / "in", InvalidError),
     ):
         with pytest.raises(error):
             await team.world.host.back_up(target)

@@ -24,7 +24,7 @@ def lose(team, tmp_path):
             await meanwhile()
         await team.advance(seconds)
         lost = team.script.calls[known:]
-        team.world.runtime.lifecycle.abort()
+        team.world.wiring.lifecycle.abort()
         team.script.calls.clear()
         team.world.host = await Host.open(msgspec.structs.replace(team.world.host.options, folder=folder))
         await team.world.settle()
@@ -124,9 +124,9 @@ async def test_any_store_can_be_told_that_it_was_restored_and_that_its_runs_can_
     first = await team.run(WAIT, PAY)
     await team.advance(30)
     second = await team.start()
-    assert (await restores.mark_restored(team.world.runtime.storage)).unfinished_runs == 2
+    assert (await restores.mark_restored(team.world.wiring.storage)).unfinished_runs == 2
     await team.advance(30)
-    assert await restores.trust_runs(team.world.runtime.storage) == 2
+    assert await restores.trust_runs(team.world.wiring.storage) == 2
     await team.advance(30)
     assert (await uncertain(team), await team.status(second)) == ([(first, "pay")], "succeeded")
 

@@ -85,8 +85,8 @@ async def test_three_services_fire_each_instant_once(team):
         while team.world.clock.ring_next(until):
             pass
         for host in (*others, team.world.host):
-            while not host.runtime.commits.idle:
-                await host.runtime.changes.wait()
+            while not host.wiring.commits.idle:
+                await host.wiring.changes.wait()
     for host in others:
         await host.close()
     assert await fired(team) == [60, 120, 180, 240, 300]

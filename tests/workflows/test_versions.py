@@ -180,7 +180,7 @@ async def test_deleting_takes_everything_and_frees_the_name(team):
         await team.deliver()
     assert (await team.workflows.delete("flow")).runs == 121
     assert await team.runs() == []
-    assert [*team.world.runtime.blobs.folder.iterdir()] == []
+    assert [*team.world.wiring.blobs.folder.iterdir()] == []
     assert (await team.publish(say("anew"), by="bo", trigger=ON_WEBHOOK)).version == 1
     assert (await team.deliver({}, "d1")).outcome == "started"
 

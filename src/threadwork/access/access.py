@@ -43,7 +43,7 @@ class Access:
     ) -> None:
         self.storage, self.workspace, self.member = storage, workspace, member
         self.operator = operator
-        """Anyone with access to the data folder. They see everything, and act with the member's rights."""
+        """Anyone with access to the data directory. They see everything, and act with the member's rights."""
         self.issuer = THE_OPERATOR if operator else issuer
         """Of the credential that the member came in with."""
         self.known_actor: Actor | None = None

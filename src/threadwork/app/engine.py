@@ -72,7 +72,7 @@ class Engine:
     """Runs workflows in this process, as the workspace's first owner. Make one with `open`."""
 
     def __init__(self, host: Host) -> None:
-        self._session, self._starts = host.operator(), host.runtime.manual_starts
+        self._session, self._starts = host.operator(), host.wiring.manual_starts
         self._skills = {skill.name: skill.signature for skill in host.options.skills}
 
     @classmethod
@@ -85,9 +85,9 @@ class Engine:
         skills: Iterable[Any] = (),
         config: str | os.PathLike[str] | None = None,
     ) -> AsyncIterator["Engine"]:
-        """Opens the data folder, or makes it, and carries its unfinished runs on.
+        """Opens the data directory, or makes it, and carries its unfinished runs on.
 
-        `database` is a URL, as `--database` takes it. By default the store is in the data folder.
+        `database` is a URL, as `--database` takes it. By default the store is in the data directory.
 
         On the way out, running calls get five seconds to end. The rest are left for the next engine.
         """

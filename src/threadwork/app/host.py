@@ -1,4 +1,4 @@
-"""An open data folder in this process: what the command line, the server and `Engine` all stand on."""
+"""An open data directory in this process: what the command line, the server and `Engine` all stand on."""
 
 import getpass
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from threadwork.app.config import Config
 from threadwork.app.operator import restores
 from threadwork.app.operator.backups import back_up
 from threadwork.app.operator.upgrades import require_stopped
-from threadwork.app.wiring import Runtime
+from threadwork.app.wiring import Wiring
 from threadwork.errors import ConfigError, StoreError
 from threadwork.net.transport import Transport
 from threadwork.runtime.clock import Clock, SystemClock
@@ -65,11 +65,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Host:
-    def __init__(self, runtime: Runtime, options: Options) -> None:
-        self.runtime, self.storage, self.options = runtime, runtime.storage, options
-        self.feed = Feed(runtime.storage)
-        self.chat = runtime.workspaces.chat
-        self.preconditions = runtime.hooks.preconditions
+    def __init__(self, wiring: Wiring, options: Options) -> None:
+        self.wiring, self.storage, self.options = wiring, wiring.storage, options
+        self.feed = Feed(wiring.storage)
+        self.chat = wiring.workspaces.chat
+        self.preconditions = wiring.hooks.preconditions
         self.is_new = False
         """This process made the store's first workspace."""
 
@@ -78,7 +78,7 @@ class Host:
         try:
             options.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise StoreError(f"cannot use {options.folder} as the data folder: {error.strerror}") from None
+            raise StoreError(f"cannot use {options.folder} as the data directory: {error.strerror}") from None
         db = open_database(options.database or options.folder / DATABASE_NAME)
         try:
             require_stopped(db, options.folder, options.clock.now())
@@ -95,7 +95,7 @@ class Host:
             raise
         folder = options.folder.absolute()
         host = cls(
-            Runtime(
+            Wiring(
                 folder,
                 db,
                 blobs,
@@ -110,120 +110,120 @@ class Host:
         )
         try:
             if location != stored:
-                await host.runtime.commits.submit(lambda: blob_location.remember(db, location))
+                await host.wiring.commits.submit(lambda: blob_location.remember(db, location))
             await host._begin()
         except BaseException:
-            host.runtime.lifecycle.abort()
+            host.wiring.lifecycle.abort()
             raise
         return host
 
     async def close(self, drain_seconds: float = 0) -> None:
-        await self.runtime.lifecycle.close(drain_seconds)
+        await self.wiring.lifecycle.close(drain_seconds)
 
     def session(self, access: Access) -> Session:
-        return Session(access, self.runtime.services, self.preconditions)
+        return Session(access, self.wiring.services, self.preconditions)
 
     def operator(self, member: str | None = None, workspace: str | None = None) -> Session:
-        """Whoever holds the data folder, as this member. By default, the first workspace's first owner."""
-        with self.runtime.reading():
-            found = self._first_workspace() if workspace is None else self.runtime.workspaces.get(workspace)
+        """The operator, as this member. By default, the first workspace's first owner."""
+        with self.wiring.reading():
+            found = self._first_workspace() if workspace is None else self.wiring.workspaces.get(workspace)
             acting = found.members.first_owner() if member is None else found.members.find(member)
         return self.session(Access(self.storage, found, acting, operator=True))
 
     async def back_up(self, folder: Path, *, with_keys: bool = False) -> Backup:
-        """To a new or empty folder, which is then a data folder. The engine works on meanwhile."""
-        runtime, target = self.runtime, folder / DATABASE_NAME
+        """To a new or empty folder, which is then a data directory. The engine works on meanwhile."""
+        wiring, target = self.wiring, folder / DATABASE_NAME
         return await back_up(
-            runtime.folder, runtime.db, runtime.blobs, runtime.removal, target, with_keys=with_keys
+            wiring.folder, wiring.db, wiring.blobs, wiring.removal, target, with_keys=with_keys
         )
 
     def signing_key(self, access: Access) -> str:
         """Of `call_webhook`. No session reads a secret back, so it is not served."""
         access.require_admin("see the signing key")
         try:
-            return access.read(lambda: self.runtime.secrets.look_up(access.workspace.id))(SIGNING_KEY)
+            return access.read(lambda: self.wiring.secrets.look_up(access.workspace.id))(SIGNING_KEY)
         except PermanentError as error:
             raise ConfigError(str(error)) from None
 
     def on_progress(self, report: Callable[[str, str, str], None]) -> None:
         """Calls it with the run, the step and the text, whenever a skill here calls `ctx.progress`."""
-        self.runtime.calls.on_progress = report
+        self.wiring.calls.on_progress = report
 
     def use_skills(self, skills: Sequence[Skill]) -> None:
         """After a reload, in place of `options.skills`. One that stays is the same object, with new code."""
-        runtime, known = self.runtime, self.runtime.hooks.skills
+        wiring, known = self.wiring, self.wiring.hooks.skills
         for name in {each.name for each in self.options.skills} - {each.name for each in skills}:
             del known[name]
         self.options = msgspec.structs.replace(self.options, skills=(*skills,))
         fleet = self.options.config.executor
-        for skill in skills if fleet is None else fleet.stand_ins(skills, runtime.blobs):
+        for skill in skills if fleet is None else fleet.stand_ins(skills, wiring.blobs):
             known.setdefault(skill.name, skill)
-        runtime.skill_fit.forget()
+        wiring.skill_fit.forget()
 
         def restate() -> None:
-            runtime.workers.restate_skills()
-            runtime.authority.record_skills(runtime.workers.id)
-            runtime.task_queue.park_unserved()
-            runtime.task_queue.sweep_soon()
+            wiring.workers.restate_skills()
+            wiring.authority.record_skills(wiring.workers.id)
+            wiring.task_queue.park_unserved()
+            wiring.task_queue.sweep_soon()
 
-        runtime.commits.post(restate)
+        wiring.commits.post(restate)
 
     def will_move(self, run_id: str | None = None) -> bool:
-        """Whether this run, or any, has work under way or a timer within a minute."""
-        with self.runtime.reading():
-            return self.runtime.idleness.will_move(run_id and self.runtime.runs.find(run_id).row.root)
+        """Whether this run, or any, has running work or a timer within a minute."""
+        with self.wiring.reading():
+            return self.wiring.idleness.will_move(run_id and self.wiring.runs.find(run_id).row.root)
 
     async def adopt(self, run_id: str) -> None:
         """Takes up the effects of this run and its family, as if this process had started it."""
-        runtime = self.runtime
+        wiring = self.wiring
 
         def job() -> None:
-            if runtime.workers.focus is not None:
-                runtime.workers.focus.add(runtime.runs.find(run_id).row.root)
-            runtime.task_queue.sweep_soon()
+            if wiring.workers.focus is not None:
+                wiring.workers.focus.add(wiring.runs.find(run_id).row.root)
+            wiring.task_queue.sweep_soon()
 
-        await runtime.commits.submit(job)
+        await wiring.commits.submit(job)
 
     async def _begin(self) -> None:
-        runtime, options = self.runtime, self.options
-        if runtime.workspaces.first() is None:
-            self.is_new = await runtime.commits.submit(self._create_first_workspace)
-        if runtime.db.spans_machines and options.role != "visitor":
-            runtime.workspaces.all()  # Refuses at once if a key is missing here.
+        wiring, options = self.wiring, self.options
+        if wiring.workspaces.first() is None:
+            self.is_new = await wiring.commits.submit(self._create_first_workspace)
+        if wiring.db.spans_machines and options.role != "visitor":
+            wiring.workspaces.all()  # Refuses at once if a key is missing here.
         if options.role == "service":
-            runtime.hooks.timers.append(runtime.schedules)
+            wiring.hooks.timers.append(wiring.schedules)
             if (keep_ms := options.config.retention.runs_ms) is not None:
-                runtime.hooks.timers.append(Pruner(runtime.storage, runtime.removal, keep_ms))
+                wiring.hooks.timers.append(Pruner(wiring.storage, wiring.removal, keep_ms))
         if options.role != "visitor":
-            await runtime.begin_telemetry(is_service=options.role == "service")
-            runtime.workers.focus = set() if options.role == "own_runs" else None
-            await runtime.commits.submit(
+            await wiring.begin_telemetry(is_service=options.role == "service")
+            wiring.workers.focus = set() if options.role == "own_runs" else None
+            await wiring.commits.submit(
                 lambda: restores.resume(
-                    self.storage, runtime.hooks, runtime.announcer, is_service=options.role == "service"
+                    self.storage, wiring.hooks, wiring.announcer, is_service=options.role == "service"
                 )
             )
             if options.role != "own_runs":
-                runtime.skill_fit.examine_unfinished()
-            await runtime.commits.submit(runtime.lifecycle.begin_work)
+                wiring.skill_fit.examine_unfinished()
+            await wiring.commits.submit(wiring.lifecycle.begin_work)
         if not options.alone:
             await report_outdated(
-                runtime.storage, runtime.bindings, runtime.announcer, Signatures(options.skills)
+                wiring.storage, wiring.bindings, wiring.announcer, Signatures(options.skills)
             )
-            runtime.lifecycle.begin_polling()
+            wiring.lifecycle.begin_polling()
             if options.role == "service":
-                for begin in runtime.hooks.begin_reading:
+                for begin in wiring.hooks.begin_reading:
                     begin()
 
     def _create_first_workspace(self) -> bool:
-        if self.runtime.workspaces.first() is not None:
+        if self.wiring.workspaces.first() is not None:
             return False
-        self.runtime.workspaces.create(
-            "default", self.options.first_owner or _system_user(), self.runtime.commits.now
+        self.wiring.workspaces.create(
+            "default", self.options.first_owner or _system_user(), self.wiring.commits.now
         )
         return True
 
     def _first_workspace(self) -> Workspace:
-        workspace = self.runtime.workspaces.first()
+        workspace = self.wiring.workspaces.first()
         assert workspace is not None
         return workspace
 

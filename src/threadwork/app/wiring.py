@@ -29,8 +29,8 @@ from threadwork.runtime.dispatch.claims import Claims
 from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.dispatch.effects import Cancellations, Effects
 from threadwork.runtime.dispatch.idleness import Idleness
-from threadwork.runtime.dispatch.orphans import Orphans
 from threadwork.runtime.dispatch.progress import CallProgress
+from threadwork.runtime.dispatch.remote_work import RemoteWork
 from threadwork.runtime.dispatch.skill_fit import SkillFit
 from threadwork.runtime.dispatch.task_queue import TaskQueue
 from threadwork.runtime.lifecycle import Lifecycle
@@ -55,9 +55,9 @@ from threadwork.runtime.runs.children import Children
 from threadwork.runtime.runs.doubts import Doubts
 from threadwork.runtime.runs.journal import Journal
 from threadwork.runtime.runs.kept_outputs import KeptOutputs
-from threadwork.runtime.runs.retries import Retries
+from threadwork.runtime.runs.reruns import Reruns
+from threadwork.runtime.runs.run_timers import RunTimers
 from threadwork.runtime.runs.starts import Starts
-from threadwork.runtime.runs.timeouts import RunTimers
 from threadwork.runtime.runs.versions import Versions
 from threadwork.runtime.seams import Seams
 from threadwork.runtime.secrets import SecretStore
@@ -100,7 +100,7 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
 
-class Runtime:
+class Wiring:
     def __init__(
         self,
         folder: Path,
@@ -198,7 +198,7 @@ class Runtime:
         self.announcer = announcer = Announcer(commits, changes, workspaces, dispatcher, hooks)
         self.kept_outputs = kept = KeptOutputs(db)
         self.starts = starts = Starts(storage, dispatcher, workers, kept, seams.entropy)
-        self.retries = retries = Retries(storage, dispatcher, starts, kept, hooks)
+        self.retries = retries = Reruns(storage, dispatcher, starts, kept, hooks)
         self.doubts = doubts = Doubts(db, commits, runs, dispatcher)
 
         self.permits = permits = Permits(db, commits, runs, dispatcher, timers, hooks)
@@ -233,8 +233,8 @@ class Runtime:
         self.step_calls = StepCalls(commits, timers, endpoints, slots, self.held_calls, self.open_calls)
 
         self.idleness = Idleness(db, commits, clock, workers, task_queue, permits)
-        orphans = Orphans(storage, workers, secrets, self.record_rows, hooks)
-        self.lifecycle = Lifecycle(storage, self.clock_watch, workers, timers, calls, orphans, hooks)
+        remote_work = RemoteWork(storage, workers, secrets, self.record_rows, hooks)
+        self.lifecycle = Lifecycle(storage, self.clock_watch, workers, timers, calls, remote_work, hooks)
 
     def _register_kernel(self) -> None:
         hooks = self.hooks

@@ -87,7 +87,7 @@ class ChildFinder:
         if None in plans.values():
             unsure = "a published child's text does not compile"
         else:
-            unsure = None if self._common.url else "the data folder has none"
+            unsure = None if self._common.url else "the data directory has none"
         return {name: plan for name, plan in plans.items() if plan}, unsure
 
     async def _sources(self, names: set[str]) -> dict[str, str]:

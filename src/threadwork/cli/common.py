@@ -34,7 +34,7 @@ class Common(NamedTuple):
 
 
 _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
-    "data": (Path | None, "--data", "DIR", "The data folder: THREADWORK_DATA, or else .threadwork."),
+    "data": (Path | None, "--data", "DIR", "The data directory: THREADWORK_DATA, or else .threadwork."),
     "database": (str | None, "--database", "URL", "postgresql://... or sqlite:///...: THREADWORK_DATABASE."),
     "config": (Path | None, "--config", "FILE", "The configuration, if not threadwork.toml."),
     "member": (str | None, "--as", "NAME", "The member to act as, if not the first owner."),

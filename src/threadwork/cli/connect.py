@@ -1,4 +1,4 @@
-"""From the common options to a session: on the data folder, or with `--url` on a server."""
+"""From the common options to a session: on the data directory, or with `--url` on a server."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
@@ -65,7 +65,7 @@ async def open_host(
     create: bool = False,
     drain_seconds: float = 0,
 ) -> AsyncIterator["Host"]:
-    """For a command that works only on the data folder."""
+    """For a command that works only on the data directory."""
     _refuse_url(common)
     from threadwork.app.config import Config
     from threadwork.app.host import Host, Options
@@ -165,4 +165,4 @@ def _absence(location: "Location") -> str | None:
 
 def _refuse_url(common: Common) -> None:
     if common.url is not None:
-        raise UsageError("this command works on the data folder, and cannot go to a server (--url)")
+        raise UsageError("this command works on the data directory, and cannot go to a server (--url)")

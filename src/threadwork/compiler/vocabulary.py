@@ -79,7 +79,7 @@ HEADER = {
         "Its share of the turns when steps queue. The default is normal.", choices=get_args(Priority)
     ),
     "concurrency": Rule(
-        "How many runs may be under way at once.",
+        "How many runs may be running at once.",
         "table",
         keys={
             "limit": Rule("For each key. The default is 1.", "integer"),

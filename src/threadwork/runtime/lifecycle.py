@@ -7,7 +7,7 @@ from threadwork.errors import StoreError
 from threadwork.runtime.clock_watch import ClockWatch
 from threadwork.runtime.commits import log
 from threadwork.runtime.dispatch.calls import Calls
-from threadwork.runtime.dispatch.orphans import Orphans
+from threadwork.runtime.dispatch.remote_work import RemoteWork
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.storage import Storage
 from threadwork.runtime.timers import Timers
@@ -27,7 +27,7 @@ class Lifecycle:
         workers: Workers,
         timers: Timers,
         calls: Calls,
-        orphans: Orphans,
+        remote_work: RemoteWork,
         hooks: Hooks,
     ) -> None:
         self._db, self._commits, self._clock_watch, self._hooks = (
@@ -36,7 +36,7 @@ class Lifecycle:
             clock_watch,
             hooks,
         )
-        self._workers, self._timers, self._calls, self._orphans = workers, timers, calls, orphans
+        self._workers, self._timers, self._calls, self._remote_work = workers, timers, calls, remote_work
         self._poller: asyncio.Task[None] | None = None
 
     def begin_work(self) -> None:
@@ -85,7 +85,7 @@ class Lifecycle:
             await closed()
 
     async def _retire(self, drain_seconds: float) -> None:
-        self._orphans.sweep()
+        self._remote_work.sweep()
         self._workers.accepting = False
         self._timers.stop()
         await self._commits.submit(lambda: None)  # Calls that are claimed have now started.
@@ -93,7 +93,7 @@ class Lifecycle:
         for _ in range(2):
             self._calls.interrupt()
             await self._calls.wait(self._commits.tuning.stop_seconds)
-        await self._orphans.finish()
+        await self._remote_work.finish()
         # A call's result may be waiting for a long expression, and would count as lost.
         with suppress(TimeoutError):
             async with asyncio.timeout(_EVALUATION_SECONDS):
@@ -115,4 +115,4 @@ class Lifecycle:
                     await self._commits.submit(self._workers.renew)
                 if self._workers.accepting and self._workers.gone():
                     await self._commits.submit(self._workers.reap)
-                self._orphans.sweep()
+                self._remote_work.sweep()

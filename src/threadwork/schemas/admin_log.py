@@ -15,7 +15,7 @@ class LogEntry(msgspec.Struct):
     member: str
     member_id: str
     operator: bool
-    """Whoever holds the data folder acted in the member's name."""
+    """The operator acted in the member's name."""
     issued_by: str | None
     """Who issued the credential that the member used."""
     action: str

@@ -61,7 +61,7 @@ class StepView(msgspec.Struct):
     child: str | None = None
     """The id of the run that it started."""
     progress: str | None = None
-    """The latest word of a call that is under way."""
+    """The latest word of a call that is running."""
     tokens: Tokens | None = None
     """Of language models, over all attempts."""
     responders: list[str] = []

@@ -170,7 +170,7 @@ class Pruned(msgspec.Struct):
     runs: int
     """How many were removed, or in a dry run would be. Children count."""
     held: int
-    """How many are old enough and still needed: a call is under way, or a failed undo is not resolved."""
+    """How many are old enough and still needed: a call is running, or a failed undo is not resolved."""
     dry_run: bool
 
 

@@ -1,4 +1,4 @@
-"""Builds the application from an open data folder."""
+"""Builds the application from an open data directory."""
 
 from litestar import Litestar
 from litestar.datastructures import State

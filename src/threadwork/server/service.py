@@ -24,7 +24,7 @@ Connection: TypeAlias = ASGIConnection[Any, Any, Any, Any]
 class Service:
     def __init__(self, host: Host) -> None:
         """Takes from the host all that a request may reach."""
-        parts, storage = host.runtime, host.storage
+        parts, storage = host.wiring, host.storage
         self.storage, self.session, self.preconditions = storage, host.session, host.preconditions
         self.feed, self.chat = host.feed, host.chat
         self.publisher, self.transfers = parts.publisher, parts.transfers

@@ -10,7 +10,7 @@ from threadwork.errors import ConflictError, InvalidError, NotFoundError, StoreE
 from threadwork.runtime.outbox.dead_letters import DeadLetters
 from threadwork.runtime.outbox.letters import STEP, Letter, Letters
 from threadwork.runtime.outbox.outbox import Outbox
-from threadwork.runtime.runs.retries import Retries
+from threadwork.runtime.runs.reruns import Reruns
 from threadwork.schemas.delivery import AttemptView, LetterOutcome, LetterView
 from threadwork.schemas.views import Page, instant
 from threadwork.service import revisions
@@ -29,7 +29,7 @@ class DeadLetterService:
         access: Access,
         dead_letters: DeadLetters,
         outbox: Outbox,
-        retries: Retries,
+        retries: Reruns,
         bindings: Bindings,
         authority: Authority,
     ) -> None:

@@ -1,4 +1,4 @@
-"""A copy of a store that is in use, laid out as a data folder."""
+"""A copy of a store that is in use, laid out as a data directory."""
 
 import os
 import shutil
@@ -31,7 +31,7 @@ def back_up(folder: Path, database: Path, source: Blobs, target: Path, *, with_k
     """`target` is the copy's database file. Its folder appears whole and synced, or not at all."""
     folder, destination = folder.resolve(), target.parent.resolve()
     if destination.is_relative_to(folder):
-        raise InvalidError(f"{target.parent} is inside the data folder; keep a backup elsewhere")
+        raise InvalidError(f"{target.parent} is inside the data directory; keep a backup elsewhere")
     try:
         if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
             raise ConflictError(f"{target.parent} exists already; name a new folder for each backup")

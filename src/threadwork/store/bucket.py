@@ -1,4 +1,4 @@
-"""Blobs in S3-compatible storage. Any that the data folder has, as from a backup, stay in use."""
+"""Blobs in S3-compatible storage. Any that the data directory has, as from a backup, stay in use."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from threadwork.actions import traits_of
-from threadwork.app.wiring import Runtime
+from threadwork.app.wiring import Wiring
 from threadwork.core import records as r
 from threadwork.core.naming import step_name
 from threadwork.core.state import StepRun
@@ -29,24 +29,24 @@ class SeenCall(NamedTuple):
     attempt: int
 
 
-def broken_guarantees(runtime: Runtime, seen: Iterable[SeenCall]) -> list[str]:
+def broken_guarantees(wiring: Wiring, seen: Iterable[SeenCall]) -> list[str]:
     calls: defaultdict[str, Counter[int]] = defaultdict(Counter)
     for call in seen:
         calls[call.effect_id][call.attempt] += 1
     problems: list[str] = []
-    with runtime.reading():
-        for place, number in enumerate(runtime.db.column("SELECT number FROM runs ORDER BY number"), 1):
-            audit = _Audit(runtime, runtime.runs.load(number, from_snapshot=False), calls)
+    with wiring.reading():
+        for place, number in enumerate(wiring.db.column("SELECT number FROM runs ORDER BY number"), 1):
+            audit = _Audit(wiring, wiring.runs.load(number, from_snapshot=False), calls)
             problems += (f"run {place}: {problem}" for problem in audit.problems())
     return problems + [f"the call {effect} left for a step that was never committed" for effect in calls]
 
 
 class _Audit:
-    def __init__(self, runtime: Runtime, run: LiveRun, calls: dict[str, Counter[int]]) -> None:
+    def __init__(self, wiring: Wiring, run: LiveRun, calls: dict[str, Counter[int]]) -> None:
         """Takes the run's own out of `calls`."""
-        self._runtime, self._db, self._run, self._calls = runtime, runtime.db, run, calls
+        self._wiring, self._db, self._run, self._calls = wiring, wiring.db, run, calls
         self._records: defaultdict[int, list[r.Record]] = defaultdict(list)
-        for record in runtime.journal.records(run.chain):
+        for record in wiring.journal.records(run.chain):
             self._records[getattr(record, "step", r.TOP)].append(record)
         self._said = [
             msgspec.json.decode(text, type=events.Event)
@@ -55,9 +55,9 @@ class _Audit:
 
     def problems(self) -> Iterator[str]:
         run = self._run
-        if not self._runtime.journal.verifies(run.chain):
+        if not self._wiring.journal.verifies(run.chain):
             yield "its journal does not lead to its chain's head"
-        if self._runtime.runs.get(run.number).state != run.state:
+        if self._wiring.runs.get(run.number).state != run.state:
             yield "folding its journal gives another state than the engine holds"
         if run.status != run.state.status:
             yield f"it is listed as {run.status}, and its journal says {run.state.status}"

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from threadwork.app.host import DATABASE_NAME, Host, Options
-from threadwork.app.wiring import Runtime
+from threadwork.app.wiring import Wiring
 from threadwork.service.session import Session
 from threadwork.skills.python.function import as_skill
 from threadwork.store.schema import migrate
@@ -20,7 +20,7 @@ PATIENCE_SECONDS = 300
 """Real time. A step's own timeout is virtual, and cannot end a skill that hangs."""
 
 
-Rig = Callable[[Runtime], None]
+Rig = Callable[[Wiring], None]
 
 
 class RiggedOptions(Options, frozen=True, kw_only=True):
@@ -31,11 +31,11 @@ class RiggedOptions(Options, frozen=True, kw_only=True):
 class ThrowawayHost(Host):
     """Its store need not outlive the machine, so no commit waits for the disk."""
 
-    def __init__(self, runtime: Runtime, options: RiggedOptions) -> None:
-        runtime.db.skip_syncs()
+    def __init__(self, wiring: Wiring, options: RiggedOptions) -> None:
+        wiring.db.skip_syncs()
         if options.rig is not None:
-            options.rig(runtime)
-        super().__init__(runtime, options)
+            options.rig(wiring)
+        super().__init__(wiring, options)
 
 
 @cache
@@ -68,7 +68,7 @@ class World:
 
     def __init__(self, host: Host, clock: VirtualClock) -> None:
         self.host, self.clock = host, clock
-        clock.on_sleep = lambda: self.runtime.changes.announce()
+        clock.on_sleep = lambda: self.wiring.changes.announce()
 
     @classmethod
     @asynccontextmanager
@@ -104,11 +104,11 @@ class World:
     async def to_template(self) -> dict[Path, bytes]:
         """Ends this world, and gives what others can start from."""
         await self.host.close()
-        return _files(self.runtime.folder)
+        return _files(self.wiring.folder)
 
     @property
-    def runtime(self) -> Runtime:
-        return self.host.runtime
+    def wiring(self) -> Wiring:
+        return self.host.wiring
 
     def session(self, member: str | None = None) -> Session:
         """As this member, or the owner. A restart ends it."""
@@ -138,16 +138,16 @@ class World:
 
     @property
     def _running(self) -> int:
-        return len(self.runtime.calls) + len(self.runtime.outbox)
+        return len(self.wiring.calls) + len(self.wiring.outbox)
 
     async def _come_to_rest(self) -> None:
         """Raises `TimeoutError` if a skill neither ends nor sleeps on the clock."""
-        runtime, commits = self.runtime, self.runtime.commits
+        wiring, commits = self.wiring, self.wiring.commits
         async with asyncio.timeout(PATIENCE_SECONDS):
             while not commits.closed and (not commits.idle or self._running > self.clock.sleepers):
-                await runtime.changes.wait()
+                await wiring.changes.wait()
 
     async def _crash(self) -> None:
-        self.runtime.lifecycle.abort()
-        await self.runtime.calls.wait(PATIENCE_SECONDS)
-        await self.runtime.lifecycle.wait_closed()
+        self.wiring.lifecycle.abort()
+        await self.wiring.calls.wait(PATIENCE_SECONDS)
+        await self.wiring.lifecycle.wait_closed()

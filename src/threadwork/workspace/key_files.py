@@ -21,7 +21,7 @@ def require(folder: Path, workspace_id: str, name: str) -> None:
         if not os.access(path, os.R_OK):
             raise StoreError(
                 f"the workspace '{name}' has a key that cannot be read at {path}. Every process on one"
-                " database needs the same keys/ in its data folder: mount it, or copy it from the data"
+                " database needs the same keys/ in its data directory: mount it, or copy it from the data"
                 " folder in which the workspace was made. A command can go through a server with --url"
             )
 

@@ -122,7 +122,7 @@ async def test_two_copies_share_tasks_and_a_dead_ones_is_offered_again(team, ser
     second = await team.copy("--lease", 4)
     assert (await team.ended(await team.start("count"))).status == "succeeded"
     # A third copy asks until the lease has been renewed well past its first end.
-    third, clock = server.client(team.env["THREADWORK_TOKEN"]).leases, server.host.runtime.clock
+    third, clock = server.client(team.env["THREADWORK_TOKEN"]).leases, server.host.wiring.clock
     until = clock.now() + 4500
     while clock.now() < until:
         assert await third.take("third", 1, wait=1) is None

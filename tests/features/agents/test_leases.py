@@ -24,7 +24,7 @@ async def server(start_server):
 
 
 def pass_time(server, ms):
-    clock = server.host.runtime.clock
+    clock = server.host.wiring.clock
     clock.jump_to(clock.now() + ms)
 
 

@@ -43,7 +43,7 @@ class Auditor(Driver):
         return verify(msgspec.json.encode(await self.export(run)), self.session.access.workspace.pubkey)
 
     def files_with(self, text):
-        return _files_with(self.world.runtime.folder, text)
+        return _files_with(self.world.wiring.folder, text)
 
 
 def _files_with(folder, text):

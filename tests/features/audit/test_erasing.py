@@ -65,7 +65,7 @@ async def everywhere(driver, who):
 
 @pytest.mark.parametrize("tuning", [Tuning(snapshot_records=10)])
 async def test_no_file_holds_an_erased_value_and_other_runs_keep_theirs(driver):
-    session, db = driver.session, driver.world.runtime.db
+    session, db = driver.session, driver.world.wiring.db
     await driver.publish(echo("inner"), name="child", input=INPUT)
     await driver.publish(*EVERYWHERE, input=INPUT, title=WHO, concurrency={"limit": 1, "key": WHO})
     other = await everywhere(driver, "someone-else")
@@ -100,7 +100,7 @@ async def test_what_waits_in_the_outbox_is_withdrawn(driver):
     run, other = await driver.start(who=PLANTED), await driver.start(who="someone-else")
     await driver.session.audit.erase(run)
     assert driver.files_with(PLANTED) == []
-    waiting = driver.world.runtime.db.column("SELECT delivery FROM deliveries")
+    waiting = driver.world.wiring.db.column("SELECT delivery FROM deliveries")
     assert {json.loads(each)["run"] for each in waiting} == {other}
 
 
@@ -114,7 +114,7 @@ async def test_a_backed_agent_s_run_goes_with_the_run_that_asked(files_with):
         run = await driver.run({"id": "ask", "action": "ask", "to": "bot", "text": "Who?"})
         assert PLANTED in str((await driver.steps(run))["ask"].output)
         assert len((await driver.session.audit.erase(run)).runs) == 2
-        assert files_with(world.runtime.folder, PLANTED) == []
+        assert files_with(world.wiring.folder, PLANTED) == []
 
 
 async def test_a_key_still_keeps_its_call_from_being_made_twice(driver):
@@ -160,7 +160,7 @@ async def test_another_process_forgets_what_it_had_cached(driver):
 async def test_blobs_that_a_backup_holds_are_not_called_erased(driver):
     await driver.publish(EVERYWHERE[1], input=INPUT)
     run = await driver.start(who=PLANTED)
-    with keeping_blobs(driver.world.runtime.folder), pytest.raises(StoreError, match="erase it again"):
+    with keeping_blobs(driver.world.wiring.folder), pytest.raises(StoreError, match="erase it again"):
         await driver.session.audit.erase(run)
     await driver.session.audit.erase(run)
     assert driver.files_with(PLANTED) == []
@@ -183,7 +183,7 @@ async def test_over_http_no_stored_answer_and_no_stream_repeats_the_value(server
         await ana.audit.erase(run)
         listener.cursor = 0
         assert PLANTED not in str(listener.take(lambda _: True))
-    assert files_with(server.host.runtime.folder, PLANTED) == []
+    assert files_with(server.host.wiring.folder, PLANTED) == []
     assert (await server.request(*start, headers={"Idempotency-Key": "one"})).status == 409
     assert verify(msgspec.json.encode(await ana.audit.export(run))).erased
 

@@ -74,7 +74,7 @@ async def test_a_decision_that_a_member_signed_is_in_it_and_is_erased(driver, tm
     run = await driver.run({"id": "gate", "action": "request_approval", "from": "bo", "message": "Go?"})
     task = await driver.session.tasks.of_step(run, "gate")
     event = signed(key, driver.world.clock.now(), events.APPROVE, [["d", task]], "my own words")
-    parts = driver.world.host.runtime
+    parts = driver.world.host.wiring
     await SignedEvents(driver.world.session("bo").access, parts.triggers, parts.answers).accept(
         event, lambda _: None
     )
@@ -160,7 +160,7 @@ def replacing(old, new):
     ids=["a value changed", "a value moved to another record"],
 )
 async def test_a_change_in_the_store_breaks_the_chain(driver, change):
-    run, db = await driver.run(work("a")), driver.world.runtime.db
+    run, db = await driver.run(work("a")), driver.world.wiring.db
     position, data = db.one("SELECT position, data FROM journal ORDER BY position DESC")
     db.execute("UPDATE journal SET data = ? WHERE position = ?", (change(data), position))
     assert f"the chain breaks in records {position} to" in refusal(await driver.export(run))
@@ -168,13 +168,13 @@ async def test_a_change_in_the_store_breaks_the_chain(driver, change):
 
 @pytest.mark.parametrize("erased", [False, True])
 async def test_a_chain_that_was_made_anew_is_not_the_one_that_the_end_signed(driver, erased):
-    run, runtime = await driver.run(work("a"), title="private"), driver.world.runtime
-    chain = runtime.runs.find(run).chain
-    records = runtime.journal.records(chain)
+    run, wiring = await driver.run(work("a"), title="private"), driver.world.wiring
+    chain = wiring.runs.find(run).chain
+    records = wiring.journal.records(chain)
     records[0].by = msgspec.structs.replace(records[0].by, operator=False)
-    runtime.db.execute("DELETE FROM journal")
+    wiring.db.execute("DELETE FROM journal")
     chain.length, chain.head = 0, b""
-    runtime.journal.append(chain, records)
+    wiring.journal.append(chain, records)
     if erased:
         await driver.session.audit.erase(run)
     assert "are not those that the run's end signed" in refusal(await driver.export(run))
@@ -182,7 +182,7 @@ async def test_a_chain_that_was_made_anew_is_not_the_one_that_the_end_signed(dri
 
 async def test_a_missing_end_is_refused(driver):
     run = await driver.run(work("a"))
-    driver.world.runtime.db.execute("DELETE FROM events WHERE event LIKE ?", (f"%{HEAD_TAG}%",))
+    driver.world.wiring.db.execute("DELETE FROM events WHERE event LIKE ?", (f"%{HEAD_TAG}%",))
     assert "its signed end is missing" in refusal(await driver.export(run))
 
 

@@ -49,7 +49,7 @@ class HastyClock:
 class Rig:
     def __init__(self, server, clock, stack):
         self.server, self.clock, self.ana, self._stack = server, clock, server.operator, stack
-        self.runtime = server.host.runtime
+        self.wiring = server.host.wiring
         self.fakes = []
 
     async def connect(self, platform, settings=None, *, name=None):
@@ -80,11 +80,11 @@ class Rig:
     async def set_secrets(self, fake):
         for setting, value in fake.secrets.items():
             await self.ana.secrets.set(f"{fake.name}_{setting}", value)
-        self.runtime.changes.announce_all()  # Or the bridge would notice them within a second.
+        self.wiring.changes.announce_all()  # Or the bridge would notice them within a second.
 
     async def rest(self):
         """Until the outbox is empty."""
-        await until(lambda: self.runtime.commits.idle and not self.runtime.db.one("SELECT 1 FROM deliveries"))
+        await until(lambda: self.wiring.commits.idle and not self.wiring.db.one("SELECT 1 FROM deliveries"))
 
     async def runs(self):
         return (await self.ana.runs.find()).items[::-1]

@@ -68,7 +68,7 @@ async def test_no_admin_reads_a_private_answer_in_its_dead_letter(rig, fake, dav
     await rig.ana.workflows.publish(source + "steps: [{id: a, action: delay, duration: 1s}]", channel="hr")
     fake.faults = ["refuse"] * 10
     await fake.say(fake.bo, "/help", chat=fake.bo)
-    await until(lambda: rig.runtime.db.one("SELECT 1 FROM dead_letters"))
+    await until(lambda: rig.wiring.db.one("SELECT 1 FROM dead_letters"))
     (letter,) = (await dave.dead_letters.find()).items
     assert "Layoffs" in str(await rig.ana.dead_letters.get(letter.id))
     assert "Layoffs" not in str(await dave.dead_letters.get(letter.id))

@@ -20,7 +20,7 @@ async def test_what_a_bridge_and_a_dialog_hold_goes_too(files_with, monkeypatch)
         return {"text": f"I know {PLANTED}"}
 
     async with World.open([think], config=Config(agents={"bot": Agent("think")})) as world:
-        driver, db = Driver(world, None), world.runtime.db
+        driver, db = Driver(world, None), world.wiring.db
         session, tables = driver.session, ("deliveries", "bridge_cards", "bridge_unconfirmed", "dialogs")
         # It has no secrets, so its messages wait.
         await session.bridges.add("whatsapp", settings={"phone_number_id": "1", "business_account_id": "2"})
@@ -30,11 +30,11 @@ async def test_what_a_bridge_and_a_dialog_hold_goes_too(files_with, monkeypatch)
         gate = {"id": "gate", "action": "request_approval", "from": "ana", "message": WHO, "fields": fields}
         await driver.publish({"id": "ask", "action": "ask", "to": "bot", "text": WHO}, gate, input=INPUT)
         run = await driver.start(who=PLANTED)
-        inbox = world.host.chat.inbox(world.runtime.workspaces.chat.directory.all()[0])
+        inbox = world.host.chat.inbox(world.wiring.workspaces.chat.directory.all()[0])
         source = {"conversation": Conversation("elsewhere"), "account": "US.1"}
         await inbox.receive(Command(id="1", name="approve", arguments=f"{run} who={PLANTED}", **source))
         assert tables_with_it(db, tables) == [*tables]
         await session.runs.cancel(run)
         await world.settle()
         await session.audit.erase(run)
-        assert tables_with_it(db, tables) == files_with(world.runtime.folder, PLANTED) == []
+        assert tables_with_it(db, tables) == files_with(world.wiring.folder, PLANTED) == []

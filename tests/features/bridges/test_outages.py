@@ -101,16 +101,16 @@ async def test_a_restored_store_reads_no_history_and_marks_the_posts_that_wait(r
     end_session(fake)
     await fake.say(fake.bo, "the original acted on this")
     rig.clock.skip(1000)
-    await mark_restored(rig.runtime.storage)
-    (record,) = rig.runtime.workspaces.chat.directory.all()
-    (link,) = rig.runtime.workspaces.chat.directory.links_of(record.id)
+    await mark_restored(rig.wiring.storage)
+    (record,) = rig.wiring.workspaces.chat.directory.all()
+    (link,) = rig.wiring.workspaces.chat.directory.links_of(record.id)
 
     def start_with_a_post_that_waits():
         parcel = Parcel(conversation=link.conversation, message=Outgoing([Span("waited")]))
-        rig.runtime.workspaces.chat.sender.post(record, parcel)
-        resume(rig.runtime.storage, rig.runtime.hooks, rig.runtime.announcer, is_service=True)
+        rig.wiring.workspaces.chat.sender.post(record, parcel)
+        resume(rig.wiring.storage, rig.wiring.hooks, rig.wiring.announcer, is_service=True)
 
-    await rig.runtime.commits.submit(start_with_a_post_that_waits)
+    await rig.wiring.commits.submit(start_with_a_post_that_waits)
     await fake.say(fake.bo, "after")
     await fake.hang_up()
     assert await heard(rig, "after") == ["before", "after"]

@@ -20,7 +20,7 @@ async def test_a_post_whose_answer_was_lost_is_marked_and_the_next_is_not(rig):
     fake.faults = ["lose", "throttle", None, "throttle"]
     await post(rig, fake, "one")
     assert await post(rig, fake, "two") == ["ana: one", f"{REPEAT_MARK}ana: one", "ana: two"]
-    assert not rig.runtime.db.one("SELECT 1 FROM bridge_receipts WHERE name LIKE 'sending/%'")
+    assert not rig.wiring.db.one("SELECT 1 FROM bridge_receipts WHERE name LIKE 'sending/%'")
 
 
 async def test_a_post_at_the_limit_keeps_its_text_beside_the_mark(rig):
@@ -41,8 +41,8 @@ async def test_a_post_at_the_limit_keeps_its_text_beside_the_mark(rig):
     ],
 )
 async def test_a_post_that_a_dead_process_made(rig, monkeypatch, platform, down_ms, texts):
-    fake, runtime = await rig.connect(platform), rig.runtime
-    real = runtime.workspaces.chat.sender.send
+    fake, wiring = await rig.connect(platform), rig.wiring
+    real = wiring.workspaces.chat.sender.send
 
     async def die(*arguments):
         await real(*arguments)
@@ -50,14 +50,14 @@ async def test_a_post_that_a_dead_process_made(rig, monkeypatch, platform, down_
         raise asyncio.CancelledError
 
     def take_over():
-        runtime.db.execute("UPDATE deliveries SET worker = NULL")
-        runtime.timers.rearm()
+        wiring.db.execute("UPDATE deliveries SET worker = NULL")
+        wiring.timers.rearm()
 
-    monkeypatch.setattr(runtime.workspaces.chat.sender, "send", die)
+    monkeypatch.setattr(wiring.workspaces.chat.sender, "send", die)
     await rig.ana.channels.post("general", "one")
     await sees(fake, fake.ana, "one")
-    await until(lambda: not runtime.outbox)
+    await until(lambda: not wiring.outbox)
     rig.clock.skip(down_ms)
-    await runtime.commits.submit(take_over)
+    await wiring.commits.submit(take_over)
     await rig.rest()
     assert [each.text for each in fake.posted] == texts

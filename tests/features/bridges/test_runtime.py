@@ -91,7 +91,7 @@ async def test_a_form_is_offered_and_checked(rig, connect):
     run = await rig.ana.runs.start("deploy", {"service": "api", "copies": 1})
     source = {"conversation": Conversation(fake.group), "account": fake.ana}
     source["data"] = (await card_for(fake, fake.ana)).buttons["Approve"]
-    receive = rig.server.host.chat.inbox(rig.runtime.workspaces.chat.directory.all()[0]).receive
+    receive = rig.server.host.chat.inbox(rig.wiring.workspaces.chat.directory.all()[0]).receive
     form = (await receive(Button(id="a", **source))).form
     assert [(each.name, each.required) for each in form.questions] == [("days", True)]
     for text in ("", "soon"):
@@ -159,11 +159,11 @@ async def test_a_mention_wakes_a_linked_member_only_where_they_read(rig, connect
 
 
 async def test_old_messages_are_forgotten_but_for_an_open_card(rig, connect):
-    fake, db = await connect(), rig.runtime.db
+    fake, db = await connect(), rig.wiring.db
     _, card = await ask_to_ship(rig, fake)
     await rig.rest()
     age = "UPDATE bridge_messages SET at_ms = at_ms - ?"
-    await rig.runtime.commits.submit(lambda: db.execute(age, (PAIRED_MS + 1,)))
+    await rig.wiring.commits.submit(lambda: db.execute(age, (PAIRED_MS + 1,)))
     recent = await fake.say(fake.bo, "still there?")
     assert sorted(db.column("SELECT message FROM bridge_messages")) == sorted([card.id, recent])
 
@@ -174,9 +174,9 @@ async def test_one_server_holds_the_socket_and_another_takes_over(rig, connect):
     try:
         await fake.say(fake.bo, "first")
         assert len(await until(lambda: fake.polls)) == 1
-        rig.runtime.lifecycle.abort()
+        rig.wiring.lifecycle.abort()
         await fake.say(fake.bo, "second")
-        assert second.runtime.workspaces.chat.directory.all()[0].holder == second.runtime.workers.id
+        assert second.wiring.workspaces.chat.directory.all()[0].holder == second.wiring.workers.id
         page = await second.operator().channels.timeline("general")
         assert [event.content for event in page.items] == ["first", "second"]
     finally:

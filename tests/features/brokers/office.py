@@ -91,7 +91,7 @@ class Office:
         ]
 
     def notices(self):
-        rows = self.host.runtime.db.all(
+        rows = self.host.wiring.db.all(
             "SELECT * FROM events JOIN channels ON channels.id = channel WHERE open = 0"
         )
         return [*map(str, rows)]

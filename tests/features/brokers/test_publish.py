@@ -77,7 +77,7 @@ async def test_a_publish_that_fails_leaves_a_letter_whose_replay_sends_it(office
     assert (await office.ana.dead_letters.replay([letter.id])).items[0].outcome == "replayed"
     ((_, fields),) = await until(lambda: broker.client.xrange(broker.name))
     assert fields[b"data"] == b'{"number":7}' and await office.letters() == []
-    await until(lambda: not office.host.runtime.db.one("SELECT 1 FROM open_calls"))
+    await until(lambda: not office.host.wiring.db.one("SELECT 1 FROM open_calls"))
 
 
 async def test_only_an_admin_may_own_a_workflow_that_publishes(office, broker):

@@ -24,7 +24,7 @@ class Hook:
 
     @property
     def now(self):
-        return self.server.host.runtime.clock.now() // 1000
+        return self.server.host.wiring.clock.now() // 1000
 
     async def post(self, body, headers=(), query=""):
         return await self.server.request(

@@ -97,7 +97,7 @@ async def test_the_secret_is_in_no_log_file_or_trigger(publish, caplog, tmp_path
 async def test_a_flood_of_refusals_is_counted_in_few_commits(publish, monkeypatch):
     monkeypatch.setattr(refusals, "QUIET_SECONDS", 3600)
     hook = await publish()
-    database = hook.server.host.runtime.db
+    database = hook.server.host.wiring.db
     before = database.value("SELECT total_changes()")
     for _ in range(200):
         await hook.post("{}", {"X-Webhook-Secret": "wrong"})
@@ -121,7 +121,7 @@ async def test_only_the_latest_causes_are_kept(publish, clock):
 
 async def test_the_work_for_a_delivery_does_not_grow_with_those_before_it(publish):
     hook, instructions = await publish(), []
-    connection = hook.server.host.runtime.db._connection
+    connection = hook.server.host.wiring.db._connection
 
     async def cost(key):
         instructions.clear()

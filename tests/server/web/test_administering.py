@@ -178,7 +178,7 @@ async def test_a_token_is_copied_and_a_pasted_secret_loses_its_line_break(server
     await tab.press("Save")
     await expect(tab.main.locator("#secret-key")).to_be_visible()
     access = server.operator.access
-    assert access.read(lambda: server.host.runtime.secrets.look_up(access.workspace.id))("key") == "one\ntwo"
+    assert access.read(lambda: server.host.wiring.secrets.look_up(access.workspace.id))("key") == "one\ntwo"
 
 
 async def test_a_spent_link_knows_who_is_signed_in(server, open_page):
@@ -228,7 +228,7 @@ async def test_a_skipped_call_is_sent_by_a_retry_from_its_step(server, tab, rece
 
 
 async def test_a_disabled_subscription_is_enabled_and_replayed(server, tab, receiver):
-    receiver.status, db = 410, server.host.runtime.db
+    receiver.status, db = 410, server.host.wiring.db
     await tab.open("admin/subscriptions")
     await tab.press("New subscription")
     await tab.field("url").fill(f"http://{receiver.host}/")

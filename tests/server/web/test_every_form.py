@@ -68,7 +68,7 @@ async def furnish(server, endpoint):
     await ana.subscriptions.add(f"http://{endpoint}/gone", types=["run.succeeded"], workflow="call")
     skipped = f"id: one, action: call_webhook, url: 'http://{endpoint}/', on_failure: skip-and-warn"
     await started(server, f"name: call\nsteps: [{{{skipped}}}]", until="succeeded")
-    await ana.access.wait_until(lambda: not server.host.runtime.db.one("SELECT 1 FROM deliveries"), 30)
+    await ana.access.wait_until(lambda: not server.host.wiring.db.one("SELECT 1 FROM deliveries"), 30)
     await ana.bridges.link_account("b", "ana", "2003")
     await ana.workflows.transfer("hooked-b", "member-b")
     await ana.channels.archive((await ana.channels.add("archived")).id)
@@ -118,7 +118,7 @@ class Trial:
 
     async def store(self):
         """Its rows, once all that an act set going has come to rest."""
-        access, db = self.server.operator.access, self.server.host.runtime.db
+        access, db = self.server.operator.access, self.server.host.wiring.db
         busy = (
             "SELECT 1 FROM runs WHERE status = 'running'"
             " UNION SELECT 1 FROM claims UNION SELECT 1 FROM deliveries"

@@ -15,7 +15,7 @@ BRIEF = "name: {}\nsteps: [{{id: only, action: send_message, text: hello}}]"
 
 @pytest.fixture
 def db(server):
-    return server.host.runtime.db
+    return server.host.wiring.db
 
 
 async def multiply(server, db, table, where, **changed):
@@ -27,7 +27,7 @@ async def multiply(server, db, table, where, **changed):
         f" INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(map(value, columns, columns))}"
         f" FROM counts, {table} WHERE {where}"
     )
-    await server.host.runtime.commits.submit(lambda: db.execute(sql))
+    await server.host.wiring.commits.submit(lambda: db.execute(sql))
 
 
 async def instructions(db, member, path):

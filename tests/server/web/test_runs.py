@@ -107,10 +107,10 @@ async def test_the_waterfall_splits_the_time_and_finds_the_critical_path(start_s
       - {id: after_quick, needs: [quick], action: delay, duration: 1s}
       - {id: join, needs: [slow, after_quick], action: delay, duration: 1s}
     """
-    run, runtime = await started(server, source), server.host.runtime
+    run, wiring = await started(server, source), server.host.wiring
     while not (await server.operator.runs.get(run)).ended_at:
         clock.jump_to(clock.now() + 1000)
-        await runtime.commits.submit(lambda: runtime.dispatcher.catch_up(runtime.runs.find(run)))
+        await wiring.commits.submit(lambda: wiring.dispatcher.catch_up(wiring.runs.find(run)))
     spans = trace(server.operator.access, run).spans
     assert [span.step.id for span in spans if span.critical] == ["top", "slow", "join"]
     assert [span.total_ms("waiting") for span in spans] == [1000, 5000, 2000, 1000, 1000]

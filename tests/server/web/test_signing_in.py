@@ -45,12 +45,12 @@ async def test_a_link_is_no_session_and_no_secret_is_stored(server, surf, tmp_pa
 
 async def test_links_last_seven_days_and_sessions_thirty(start_server):
     server = await start_server(options={"clock": (clock := VirtualClock(1_900_000_000_000))})
-    runtime, began = server.host.runtime, clock.now()
-    session = await sessions.spend(runtime.storage, (await link_for(server, "bo")).rpartition("/")[2])
+    wiring, began = server.host.wiring, clock.now()
+    session = await sessions.spend(wiring.storage, (await link_for(server, "bo")).rpartition("/")[2])
     link = (await link_for(server, "bo")).rpartition("/")[2]
     for days, holds in (
-        (7, lambda: sessions.invitee(runtime.storage, link)),
-        (30, lambda: sessions.BrowserAccess(runtime.storage, session)),
+        (7, lambda: sessions.invitee(wiring.storage, link)),
+        (30, lambda: sessions.BrowserAccess(wiring.storage, session)),
     ):
         clock.jump_to(began + days * DAY_MS - 1)
         holds()

@@ -46,7 +46,7 @@ async def measured(request):
     script, config = Script(), Config(telemetry=Telemetry(metric_names=getattr(request, "param", False)))
     async with World.open(script.skills(), config=config, transport=Answering()) as world:
         script.clock, driver = world.clock, Driver(world, script)
-        driver.metrics = Metrics(world.runtime.register_metrics)
+        driver.metrics = Metrics(world.wiring.register_metrics)
         yield driver
 
 
@@ -94,8 +94,8 @@ async def test_a_job_that_is_rolled_back_is_not_counted(measured):
     access = measured.session.access
 
     def start_and_fail():
-        measured.world.runtime.manual_starts.start(access, "flow", {})
-        measured.world.runtime.dispatcher.flush()
+        measured.world.wiring.manual_starts.start(access, "flow", {})
+        measured.world.wiring.dispatcher.flush()
         raise KeyError
 
     with pytest.raises(KeyError):

@@ -1,4 +1,4 @@
-"""Real engines on a data folder, and stand-ins for services on loopback ports."""
+"""Real engines on a data directory, and stand-ins for services on loopback ports."""
 
 import asyncio
 import json
@@ -49,9 +49,9 @@ class Rig:
         return host
 
     async def crash(self):
-        self.host.runtime.lifecycle.abort()
-        await self.host.runtime.calls.wait(30)
-        await self.host.runtime.calls.close_skills()
+        self.host.wiring.lifecycle.abort()
+        await self.host.wiring.calls.wait(30)
+        await self.host.wiring.calls.close_skills()
 
     @staticmethod
     def step(arguments=None, id="call", attempts=1, **keys):
@@ -82,7 +82,7 @@ class Rig:
         host = host or self.host
         while not holds(step := (await host.operator().runs.get(run)).steps[0]):
             assert step.ended_at is None, step
-            await host.runtime.changes.wait()
+            await host.wiring.changes.wait()
         return step
 
 

@@ -101,7 +101,7 @@ async def test_a_sigkill_amid_the_task_makes_no_second_task(rig, agent, project)
     watcher = await rig.another("visitor")
     first = project.start("run", "flow.yaml", "--data", "data")
     while not (runs := (await watcher.operator().runs.find()).items):
-        await watcher.runtime.changes.wait()
+        await watcher.wiring.changes.wait()
     await rig.until(runs[0].id, lambda step: step.progress == "thinking", watcher)
     first.kill()
     first.wait()

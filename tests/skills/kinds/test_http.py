@@ -76,9 +76,9 @@ async def test_the_next_attempt_waits_for_retry_after(http, service):
     service.answers = [service.reply(429, **{"Retry-After": "600"})]
     run = await http.start(attempts=2)
     await http.until(run, lambda step: step.status == "waiting")
-    with http.host.runtime.reading():
-        due, *_ = http.host.runtime.runs.find(run).core.next_timer()
-    assert due - http.host.runtime.clock.now() > 500_000
+    with http.host.wiring.reading():
+        due, *_ = http.host.wiring.runs.find(run).core.next_timer()
+    assert due - http.host.wiring.clock.now() > 500_000
 
 
 @pytest.mark.parametrize("status", [202, 307, 400, 401])

@@ -28,8 +28,8 @@ class Server:
         self.session = self.host.operator()
 
     async def crash(self):
-        self.host.runtime.lifecycle.abort()
-        await self.host.runtime.calls.wait(30)
+        self.host.wiring.lifecycle.abort()
+        await self.host.wiring.calls.wait(30)
 
     async def start(self, *steps, given=None, **keys):
         """A step is its skill's name, which is also its id, or its keys."""
@@ -43,7 +43,7 @@ class Server:
         """The run's last step."""
         while not holds(step := (await self.session.runs.get(run)).steps[-1]):
             assert step.ended_at is None, step
-            await self.host.runtime.changes.wait()
+            await self.host.wiring.changes.wait()
         return step
 
     async def end(self, run):
@@ -53,8 +53,8 @@ class Server:
 
     async def results(self, run):
         """How many results the journal has of the run's one step."""
-        with self.host.runtime.reading():
-            records = self.host.runtime.journal.records(self.host.runtime.runs.find(run).chain)
+        with self.host.wiring.reading():
+            records = self.host.wiring.journal.records(self.host.wiring.runs.find(run).chain)
         kinds = [type(each).__name__ for each in records if getattr(each, "step", None) == 1]
         return kinds.count("StepFinished") + kinds.count("StepNoted")
 

@@ -145,7 +145,7 @@ async def test_a_large_value_travels_by_reference(server, size):
         {"skill": "measure", "with": {"text": "{{ steps.make.output.text }}"}},
     )
     assert (await server.end(run)).output == {"sizes": [size, size]}
-    assert server.host.runtime.blobs.holds(run) == (size > MAX_INLINE_BYTES)
+    assert server.host.wiring.blobs.holds(run) == (size > MAX_INLINE_BYTES)
 
 
 async def test_a_large_value_says_what_it_needs_if_the_blobs_are_not_shared(server, tmp_path):
@@ -172,14 +172,14 @@ async def test_a_timeout_withdraws_a_call_that_no_worker_took(server, client):
     await server.open(skill("idle")(lambda: None), task_queue="nobody")
     run = await server.start({"skill": "idle", "timeout": "300ms"})
     assert (await server.end(run)).message == "timed out after 300ms"
-    await server.host.runtime.calls.wait(30)
+    await server.host.wiring.calls.wait(30)
     status = (await client.get_activity_handle(f"{run}-1/1/0").describe()).status
     assert status == ActivityExecutionStatus.CANCELED
 
 
 async def test_a_cancellation_reaches_the_skill(server, held):
     await server.session.runs.cancel(await held.begin(server))
-    await server.host.runtime.calls.wait(30)
+    await server.host.wiring.calls.wait(30)
     assert held.stops == [True]
 
 
@@ -259,4 +259,4 @@ async def test_a_process_that_is_alone_runs_its_skills_itself():
     config = Config(executor=fleet(task_queue="nobody"))
     idle = as_skill(skill("idle")(lambda: None))
     async with World.open(skills=[idle], config=config) as world:
-        assert world.host.runtime.calls.skills["idle"] is idle
+        assert world.host.wiring.calls.skills["idle"] is idle

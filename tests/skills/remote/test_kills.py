@@ -47,7 +47,7 @@ class Cluster:
         )
 
     async def launch(self, *commands):
-        """Workers are given a data folder that does not exist."""
+        """Workers are given a data directory that does not exist."""
         await self.server.open(role="visitor", config=Config())
         arguments = {"serve": ("--port", 0, "--data", "data"), "worker": ("--data", "none")}
         started = [self.project.start(command, *arguments[command]) for command in commands]

@@ -59,10 +59,10 @@ async def test_erasing_says_so_while_the_bucket_keeps_the_values(open_store, buc
         raise StoreError("access denied")
 
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="could not be deleted"):
-        patch.setattr(host.runtime.blobs, "delete", refuse)
+        patch.setattr(host.wiring.blobs, "delete", refuse)
         await host.operator().audit.erase(run)
     await host.operator().audit.erase(run)
-    assert (host.runtime.blobs.holds(run), host.runtime.blobs.holds(spared)) == (False, True)
+    assert (host.wiring.blobs.holds(run), host.wiring.blobs.holds(spared)) == (False, True)
 
 
 async def test_a_result_is_kept_until_the_bucket_takes_it(open_store, bucket):

@@ -16,12 +16,12 @@ FILES = scenario_files([ROOT / "tests/scenarios", ROOT / "examples/controlled-ch
 
 def course(stage):
     """Of the first run, if there was no other but its children."""
-    runtime = stage.world.runtime
-    roots = runtime.db.column("SELECT number FROM runs WHERE parent IS NULL")
+    wiring = stage.world.wiring
+    roots = wiring.db.column("SELECT number FROM runs WHERE parent IS NULL")
     if len(roots) != 1:
         return None
-    with runtime.reading():
-        run = describe_run(runtime.storage, runtime.runs.get(roots[0]))
+    with wiring.reading():
+        run = describe_run(wiring.storage, wiring.runs.get(roots[0]))
     return run.id, (run.status, run.code, run.state, [(step.id, step.status) for step in run.steps])
 
 

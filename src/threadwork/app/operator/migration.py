@@ -10,7 +10,7 @@ from threadwork.workspace import key_files
 
 
 def move_store(folder: Path, database: Path, url: str) -> migration_to_postgres.Moved:
-    """The keys and the blobs stay in the data folder."""
+    """The keys and the blobs stay in the data directory."""
 
     def prepare(source: Database) -> None:
         presence = Presence(folder / "workers", spans_machines=False)

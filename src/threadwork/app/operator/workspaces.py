@@ -1,4 +1,4 @@
-"""The workspaces of a data folder. They are the operator's to make and list, and no member's."""
+"""The workspaces of a data directory. They are the operator's to make and list, and no member's."""
 
 import msgspec
 

@@ -132,7 +132,7 @@ async def _work(
     def begin_to_stop() -> None:
         for number in signals:
             signal.signal(number, signal.SIG_DFL)
-        output.note("Stopping: calls under way may finish first.")
+        output.note("Stopping: running calls may finish first.")
         stop.set()
 
     def greet() -> None:

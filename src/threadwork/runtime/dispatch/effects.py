@@ -18,7 +18,7 @@ from threadwork.runtime.runs.announcer import Announcer
 from threadwork.runtime.runs.cache import LiveRun
 from threadwork.runtime.runs.children import Children
 from threadwork.runtime.runs.doubts import Doubts
-from threadwork.runtime.runs.retries import Retries
+from threadwork.runtime.runs.reruns import Reruns
 from threadwork.runtime.storage import Storage
 from threadwork.schemas.refusals import RefusedError
 from threadwork.workspace.channels import Channel
@@ -95,7 +95,7 @@ class Effects:
         announcer: Announcer,
         task_queue: TaskQueue,
         children: Children,
-        retries: Retries,
+        retries: Reruns,
         doubts: Doubts,
     ) -> None:
         self._commits, self._workspaces, self._versions = (

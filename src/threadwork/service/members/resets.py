@@ -12,7 +12,7 @@ from threadwork.workspace.timeline.timeline import Speaker
 def reset(access: Access, member: Member, announcer: Announcer) -> None:
     """Inside `write`. It leaves the member with no credential."""
     workspace = access.workspace
-    who = "Whoever holds the data folder" if access.operator else access.member.name
+    who = "The operator" if access.operator else access.member.name
     news = (
         f"{who} reset the account of {member.name}, and holds the new way in. All earlier ones have ended."
         f" {member.name} cannot answer what was waiting, and is out of each closed or direct channel"

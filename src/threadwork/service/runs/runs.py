@@ -15,7 +15,7 @@ from threadwork.runtime.dispatch.dispatcher import Dispatcher
 from threadwork.runtime.limits.idempotency_keys import IdempotencyKeys
 from threadwork.runtime.runs.announcer import Announcer
 from threadwork.runtime.runs.cache import LiveRun
-from threadwork.runtime.runs.retries import Retries
+from threadwork.runtime.runs.reruns import Reruns
 from threadwork.runtime.runs.starts import Started, Starts
 from threadwork.schemas.json_values import to_json
 from threadwork.schemas.views import Page, Resolution, RunView
@@ -198,7 +198,7 @@ class ManualStarts:
     """The runs that a member starts or retries by hand. Each method is for inside `write`."""
 
     def __init__(
-        self, bindings: Bindings, triggers: Triggers, authority: Authority, starts: Starts, retries: Retries
+        self, bindings: Bindings, triggers: Triggers, authority: Authority, starts: Starts, retries: Reruns
     ) -> None:
         self._bindings, self._triggers, self._authority = bindings, triggers, authority
         self._starts, self._retries = starts, retries

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from threadwork.plan.graph import Call
 from threadwork.runtime.runs.cache import LiveRun
-from threadwork.runtime.runs.retries import approval_actions, outlook
+from threadwork.runtime.runs.reruns import approval_actions, outlook
 
 
 class RetryOffer(NamedTuple):

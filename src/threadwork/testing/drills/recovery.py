@@ -20,12 +20,12 @@ MAX_TRIES = 4
 class RecoveringWorld(World):
     async def _come_to_rest(self) -> None:
         for _ in range(MAX_TRIES):
-            if self.runtime.commits.closed:
+            if self.wiring.commits.closed:
                 await self._crash()
                 await self._reopen()
             with suppress(StoreError):
                 await super()._come_to_rest()
-                if not self.runtime.commits.closed:
+                if not self.wiring.commits.closed:
                     return
         raise StoreError("the store keeps failing")
 

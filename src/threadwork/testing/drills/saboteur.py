@@ -7,7 +7,7 @@ from hashlib import sha256
 from random import Random
 from typing import Any
 
-from threadwork.app.wiring import Runtime
+from threadwork.app.wiring import Wiring
 from threadwork.core.naming import step_id
 from threadwork.errors import StoreError
 from threadwork.runtime.dispatch.call_rows import Call, Result
@@ -55,14 +55,14 @@ class Saboteur(Pace):
         # One job to a commit gives the most places for a crash, and the same ones on every machine.
         return Seams(tuning=Tuning(batch_seconds=0, retry_seconds=0), entropy=self._entropy)
 
-    def rig(self, runtime: Runtime) -> None:
-        self._db, hooks = runtime.db, runtime.hooks
-        runtime.db.on_statement = self._statement
-        hooks.committing.append(partial(self._committing, runtime))
-        hooks.committed.append(partial(self._committed, runtime))
-        hooks.result_settled.append(partial(self._settled, runtime))
+    def rig(self, wiring: Wiring) -> None:
+        self._db, hooks = wiring.db, wiring.hooks
+        wiring.db.on_statement = self._statement
+        hooks.committing.append(partial(self._committing, wiring))
+        hooks.committed.append(partial(self._committed, wiring))
+        hooks.result_settled.append(partial(self._settled, wiring))
         for skill in [*hooks.skills.values()]:
-            hooks.add_skill(_Watched(skill, self, runtime))
+            hooks.add_skill(_Watched(skill, self, wiring))
 
     async def spend(self, call: tuple[str, int], takes_ms: int) -> None:
         """The far side works on through a fault, so the repeat of a call ends when the call would have."""
@@ -78,11 +78,11 @@ class Saboteur(Pace):
             for _ in range(self._random.randrange(_SHUFFLE_ROUNDS)):
                 await self.clock.sleep(0)
 
-    async def call(self, runtime: Runtime, skill: Skill, arguments: dict[str, Any], context: Context) -> Any:
+    async def call(self, wiring: Wiring, skill: Skill, arguments: dict[str, Any], context: Context) -> Any:
         at, call = len(self.seen), SeenCall(context.effect_id, context.attempt)
         self.seen.append(call)
-        self.census.calls.append(step := _step_of(runtime, context))
-        self.census.overlapped |= len(runtime.calls) > 1
+        self.census.calls.append(step := _step_of(wiring, context))
+        self.census.overlapped |= len(wiring.calls) > 1
         if call in self._before_the_fault:
             self.repeated.add(step.name)
         self._began[call] = self._before_the_fault.pop(call, self.clock.now())
@@ -95,10 +95,10 @@ class Saboteur(Pace):
                 await skill.call(arguments, context)
             self._superseded = None
             self._before_the_fault.update(self._began)
-            runtime.commits.post(partial(runtime.claims.release_all, runtime.workers.id, crashed=True))
+            wiring.commits.post(partial(wiring.claims.release_all, wiring.workers.id, crashed=True))
             raise PermanentError(STALE)
         if self.strikes(Kind.CRASH_IN_CALL, at):
-            asyncio.get_running_loop().call_soon(self._crash, runtime)
+            asyncio.get_running_loop().call_soon(self._crash, wiring)
             try:
                 return await skill.call(arguments, context)
             finally:
@@ -110,15 +110,15 @@ class Saboteur(Pace):
     def _entropy(self, _: int) -> bytes:
         return sha256(b"%d" % self._db.value("SELECT COUNT(*) FROM runs")).digest()
 
-    def _settled(self, runtime: Runtime, call: Call, result: Result) -> None:
+    def _settled(self, wiring: Wiring, call: Call, result: Result) -> None:
         if call.run.effect_id(call.step.number) == self._doubled:
-            runtime.commits.post(partial(runtime.claims.settle, call, result))
+            wiring.commits.post(partial(wiring.claims.settle, call, result))
 
     def _statement(self, sql: str, rows: list[Row] | None) -> None:
         if sql.startswith(("INSERT", "UPDATE", "DELETE")) and (rows or "RETURNING" not in sql):
             self._wrote = True
 
-    def _committing(self, runtime: Runtime) -> None:
+    def _committing(self, wiring: Wiring) -> None:
         counts, self._wrote = self._wrote and self.armed, False
         self._crash_after_commit = False
         if not counts:
@@ -134,35 +134,35 @@ class Saboteur(Pace):
             self._second_crash = at + self._random.randint(1, _RECOVERY_COMMITS), self._random.random() < 0.5
         self._crash_after_commit = after
         if before:
-            self._crash_in_commit(runtime)
+            self._crash_in_commit(wiring)
 
-    def _committed(self, runtime: Runtime) -> None:
+    def _committed(self, wiring: Wiring) -> None:
         if self._crash_after_commit:
-            self._crash_in_commit(runtime)
+            self._crash_in_commit(wiring)
 
-    def _crash_in_commit(self, runtime: Runtime) -> None:
-        self._crash(runtime)
+    def _crash_in_commit(self, wiring: Wiring) -> None:
+        self._crash(wiring)
         raise StoreError("the drill made the engine crash")
 
-    def _crash(self, runtime: Runtime) -> None:
+    def _crash(self, wiring: Wiring) -> None:
         self._before_the_fault.update(self._began)
-        runtime.lifecycle.abort()
+        wiring.lifecycle.abort()
 
 
 class _Watched(Wrapped):
-    def __init__(self, inner: Skill, saboteur: Saboteur, runtime: Runtime) -> None:
+    def __init__(self, inner: Skill, saboteur: Saboteur, wiring: Wiring) -> None:
         super().__init__(inner)
-        self._saboteur, self._runtime = saboteur, runtime
+        self._saboteur, self._wiring = saboteur, wiring
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
-        return await self._saboteur.call(self._runtime, self._inner, arguments, context)
+        return await self._saboteur.call(self._wiring, self._inner, arguments, context)
 
 
-def _step_of(runtime: Runtime, context: Context) -> SeenStep:
+def _step_of(wiring: Wiring, context: Context) -> SeenStep:
     number = int(context.effect_id.rpartition("-")[2])
-    with runtime.reading():
-        known = runtime.db.value("SELECT number FROM runs WHERE id = ?", (context.run_id,))
-        run = known and runtime.runs.get(known).core
+    with wiring.reading():
+        known = wiring.db.value("SELECT number FROM runs WHERE id = ?", (context.run_id,))
+        run = known and wiring.runs.get(known).core
     if not run or number >= len(run.state.steps):
         return SeenStep("a step that was never committed", is_undo=False)
     step = run.state.steps[number]

@@ -87,7 +87,7 @@ class _Trial:
                 for at, entry in enumerate(self._case.entries):
                     await self._play_entry(at, entry)
                 self._saboteur.armed = False
-                logged += broken_guarantees(stage.world.runtime, self._saboteur.seen)
+                logged += broken_guarantees(stage.world.wiring, self._saboteur.seen)
                 self._count_records()
                 if self._broken or self._unexpected or logged:
                     with suppress(CaseError):
@@ -111,11 +111,11 @@ class _Trial:
         )
 
     def _count_records(self) -> None:
-        runtime, census = self._stage.world.runtime, self._census
-        with runtime.reading():
-            for number in runtime.db.column("SELECT number FROM runs"):
+        wiring, census = self._stage.world.wiring, self._census
+        with wiring.reading():
+            for number in wiring.db.column("SELECT number FROM runs"):
                 census.runs += 1
-                for record, _, _ in runtime.journal.read(runtime.runs.get(number).chain):
+                for record, _, _ in wiring.journal.read(wiring.runs.get(number).chain):
                     census.uncertain += isinstance(record, r.StepUncertain)
                     census.timed_out |= isinstance(record, r.StepUncertain) or (
                         isinstance(record, r.AttemptFailed) and record.cause.port == TIMEOUT
@@ -188,8 +188,8 @@ class _Trial:
         """The clock passes it, and no timer has fired yet."""
         stage = self._stage
         run, step = await stage.run(entry.run), entry.arguments["step"].partition("[")[0]
-        with stage.world.runtime.reading():
-            core = stage.world.runtime.runs.find(run.id).core
+        with stage.world.wiring.reading():
+            core = stage.world.wiring.runs.find(run.id).core
         deadlines = [
             each.deadline for each in core.state.steps if each.deadline and core.node(each).id == step
         ]

@@ -31,10 +31,10 @@ class Coverage:
             file.plan.name: self._files.setdefault(file.path.resolve(), (file, set()))[1]
             for file in stage.scenario.workflows
         }
-        runtime = stage.world.runtime
-        with runtime.reading():
-            for run in map(runtime.runs.get, runtime.db.column("SELECT number FROM runs")):
-                records = [stored.record for stored in runtime.journal.read(run.chain)]
+        wiring = stage.world.wiring
+        with wiring.reading():
+            for run in map(wiring.runs.get, wiring.db.column("SELECT number FROM runs")):
+                records = [stored.record for stored in wiring.journal.read(run.chain)]
                 reached[run.version.plan.name].update(_reached(run, records))
 
     def report(self) -> list[Covered]:

@@ -119,7 +119,7 @@ async def test_a_text_that_waited_while_the_window_closed_is_split_anew(rig, fak
     rig.clock.skip(fake.heard_at[fake.bo] + WINDOW_MS - 60_000 - rig.clock.now())
     fake.faults = [Refusal(80007, "The account has reached its rate limit")] * 2
     await rig.ana.channels.post("general", LONG)
-    await until(lambda: not fake.faults and rig.runtime.commits.idle and not len(rig.runtime.outbox))
+    await until(lambda: not fake.faults and rig.wiring.commits.idle and not len(rig.wiring.outbox))
     rig.clock.skip(600_000)
     await rig.rest()
     assert kinds(fake, fake.bo) == ["template"] * 3 and words(fake, fake.bo) == LONG

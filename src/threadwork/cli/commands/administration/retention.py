@@ -27,7 +27,7 @@ async def prune(
         pruned = await session.workflows.prune(age_ms, workflow=workflow, dry_run=dry_run)
     line = f"{'Would remove' if dry_run else 'Removed'} {count(pruned.runs, 'run')}."
     if pruned.held:
-        line += f" Kept {pruned.held} with a call or a delivery under way, or a failed undo to resolve."
+        line += f" Kept {pruned.held} with a running call or delivery, or a failed undo to resolve."
     output.answer(common, pruned, line)
 
 

@@ -44,7 +44,7 @@ async def remove(common: Common, name: Name) -> None:
 
 @command(secret_app, "signing-key")
 async def signing_key(common: Common) -> None:
-    """Print the key with which receivers verify call_webhook. It works only on the data folder."""
+    """Print the key with which receivers verify call_webhook. It works only on the data directory."""
     async with open_host(common, create=True) as host:
         key = host.signing_key(host.operator(common.member, common.workspace).access)
     output.answer(common, {"key": key}, key)

@@ -7,7 +7,7 @@ from threadwork.cli.common import Common, command, family
 from threadwork.cli.connect import open_host
 
 app = typer.Typer()
-workspace_app = family(app, "workspace", "Keep several teams apart in one data folder.")
+workspace_app = family(app, "workspace", "Keep several teams apart in one data directory.")
 
 
 @command(workspace_app)

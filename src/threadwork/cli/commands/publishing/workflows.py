@@ -46,7 +46,7 @@ async def pause(common: Common, workflow: WorkflowName) -> None:
     """Start no new effect of a workflow. Its triggers and answers are kept."""
     async with open_session(common) as session:
         view = await session.workflows.pause(workflow)
-    output.answer(common, view, f"Paused {view.name}. Calls under way will finish.")
+    output.answer(common, view, f"Paused {view.name}. Running calls will finish.")
 
 
 @command(app)

@@ -89,7 +89,7 @@ def _stop(begin: Callable[[], None]) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
-    output.note("Stopping: requests and calls under way may finish first.")
+    output.note("Stopping: running requests and calls may finish first.")
     begin()
 
 

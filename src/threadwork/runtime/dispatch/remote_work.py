@@ -23,7 +23,7 @@ _UNATTENDED = """
 """
 
 
-class Orphans:
+class RemoteWork:
     def __init__(
         self, storage: Storage, workers: Workers, secrets: SecretStore, record_rows: RecordRows, hooks: Hooks
     ) -> None:

@@ -26,7 +26,7 @@ from threadwork.runtime.runs.versions import Version
 from threadwork.runtime.storage import Storage
 
 
-class Retries:
+class Reruns:
     def __init__(
         self, storage: Storage, dispatcher: Dispatcher, starts: Starts, kept: KeptOutputs, hooks: Hooks
     ) -> None:
