@@ -6,9 +6,9 @@ from typing import Any
 from threadwork.core.run import Run
 from threadwork.core.scope import Scope
 from threadwork.core.state import StepRun
-from threadwork.expr import syntax
 from threadwork.expr.evaluation import evaluate, read
 from threadwork.expr.reads import paths_in
+from threadwork.expr.syntax import tree
 from threadwork.plan.graph import Call, Each, Group, Node, Repeat
 from threadwork.plan.values import Constant, Expression, ListValue, MapValue, Template, Value
 
@@ -26,7 +26,7 @@ def arguments_of(run: Run, step: StepRun) -> Any:
     paths = {path for path in paths_in([node.work, inside]) if path[:2] not in own}
     works = (each.work for each in inside if isinstance(each.work, Call))
     calls = [(work.action, work.subject, _written(MapValue(dict(work.arguments)))) for work in works]
-    return calls, {syntax.write_path(path): read(path, scope) for path in paths}
+    return calls, {tree.write_path(path): read(path, scope) for path in paths}
 
 
 def _written(value: Value | str | None) -> object:

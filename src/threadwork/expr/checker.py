@@ -8,7 +8,7 @@ from threadwork.expr.data import EvaluationError
 from threadwork.expr.functions import CALLS, METHODS, SPELLINGS, invoke
 from threadwork.expr.names import ExpressionError, Names
 from threadwork.expr.references import part_type, resolve
-from threadwork.expr.syntax import Node
+from threadwork.expr.syntax.tree import Node
 from threadwork.plan.types import ANY, BOOLEAN, INTEGER, NUMBER, OBJECT, STRING, TEXT_KINDS, Type, list_of
 from threadwork.plan.values import Path
 

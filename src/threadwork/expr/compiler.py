@@ -8,9 +8,9 @@ from threadwork.errors import did_you_mean
 from threadwork.expr.checker import Checker, common_type, family
 from threadwork.expr.filters import ALIASES, FILTERS
 from threadwork.expr.names import ExpressionError, Names
-from threadwork.expr.parser import MAX_BYTES, FilterCall, Parser
 from threadwork.expr.references import presence, resolve
-from threadwork.expr.syntax import Node, write
+from threadwork.expr.syntax.parser import MAX_BYTES, FilterCall, Parser
+from threadwork.expr.syntax.tree import Node, write
 from threadwork.plan.types import ANY, BOOLEAN, STRING, TEXT_KINDS, Type
 from threadwork.plan.values import Constant, Expression, Filter, Path, Template, Value
 

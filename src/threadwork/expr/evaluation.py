@@ -10,9 +10,9 @@ from threadwork.expr.data import EvaluationError, MissingError, as_json, as_text
 from threadwork.expr.filters import FILTERS
 from threadwork.expr.interpreter import Interpreter
 from threadwork.expr.long_evaluations import long_result
-from threadwork.expr.parser import parse_stored
 from threadwork.expr.paths import ABSENT, follow, settled
 from threadwork.expr.reads import paths_in
+from threadwork.expr.syntax.parser import parse_stored
 from threadwork.plan.values import Constant, Expression, ListValue, Path, Template, Value
 
 __all__ = ["ABSENT", "EvaluationError", "evaluate", "holds", "read"]

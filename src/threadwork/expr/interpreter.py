@@ -10,7 +10,7 @@ from threadwork.expr.data import BooleanKey, EvaluationError, MissingError, Type
 from threadwork.expr.functions import invoke
 from threadwork.expr.operators import apply, as_key, in_range
 from threadwork.expr.paths import ABSENT, follow, select, settled
-from threadwork.expr.syntax import Node, write_path
+from threadwork.expr.syntax.tree import Node, write_path
 
 
 class Interpreter:

@@ -8,7 +8,7 @@ from threadwork.expr.budget import Budget, LongError, OverBudgetError
 from threadwork.expr.data import EvaluationError, as_json
 from threadwork.expr.long_evaluations import long_result
 from threadwork.expr.names import ExpressionError
-from threadwork.expr.parser import MAX_BYTES
+from threadwork.expr.syntax.parser import MAX_BYTES
 
 if TYPE_CHECKING:
     from jsonpath_rfc9535 import JSONPathQuery

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any, Final
 
 from threadwork.expr.data import NUMBERS, MissingError, kind_of
-from threadwork.expr.syntax import write_path
+from threadwork.expr.syntax.tree import write_path
 from threadwork.plan.values import Path
 
 

@@ -2,7 +2,7 @@
 
 from threadwork.errors import did_you_mean
 from threadwork.expr.names import ExpressionError, Names
-from threadwork.expr.syntax import Node, write_path
+from threadwork.expr.syntax.tree import Node, write_path
 from threadwork.plan.types import ANY, TEXT_KINDS, Type, describe, object_of
 from threadwork.plan.values import Path
 

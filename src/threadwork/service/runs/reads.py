@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from threadwork.expr import syntax
-from threadwork.expr.parser import parse_stored
+from threadwork.expr.syntax import tree
+from threadwork.expr.syntax.parser import parse_stored
 from threadwork.plan.graph import Each, Group, Node, Repeat
 from threadwork.plan.values import Constant, Expression, Path
 
@@ -29,7 +29,7 @@ def paths(value: Any, *, needed: bool = False) -> Iterator[Path]:
             if not (needed and ("has(" in value.cel or any(one.name == "default" for one in value.filters))):
                 yield from [value.path] if value.path else paths(parse_stored(value.cel))
                 yield from paths(value.filters)
-        case syntax.Node(kind="path"):
+        case tree.Node(kind="path"):
             yield value.value
         case msgspec.Struct():
             yield from paths(msgspec.structs.astuple(value), needed=needed)

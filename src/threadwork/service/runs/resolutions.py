@@ -12,7 +12,7 @@ from threadwork.errors import InvalidError, did_you_mean
 from threadwork.expr.data import MissingError
 from threadwork.expr.evaluation import EvaluationError
 from threadwork.expr.paths import select
-from threadwork.expr.syntax import write_path
+from threadwork.expr.syntax.tree import write_path
 from threadwork.plan.graph import Group, Repeat, State
 from threadwork.plan.types import ANY, Field
 from threadwork.plan.values import Path

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from threadwork.expr import literals
 from threadwork.expr.names import ExpressionError
-from threadwork.expr.syntax import PRECEDENCE, Node
+from threadwork.expr.syntax import literals
+from threadwork.expr.syntax.tree import PRECEDENCE, Node
 
 MAX_BYTES = 4096
 MAX_DEPTH = 32

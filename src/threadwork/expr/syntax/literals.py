@@ -5,7 +5,7 @@ import re
 
 from threadwork.expr.data import Unsigned
 from threadwork.expr.names import ExpressionError
-from threadwork.expr.syntax import Node
+from threadwork.expr.syntax.tree import Node
 
 WORDS = {"true": True, "false": False, "null": None}
 NUMBER = re.compile(

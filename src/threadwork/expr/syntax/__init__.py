@@ -1,0 +1,1 @@
+"""The grammar of expressions: their tree, and how it is read."""
