@@ -69,8 +69,9 @@ async def test_a_start_checks_its_names(server, input, refusal):
     )
     await server.operator.workflows.publish(f"name: named\ninput: {fields}\n{STEPS}")
     with pytest.raises(InvalidError, match=refusal):
-        await server.operator.runs.start("named", input)
-    await server.operator.runs.start("named", {"who": ["@Ana", "admin"], "place": {"room": "#general"}})
+        await server.client().runs.start("named", input)
+    assert (await server.operator.runs.start("named", input)).id  # A program may name one that is to come.
+    await server.client().runs.start("named", {"who": ["@Ana", "admin"], "place": {"room": "#general"}})
 
 
 async def test_a_closed_channel_is_neither_offered_nor_taken(server, surf):
