@@ -105,7 +105,8 @@ async def test_a_timeout_kills_a_plain_function_and_frees_its_place(any_site):
     # More than the skill's capacity in each server.
     hung = await site.start_many(calls("fetch", {"how": "hang"}, timeout="1s"), 65 * len(site.servers))
     assert {(await site.step(run)).code for run in hung} == {"step_timed_out"}
-    site.wait_gone(*{each.pid for each in site.processes() if not each.children()} - waiting)
+    fork_servers = {child.pid for each in site.servers for child in psutil.Process(each.pid).children()}
+    site.wait_gone(*{each.pid for each in site.processes()} - fork_servers - waiting)
     assert await site.output("fetch", {"how": "return"}) == {"value": None}
 
     run = await site.start("fetch", {"how": "program"})
