@@ -36,7 +36,7 @@ def data(settings: Settings) -> Report:
     title = f"Chains of {STEPS} steps, each with a condition, a template and an output of 1 KB"
     table, _, many = hold(title, "data", _OURS, _PEERS, settings, widths=WIDTHS, alone=False, many=True)
     return Report(
-        table, [NOTE], _rates("steps/s with expressions and 1 KB, against the faster peer", many, 15)
+        table, [NOTE], _rates("steps/s with expressions and 1 KB, against the faster peer", many, 20)
     )
 
 
