@@ -11,9 +11,9 @@ from threadwork.embedded.runs import RunHandle
 from threadwork.errors import NotFoundError, StoreError
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import SystemClock
-from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.seams import Seams, Tuning
+from threadwork.runtime.sqlite_commits import SqliteCommitLoop
 from threadwork.skills.python.function import as_skill
 from threadwork.store.sqlite import Sqlite
 from threadwork.testing.world import World
@@ -26,7 +26,7 @@ class Rig:
         self.db, self.other = Sqlite(path), Sqlite(path)
         self.db.all("PRAGMA journal_mode = WAL; CREATE TABLE notes (number INTEGER PRIMARY KEY, text TEXT)")
         seams = Seams(tuning=Tuning(background_jobs=1), offload=self.offload)
-        self.commits = CommitLoop(self.db, SystemClock(), Changes(), Hooks(), seams)
+        self.commits = SqliteCommitLoop(self.db, SystemClock(), Changes(), Hooks(), seams)
         self.log, self.flights = [], []
         self.before_commit = self.after_commit = lambda: None
 

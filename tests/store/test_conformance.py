@@ -13,9 +13,10 @@ import pytest
 from threadwork.errors import StoreError
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import SystemClock
-from threadwork.runtime.commits import CommitLoop
+from threadwork.runtime.cluster.commits import ClusterCommitLoop
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.seams import Seams
+from threadwork.runtime.sqlite_commits import SqliteCommitLoop
 from threadwork.store.schema import migrate
 
 THINGS = """
@@ -29,6 +30,11 @@ THINGS = """
 """
 ADD = "INSERT INTO things (name) VALUES (?)"
 BROKEN_RULE = (apsw.ConstraintError, psycopg.IntegrityError)
+
+
+def commit_loop(db):
+    kind = ClusterCommitLoop if db.spans_machines else SqliteCommitLoop
+    return kind(db, SystemClock(), Changes(), Hooks(), Seams())
 
 
 @pytest.fixture
@@ -210,7 +216,7 @@ def test_a_store_of_a_newer_release_is_refused(db):
 @pytest.mark.parametrize("order", ["".join(pair) for pair in product("pst", repeat=2)])
 async def test_a_job_fails_alone_however_late_its_failure_shows(db, order, caplog):
     """A job is posted, submitted, or submitted on trust that it seldom fails."""
-    commits, answers = CommitLoop(db, SystemClock(), Changes(), Hooks(), Seams()), []
+    commits, answers = commit_loop(db), []
     db.execute(ADD, ("taken",))
     for way, texts in zip(order, (["lost", "taken"], ["kept"]), strict=True):
 
@@ -228,7 +234,7 @@ async def test_a_job_fails_alone_however_late_its_failure_shows(db, order, caplo
 
 
 async def test_many_failures_on_trust_run_no_job_more_than_twice(db):
-    commits, tries = CommitLoop(db, SystemClock(), Changes(), Hooks(), Seams()), Counter()
+    commits, tries = commit_loop(db), Counter()
 
     def job(number):
         tries[number] += 1

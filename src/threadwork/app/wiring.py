@@ -68,6 +68,7 @@ from threadwork.runtime.runs.starts import Starts
 from threadwork.runtime.runs.versions import Versions
 from threadwork.runtime.seams import Seams
 from threadwork.runtime.secrets import SecretStore
+from threadwork.runtime.sqlite_commits import SqliteCommitLoop
 from threadwork.runtime.storage import Storage
 from threadwork.runtime.timers import Timers
 from threadwork.runtime.workers import Workers
@@ -121,7 +122,7 @@ if TYPE_CHECKING:
 
 def _kernel_of(db: Database) -> tuple[Callable[..., CommitLoop], Callable[..., RunCache]]:
     if not db.spans_machines:
-        return CommitLoop, RunCache
+        return SqliteCommitLoop, RunCache
     from threadwork.runtime.cluster.commits import ClusterCommitLoop  # They need an extra.
     from threadwork.runtime.cluster.runs import ClusterRunCache
 

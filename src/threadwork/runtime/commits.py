@@ -1,9 +1,7 @@
 """The commit loop: all jobs that are ready go into one transaction, and each can fail alone.
 
-A batch's jobs run in one turn of the event loop, and the inputs that arrive meanwhile form the next batch.
-A small batch commits in that turn. A large one commits on a thread, while the next runs ahead in memory, and
-opens its transaction when it first needs the database. If the commit has failed by then, or another process
-has written, it runs again. A read outside a job waits for the commit, so it never sees what is uncommitted.
+The inputs that arrive while a batch runs form the next one. How a batch waits for its database is up to
+`sqlite_commits.py` and `cluster/commits.py`.
 
 A job that fails is rolled back to a savepoint. Jobs that seldom fail, as the engine's own, go without one:
 if one does, the batch is rolled back and run again with them. So a job may run twice, and commits once.
@@ -15,13 +13,11 @@ If the connection is lost during a commit, nothing else runs until the database 
 """
 
 import asyncio
-import gc
 import logging
-import random
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -33,10 +29,9 @@ from threadwork.expr.long_evaluations import PutOff
 from threadwork.runtime.batches import Batch, Job, send_to_back
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import Clock
-from threadwork.runtime.commit_thread import CommitThread
 from threadwork.runtime.evaluator import Evaluator
 from threadwork.runtime.seams import Seams
-from threadwork.store.database import BUSY_TIMEOUT_MS, CommitInDoubtError, Database, OvertakenError
+from threadwork.store.database import CommitInDoubtError, Database
 
 T = TypeVar("T")
 
@@ -45,8 +40,6 @@ MAX_QUEUED_JOBS = 10_000
 _RESOLVE_SECONDS = 0.25
 _WARY_MS = 60_000
 """After a job is put off, all have savepoints: a batch's rollback drops other runs' paused turns."""
-_SHARED_MS = 1000
-"""For so long after another process has written, no batch runs ahead: it would often run twice."""
 
 log = logging.getLogger("threadwork")
 
@@ -65,11 +58,7 @@ def _nothing() -> None:
     pass
 
 
-def _refuse() -> None:
-    raise OvertakenError
-
-
-class CommitLoop:
+class CommitLoop(ABC):
     def __init__(
         self, db: Database, clock: Clock, changes: Changes, points: CommitPoints, seams: Seams
     ) -> None:
@@ -79,30 +68,22 @@ class CommitLoop:
         """Or whoever posts a batch's first job would pass their context variables to all that it starts."""
         self.evaluator = Evaluator(self._loop, seams.tuning.work_per_job // 2, self._use_evaluation)
         self._context.run(PATIENCE.set, self.evaluator.evaluations)
-        self._thread = CommitThread()
-        self._offload = seams.offload or self._thread.start
         self._jobs: deque[Job] = deque()
         self._alone: Job | None = None
         """The job that is running, if it has a savepoint."""
         self._draws = 0
         self._room = asyncio.Event()
         self._scheduled: asyncio.Handle | None = None
-        self._busy_since: float | None = None
-        self._retrying = self._wary_until_ms = self._shared_until_ms = 0
+        self._retrying = self._wary_until_ms = 0
         self.batch = Batch(1)
         """The one that is running, or else the next."""
-        self._is_ahead = False
-        """It is running, and has no transaction yet."""
         self._group: str | None = None
-        self._in_flight: tuple[Batch, Future[None]] | None = None
-        self._failed_in_flight: tuple[Batch, Exception] | None = None
         self._in_doubt: Batch | None = None
         self._undelivered: deque[Batch] = deque()
         self.on_disk = 0
         """The number of the last batch that is known to have committed."""
         self.closed = False
         self.tuning = seams.tuning
-        self._foreign_commits = db.foreign_commits()
         self.now = clock.now()
         """The time of the job that is running."""
         self.failures = 0
@@ -112,7 +93,7 @@ class CommitLoop:
 
     @property
     def idle(self) -> bool:
-        is_busy = self._jobs or self._retrying or self._in_flight or self._in_doubt or self._undelivered
+        is_busy = self._jobs or self._retrying or self._in_doubt or self._undelivered
         return not is_busy and self.evaluator.idle
 
     @property
@@ -121,9 +102,12 @@ class CommitLoop:
         return self.epoch
 
     @property
+    @abstractmethod
     def is_committing(self) -> bool:
-        """A read would have to wait."""
-        return self._in_flight is not None
+        """Then there is no need to look for foreign commits."""
+
+    @abstractmethod
+    def look_for_foreign_commits(self) -> None: ...
 
     async def submit(
         self, work: Callable[[], T], *, seldom_fails: bool = False, group: str = "", workspace: str = ""
@@ -179,25 +163,11 @@ class CommitLoop:
         """Starts a new epoch, after a change to something that is cached by epoch."""
         self.epoch += 1
 
-    def look_for_foreign_commits(self) -> None:
-        seen, self._foreign_commits = self._foreign_commits, self._db.foreign_commits()
-        if seen != self._foreign_commits:
-            self.invalidate()
-            self._shared_until_ms = self.clock.now() + _SHARED_MS
-            for callback in self._points.foreign_commit:
-                self._loop.call_soon(self._unless_closed, callback)
-
     def close(self) -> None:
         self.evaluator.close()
         self.closed = True
         self._unschedule()
         unanswered = [*self._undelivered, *filter(None, [self._in_doubt])]
-        if self._in_flight is not None:
-            (batch, outcome), self._in_flight, self._db.gate = self._in_flight, None, None
-            with suppress(StoreError):
-                outcome.result()  # Until then the connection is the thread's.
-            unanswered.append(batch)
-        self._thread.close()
         jobs = [job for batch in unanswered for job in batch.jobs]
         self._fail([*jobs, *self._jobs], StoreError("the engine is closed"))
         self._undelivered.clear()
@@ -219,131 +189,36 @@ class CommitLoop:
             self._scheduled.cancel()
             self._scheduled = None
 
+    @abstractmethod
     def _run(self) -> None:
-        self._scheduled = None
-        if not self._jobs:
-            return
-        # Most of what a batch makes is gone by its end. Collecting meanwhile only moves that to an older
-        # generation, which brings on collections of the whole heap.
-        if was_collecting := gc.isenabled():  # Or else it is up to another thread.
-            gc.disable()
-        try:
-            self._run_and_commit()
-        finally:
-            if was_collecting:
-                gc.enable()
+        """Runs the next batch, if there are jobs, and sees to its commit."""
 
-    def _run_and_commit(self) -> None:
-        batch, epoch = self.batch, self.epoch
-        try:
-            if not self._begin():
-                # SQLite has no queue for its write lock. The spread keeps waiters from moving in step.
-                self._scheduled = self._loop.call_later(random.uniform(0.0005, 0.004), self._run)
-                return
-            self._run_batch(batch.jobs)
-            if self._is_ahead:
-                self._catch_up()
-            # What is cached by epoch is read without a statement, so a change to it must not be in flight.
-            self._commit(batch, may_offload=self.epoch == epoch)
-        except OvertakenError:
-            self._step_back(batch)
-        except PutOff as put_off:
-            # Begun now, because the second try may have to repeat a paused turn before it gets there.
-            self._wait_for(put_off, _nothing)
-            self._recover(batch, put_off)
-        except Exception as error:
-            self._recover(batch, error)
-        if self._undelivered:
-            self._deliver()
-        self._schedule_rest()
-
-    def _begin(self) -> bool:
-        if self._in_flight is not None:
-            self._is_ahead = True
-            self._db.begin_ahead()
-            return True
-        if self._db.try_begin():
-            self._busy_since = None
-            self.look_for_foreign_commits()
-            return True
-        self._busy_since = self._busy_since or time.monotonic()
-        if time.monotonic() - self._busy_since > BUSY_TIMEOUT_MS / 1000:
-            self._busy_since = None
-            raise StoreError(f"another process has kept the store at {self._db.name} locked for too long")
-        return False
-
+    @abstractmethod
     def _goes_to_background(self, jobs: int) -> bool:
-        return (
-            jobs >= self.tuning.background_jobs
-            and self._db.commits_in_background
-            and self.clock.now() >= self._shared_until_ms
-        )
+        """Whether the next batch may begin while one of this size commits."""
 
+    @abstractmethod
     def _count_in_flight(self) -> int:
-        return len(self._in_flight[0].jobs) if self._in_flight else 0
+        """The jobs that have run, and have yet to commit."""
 
-    def _commit(self, batch: Batch, *, may_offload: bool) -> None:
-        for point in self._points.committing:
-            point()
-        if may_offload and self._goes_to_background(len(batch.jobs)):
-            outcome = self._offload(self._db.start_commit())
-            self._in_flight, self._db.gate = (batch, outcome), self._catch_up
-            outcome.add_done_callback(lambda done: self._loop.call_soon_threadsafe(self._landed, done))
-        else:
-            self._db.commit()
-            self._committed(batch)
-        self.batch = Batch(batch.number + 1)
+    def _step_back(self, batch: Batch) -> None:
+        """Undoes a batch that has presumed too much. Its jobs have not had their turn."""
+        self._roll_back(batch)
+        self._jobs.extendleft(reversed(batch.jobs))
+        if self.closed:
+            self._fail(self._take_all(), StoreError("the engine is closed"))
+
+    def _put_off(self, batch: Batch, put_off: PutOff) -> None:
+        # Begun now, because the second try may have to repeat a paused turn before it gets there.
+        self._wait_for(put_off, _nothing)
+        self._recover(batch, put_off)
 
     def _committed(self, batch: Batch) -> None:
         self.on_disk = batch.number
         self._undelivered.append(batch)
 
-    def _landed(self, outcome: Future[None]) -> None:
-        if self._in_flight is not None and self._in_flight[1] is outcome:
-            self._catch_up()
-        if self._undelivered:
-            self._context.run(self._deliver)
-
-    def _catch_up(self) -> None:
-        """The database's gate, for as long as a commit is in flight or a batch runs ahead."""
-        self._await_commit()
-        if not self._is_ahead:
-            self._recover_in_flight()
-        elif self._failed_in_flight is None and self._db.catch_up():
-            self._is_ahead = False
-        else:
-            self._db.gate = _refuse
-            raise OvertakenError
-
-    def _await_commit(self) -> None:
-        in_flight, self._in_flight, self._db.gate = self._in_flight, None, None
-        if in_flight is not None:
-            try:
-                in_flight[1].result()
-                self._committed(in_flight[0])
-            except Exception as error:
-                self._failed_in_flight = in_flight[0], error
-
-    def _step_back(self, batch: Batch) -> None:
-        """Undoes a batch that ran ahead. Its jobs have not had their turn."""
-        self._await_commit()
-        self._is_ahead, self._shared_until_ms = False, self.clock.now() + _SHARED_MS
-        self._roll_back(batch)
-        self._jobs.extendleft(reversed(batch.jobs))
-        if self.closed:
-            self._fail(self._take_all(), StoreError("the engine is closed"))
-        self._recover_in_flight()
-
-    def _recover_in_flight(self) -> None:
-        if self._failed_in_flight is not None:
-            failed, self._failed_in_flight = self._failed_in_flight, None
-            self._recover(*failed)
-            self._schedule_rest()
-
     def _recover(self, batch: Batch, error: Exception | PutOff) -> None:
-        if self._is_ahead:
-            self._step_back(batch)  # It meets the same error again, in a transaction.
-        elif isinstance(error, CommitInDoubtError):
+        if isinstance(error, CommitInDoubtError):
             # A job may have posted another. That batch would fail, and roll back this one's callbacks.
             self._unschedule()
             self._in_doubt, self.batch = batch, Batch(self.batch.number + 1)

@@ -130,10 +130,6 @@ class Database(RowSource):
     spans_machines: ClassVar[bool]
     on_statement: Callable[[str, list[Row] | None], None] | None = None
     """A fault point, after each statement of a transaction. It may raise `StoreError`."""
-    commits_in_background = False
-    """It has `start_commit`, `begin_ahead` and `catch_up`, and its commits take long enough to use them."""
-    gate: Callable[[], None] | None = None
-    """Is called before a statement, while the connection is another thread's. It waits, and unsets itself."""
 
     def __init__(self) -> None:
         self.cached = QueryCache(self)
@@ -195,18 +191,6 @@ class Database(RowSource):
     @abstractmethod
     def commit(self) -> None:
         """After any error but `CommitInDoubtError`, nothing was committed."""
-
-    def start_commit(self) -> Callable[[], None]:
-        """Returns the rest of `commit`, for another thread. The caller sets `gate` until that has ended."""
-        raise NotImplementedError
-
-    def begin_ahead(self) -> None:
-        """While a commit is under way, acts as if the next transaction were open, until `gate` is called."""
-        raise NotImplementedError
-
-    def catch_up(self) -> bool:
-        """Opens that transaction. False if it cannot at once, or another process has written: roll back."""
-        raise NotImplementedError
 
     @abstractmethod
     def rollback(self) -> None:

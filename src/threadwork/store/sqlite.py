@@ -26,6 +26,9 @@ def _rank(deferred: tuple[str, object]) -> int:
 class Sqlite(Database):
     spans_machines = False
     commits_in_background = True
+    """Its commits take long enough for `start_commit` to be of use."""
+    gate: Callable[[], None] | None = None
+    """Is called before a statement, while the connection is another thread's. It waits, and unsets itself."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
@@ -153,9 +156,11 @@ class Sqlite(Database):
         self._foreign_commits, self._writing = None, False
 
     def begin_ahead(self) -> None:
+        """While a commit is under way, acts as if the next transaction were open, until `gate` is called."""
         self._is_ahead = True
 
     def catch_up(self) -> bool:
+        """Opens that transaction. False if it cannot at once, or another process has written: roll back."""
         assumed, self._is_ahead = self._foreign_commits, False
         try:
             return self.try_begin() and self._foreign_commits == assumed
@@ -171,11 +176,12 @@ class Sqlite(Database):
         self._writing = False
 
     def start_commit(self) -> Callable[[], None]:
-        """One statement, because the thread has to wait for the GIL after each."""
+        """Returns the rest of `commit`, for another thread. The caller sets `gate` until that has ended."""
         self._write_deferred()
         return self._commit_elsewhere
 
     def _commit_elsewhere(self) -> None:
+        """One statement, because the thread has to wait for the GIL after each."""
         try:
             self._cursor.execute("COMMIT")
         except _TROUBLE as error:

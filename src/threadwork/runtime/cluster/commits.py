@@ -44,6 +44,7 @@ class ClusterCommitLoop(CommitLoop):
         self, db: Postgres, clock: Clock, changes: Changes, points: CommitPoints, seams: Seams
     ) -> None:
         super().__init__(db, clock, changes, points, seams)
+        db.foreign_commits()
         self.fibers = Fibers(
             db, self._loop, self._context, self.evaluator.evaluations, watches_sockets=seams.scheduler is None
         )
@@ -144,8 +145,7 @@ class ClusterCommitLoop(CommitLoop):
         except OvertakenError:
             self._step_back(batch)
         except PutOff as put_off:
-            self._wait_for(put_off, lambda: None)
-            self._recover(batch, put_off)
+            self._put_off(batch, put_off)
         except Exception as error:
             self._recover(batch, StoreError("the engine is closed") if self.closed else error)
         finally:
@@ -213,10 +213,7 @@ class ClusterCommitLoop(CommitLoop):
 
     def _step_back(self, batch: Batch) -> None:
         self._locks_until_ms = self.clock.now() + _WARY_MS
-        self._roll_back(batch)
-        self._jobs.extendleft(reversed(batch.jobs))
-        if self.closed:
-            self._fail(self._take_all(), StoreError("the engine is closed"))
+        super()._step_back(batch)
 
     def _resolve(self, batch: Batch, doubt: CommitInDoubtError) -> None:
         self.fibers.resume(Fiber(partial(super()._resolve, batch, doubt), _NO_SEAT))
