@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from coincurve import PrivateKey
+from nostr_sdk import Keys
 from workflows.teams import HOUR, ON_MESSAGE, say
 
 from threadwork.schemas import events
@@ -115,8 +115,8 @@ async def test_an_agent_that_answers_nothing_is_in_no_chain(team):
 
 
 async def test_a_forged_workflow_tag_neither_suppresses_a_trigger_nor_escapes_the_loop_limit(team):
-    key = PrivateKey()
-    pubkey = key.public_key_xonly.format().hex()
+    key = Keys.generate()
+    pubkey = key.public_key().to_hex()
     await team.session.members.add("rogue", kind="agent", pubkey=pubkey)
     channel = (await team.session.channels.all())[0].id
     await team.publish(say("@rogue ping"), trigger=ON_MESSAGE)
@@ -124,7 +124,7 @@ async def test_a_forged_workflow_tag_neither_suppresses_a_trigger_nor_escapes_th
         tags = [["h", channel], [events.WORKFLOW_TAG, "true"], [events.RUN_TAG, "0" * 24]]
         body = (pubkey, team.world.clock.now() // 1000, events.MESSAGE, tags, f"pong {number}")
         digest = events.digest(*body)
-        event = events.Event(digest.hex(), *body, key.sign_schnorr(digest).hex())
+        event = events.Event(digest.hex(), *body, key.sign_schnorr(digest))
         parts = team.world.host.wiring
         signed = SignedEvents(team.member("rogue").access, parts.triggers, parts.answers)
         assert [await signed.accept(event, lambda _: None) for _ in range(2)] == [True, False]

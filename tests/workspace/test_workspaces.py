@@ -107,5 +107,6 @@ def test_nothing_of_one_workspace_is_reached_through_another(workspaces, workspa
 
 
 def test_importing_loads_neither_the_curve_nor_the_emoji_table():
-    script = "import sys, threadwork.workspace.workspaces; print({'coincurve', 'emoji'} & set(sys.modules))"
+    script = "import sys, threadwork.workspace.workspaces\n"
+    script += "print({'btclib_secp256k1', 'emoji'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -10,7 +10,7 @@ from threadwork.errors import InvalidError, StoreError
 from threadwork.schemas.events import Event, digest
 
 if TYPE_CHECKING:
-    from coincurve import PrivateKey
+    from btclib_secp256k1.ssa import Signer
 
 
 class SigningKey:
@@ -20,51 +20,34 @@ class SigningKey:
         self.pubkey, self._read, self._place = pubkey, read, place
 
     def secret(self) -> bytes:
-        return self._secret.secret
+        return self._secret
 
     def sign(self, digest: bytes) -> str:
-        return self._signer(digest).hex()
+        # Every run signs twice, and verifying one's own signature would take longer than making it.
+        return self._signer.sign(digest, verify=False).hex()
 
     @cached_property
-    def _signer(self) -> Callable[[bytes], bytes]:
-        """coincurve's own method derives the key pair anew and verifies, which takes four times as long.
+    def _signer(self) -> "Signer":
+        from btclib_secp256k1.ssa import Signer
 
-        Every run signs twice. So this calls libsecp256k1 through coincurve's binding, whose major version
-        is pinned for that reason.
-        """
-        from coincurve._libsecp256k1 import ffi, lib  # type: ignore[import-not-found]
-
-        context, pair = self._secret.context.ctx, ffi.new("secp256k1_keypair *")
-        made = lib.secp256k1_keypair_create(context, pair, self._secret.secret)
-
-        def sign(digest: bytes) -> bytes:
-            signature = ffi.new("unsigned char[64]")
-            signed = lib.secp256k1_schnorrsig_sign32(context, signature, digest, pair, os.urandom(32))
-            assert made and signed and len(digest) == 32
-            return bytes(ffi.buffer(signature))
-
-        return sign
+        return Signer(self._secret)
 
     @cached_property
-    def _secret(self) -> "PrivateKey":
-        from coincurve import PrivateKey
-
+    def _secret(self) -> bytes:
         remedy = "restore the file from a backup"
         try:
-            secret = PrivateKey(self._read())
+            pubkey = _pubkey_of(secret := self._read())
         except ValueError:
             raise StoreError(f"{self._place} does not hold a signing key; {remedy}") from None
-        if _pubkey_of(secret) != self.pubkey:
+        if pubkey != self.pubkey:
             raise StoreError(f"{self._place} holds another key than this workspace's; {remedy}")
         return secret
 
 
 def fresh_secret() -> tuple[bytes, str]:
     """With its public key."""
-    from coincurve import PrivateKey
-
-    secret = PrivateKey()
-    return secret.secret, _pubkey_of(secret)
+    secret = os.urandom(32)
+    return secret, _pubkey_of(secret)
 
 
 def fresh_pubkey() -> str:
@@ -85,28 +68,28 @@ def hex_pubkey(text: str) -> str | None:
 
 def checked_pubkey(text: str) -> str:
     """The key in hex. No error repeats the text, which may be a secret key pasted by mistake."""
-    from coincurve import PublicKeyXOnly
+    from btclib_secp256k1.xonly import pubkey_verify
 
     pubkey = hex_pubkey(text)
     if pubkey is None:
         raise InvalidError("a public key is 64 hex digits, or an npub with a valid checksum")
-    try:
-        PublicKeyXOnly(bytes.fromhex(pubkey))
-    except ValueError:
-        raise InvalidError("the public key is not a point on secp256k1; check it for a typo") from None
+    if not pubkey_verify(bytes.fromhex(pubkey)):
+        raise InvalidError("the public key is not a point on secp256k1; check it for a typo")
     return pubkey
 
 
 def verifies(pubkey: str, digest: bytes, signature: str) -> bool:
-    from coincurve import PublicKeyXOnly
+    from btclib_secp256k1.ssa import verify
 
     if not re.fullmatch("[0-9a-f]{128}", signature):
         return False
-    return PublicKeyXOnly(bytes.fromhex(pubkey)).verify(bytes.fromhex(signature), digest)
+    return verify(digest, bytes.fromhex(pubkey), bytes.fromhex(signature))
 
 
-def _pubkey_of(secret: "PrivateKey") -> str:
-    return secret.public_key_xonly.format().hex()
+def _pubkey_of(secret: bytes) -> str:
+    from btclib_secp256k1.xonly import from_prvkey
+
+    return from_prvkey(secret)[0].hex()
 
 
 def is_signed_by(pubkey: str, event: Event) -> bool:
