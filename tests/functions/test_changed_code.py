@@ -126,6 +126,72 @@ async def test_the_owner_accepts_the_new_call_which_needs_an_approval_of_its_own
     assert (run.output["value"][-1], made[3:]) == ("paid 99", [99])
 
 
+@workflow
+async def settle(run: Run) -> str:
+    return await run.step("pay", repeatable=False).call(note, "paid")
+
+
+async def paying(run):
+    await run.step("pay", repeatable=False).call(note, "paid")
+
+
+async def paying_otherwise(run):
+    await run.step("charge").call(note, "paid in full")
+
+
+async def paying_in_a_child(run):
+    await run.call(settle)
+
+
+async def paying_when_approved(run):
+    await run.step("pay", approval={"from": "ana"}).call(pay, 10)
+
+
+async def paying_more_when_approved(run):
+    await run.step("charge", approval={"from": "ana"}).call(pay, 11)
+
+
+def and_waiting(*parts):
+    @workflow("order")
+    async def order(run: Run) -> None:
+        for part in parts:
+            await part(run)
+        await run.wait_for_event("shipped")
+
+    return order
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (paying, paying_otherwise),
+        (paying, paying_in_a_child),
+        (paying_in_a_child, paying),
+        (paying_when_approved, paying_more_when_approved),
+    ],
+)
+async def test_a_payment_is_not_made_again_under_another_name_with_other_arguments(place, old, new):
+    made.clear()
+    async with World.open([note, pay, settle, place(and_waiting(old))]) as world:
+        run = await start(world, "order")
+        if old is paying_when_approved:
+            await decide(world, run, "pay")
+        await deploy(world, place(and_waiting(new)))
+        await world.restart()
+        run = await send(world, run, "shipped")
+        assert (run.status, len(made), [*await asked(world)]) == ("waiting", 1, ["accept_change"])
+
+
+async def test_a_call_that_only_awaits_its_approval_holds_no_new_child(place):
+    made.clear()
+    async with World.open([note, pay, settle, place(and_waiting(paying_when_approved))]) as world:
+        run = await start(world, "order")
+        await deploy(world, place(and_waiting(paying_in_a_child, paying_when_approved)))
+        await world.restart()
+        await decide(world, run, "pay")
+        assert ((await send(world, run, "shipped")).status, made) == ("succeeded", ["paid", 10])
+
+
 async def test_the_owner_refuses_the_new_call(world, run, place):
     await deploy(world, place(dearer))
     run = await decide(world, run, "accept_change", False)

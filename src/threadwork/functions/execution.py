@@ -26,6 +26,7 @@ from threadwork.functions.failures import (
     explain,
     written,
 )
+from threadwork.functions.lookalikes import Lookalikes
 from threadwork.functions.loop import RecordedLoop
 from threadwork.functions.nodes import Shape, nodes_of
 from threadwork.functions.targets import plain_copy
@@ -51,8 +52,7 @@ class Execution:
         self._calls, self._results, self._nodes = len(history.calls), 0, request.nodes
         self._unasked = set(range(self._calls))
         self._recorded: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
-        self._namesakes: defaultdict[str, list[int]] | None = None
-        """The recorded calls that were not asked for, by id and by digest."""
+        self._lookalikes: Lookalikes | None = None
         if history.calls:
             # One that was stopped when the owner accepted another in its place is made anew.
             stopped = {each.call for each in request.results if each.code == "cancelled"} & {*history.excused}
@@ -201,25 +201,19 @@ class Execution:
         return self._calls - 1
 
     def _conflicts(self) -> Iterator[Conflict]:
-        if self._namesakes is None:
-            self._namesakes = defaultdict(list)
-            for number in sorted(self._unasked.difference(self.history.excused), reverse=True):
-                self._namesakes[self.history.calls[number].id].append(number)
-                self._namesakes[self.history.calls[number].digest].append(number)
+        if self._lookalikes is None:
+            self._lookalikes = Lookalikes(self.history, self._unasked)
         accepted = Counter((each.id, each.digest) for each in self.history.accepted)
         for call in self._new:
             accepted[call.shape.id, call.digest] -= 1
             if accepted[call.shape.id, call.digest] >= 0:
                 continue
-            for alike in (self._namesakes.get(call.digest, []), self._namesakes.get(call.shape.id, [])):
-                while alike and alike[-1] not in self._unasked:
-                    alike.pop()
-                if alike:
-                    recorded = alike.pop() if len(alike) > 1 else alike[-1]
-                    data = call.data or {"name": call.shape.subject, "args": {}}
-                    name, args = data["name"], data["args"]
-                    yield Conflict(call.shape.id, call.digest, recorded, name, args, written(call.place))
-                    break
+            nodes = nodes_of(call.shape, self._positions[call.shape])
+            recorded = self._lookalikes.find(call, is_repeatable=all(node.repeatable for node in nodes))
+            if recorded is not None:
+                data = call.data or {"name": call.shape.subject, "args": {}}
+                name, args = data["name"], data["args"]
+                yield Conflict(call.shape.id, call.digest, recorded, name, args, written(call.place))
 
     def _outcome(self, turn: Turn) -> Turn:
         """Calls that nobody will await are not made."""

@@ -24,6 +24,10 @@ class RecordedCall(msgspec.Struct, array_like=True, gc=False):
     id: str
     digest: str
     """Of its target and its arguments."""
+    action: str = ""
+    subject: str = ""
+    is_spent: bool = False
+    """It is not repeatable, and has begun."""
 
 
 def bare_digest(action: str, subject: str) -> str:

@@ -17,7 +17,7 @@ from threadwork.core.run import Run
 from threadwork.core.state import FunctionState, Problem, StepRun
 from threadwork.core.work.base import begin_body, frame_of, inherited, work_of
 from threadwork.core.work.driven import awaits_release, release
-from threadwork.plan.graph import COMPLETED, FAILED, REJECTED, Call, Function
+from threadwork.plan.graph import COMPLETED, FAILED, REJECTED, Call, Function, Gated
 from threadwork.plan.turns import (
     HOLD_STEP,
     CallResult,
@@ -89,7 +89,7 @@ def request(run: Run, now: int, *, replay: bool) -> TurnRequest:
         state.input,
         state.trigger,
         state.vars,
-        [RecordedCall(run.node(step).id, call_of(run, step)["digest"]) for step in calls],
+        [_recorded(run, step) for step in calls],
         function.draws,
         seen=function.seen if function.turns else None,
         accepted=function.accepted,
@@ -128,6 +128,15 @@ def call_of(run: Run, step: StepRun) -> dict[str, Any]:
 def function_of(run: Run) -> FunctionState:
     assert run.state.function is not None
     return run.state.function
+
+
+def _recorded(run: Run, step: StepRun) -> RecordedCall:
+    node, has_begun = run.node(step), True
+    if type(gated := node.work) is Gated:
+        node, has_begun = run.nodes[gated.call], step.frame is not None and gated.call in step.frame.latest
+    action, subject = (node.work.action, node.work.subject) if isinstance(node.work, Call) else ("", "")
+    digest = call_of(run, step)["digest"]
+    return RecordedCall(run.node(step).id, digest, action, subject, has_begun and not node.repeatable)
 
 
 def _may_stop(step: StepRun) -> bool:
