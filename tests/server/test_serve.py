@@ -1,9 +1,8 @@
 """`threadwork serve`, as a real process."""
 
 import asyncio
+import json
 import signal
-import subprocess
-import sys
 
 import pytest
 from processes import finish, read_until
@@ -112,20 +111,21 @@ def test_a_refused_start_leaves_nothing_behind(project, arguments, message):
     assert not (project.folder / ".threadwork").exists()
 
 
-def test_queues_and_bridges_are_read_once_the_folder_is_published(project):
-    project.write("flows/new.yaml", saying("hi"))
-    script = """
-import os
-from threadwork.app.host import Host
-from threadwork.cli import main
+async def test_what_became_due_while_no_server_ran_meets_the_edited_folder(project):
+    def ticking(text):
+        return f"trigger: {{on: schedule, interval: 1s, missed: all}}\n{saying(text)}"
 
-def begin_reading(host):
-    print(host.wiring.db.column("SELECT name FROM workflows"), flush=True)
-    os._exit(0)
-
-Host.begin_reading = begin_reading
-main()
-"""
-    command = [sys.executable, "-c", script, "serve", "--port", "0", "--workflows", "flows"]
-    ended = subprocess.run(command, cwd=project.folder, env=project.env, capture_output=True, text=True)
-    assert "['new']" in ended.stdout + ended.stderr
+    project.write("flows/tick.yaml", ticking("old"))
+    first = serve(project, "--workflows", "flows")
+    first.terminate()
+    finish(first)
+    earlier = {run["id"] for run in json.loads(project.run("runs", "--json").stdout)}
+    for number in range(5):  # These are published first.
+        project.write(f"flows/other{number}.yaml", saying("hi"))
+    project.write("flows/tick.yaml", ticking("new"))
+    await asyncio.sleep(1)
+    second = serve(project, "--workflows", "flows")
+    async with Client(second.url, first.token) as ana:
+        while not (runs := [run for run in (await ana.runs.find()).items if run.id not in earlier]):
+            await asyncio.sleep(0.05)
+    assert {run.version for run in runs} == {2}

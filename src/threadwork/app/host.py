@@ -1,7 +1,7 @@
 """An open data directory in this process: what the command line, the server and `Engine` all stand on."""
 
 import getpass
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -62,8 +62,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     seams: Seams = Seams()
     publishes_functions: bool = True
     """Those among the skills, in the first workspace. A service also activates them."""
-    reads_at_once: bool = True
-    """Otherwise a service leaves its queues and bridges alone until `begin_reading`."""
+    before_work: "Callable[[Host], Awaitable[None]] | None" = None
+    """Awaited before any run goes on, any timer fires, and any queue or bridge is read."""
     alone: bool = False
     """No other process uses the store, so nothing is polled, and only the clock brings time."""
 
@@ -123,10 +123,6 @@ class Host:
 
     async def close(self, drain_seconds: float = 0) -> None:
         await self.wiring.lifecycle.close(drain_seconds)
-
-    def begin_reading(self) -> None:
-        for begin in self.wiring.hooks.begin_reading:
-            begin()
 
     def session(self, access: Access) -> Session:
         return Session(access, self.wiring.services, self.preconditions)
@@ -209,6 +205,7 @@ class Host:
             wiring.hooks.timers.append(wiring.schedules)
             if (keep_ms := options.config.retention.runs_ms) is not None:
                 wiring.hooks.timers.append(Pruner(wiring.storage, wiring.removal, keep_ms))
+        changed: set[str] = set()
         if options.role != "visitor":
             await wiring.begin_telemetry(is_service=options.role == "service")
             wiring.workers.focus = set() if options.role == "own_runs" else None
@@ -220,6 +217,9 @@ class Host:
             if options.role != "own_runs":
                 wiring.skill_fit.examine_unfinished()
             changed = await self._publish_functions()
+        if options.before_work is not None:
+            await options.before_work(self)
+        if options.role != "visitor":
             await wiring.commits.submit(wiring.lifecycle.begin_work)
             if options.role != "own_runs":
                 await self._review_functions(changed)
@@ -228,8 +228,9 @@ class Host:
                 wiring.storage, wiring.bindings, wiring.announcer, Signatures(options.skills)
             )
             wiring.lifecycle.begin_polling()
-            if options.role == "service" and options.reads_at_once:
-                self.begin_reading()
+            if options.role == "service":
+                for begin in wiring.hooks.begin_reading:
+                    begin()
 
     async def _publish_functions(self) -> set[str]:
         options = self.options

@@ -1,6 +1,6 @@
 """From the common options to a session: on the data directory, or with `--url` on a server."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from importlib import import_module
 from pathlib import Path
@@ -78,7 +78,7 @@ async def open_host(
     skills: Sequence["Skill"] = (),
     create: bool = False,
     drain_seconds: float = 0,
-    reads_at_once: bool = True,
+    before_work: "Callable[[Host], Awaitable[None]] | None" = None,
 ) -> AsyncIterator["Host"]:
     """For a command that works only on the data directory."""
     _refuse_url(common)
@@ -86,6 +86,14 @@ async def open_host(
     from threadwork.app.host import Host, Options
 
     database = database_location(common) if create else existing_location(common)
+
+    async def opened(host: "Host") -> None:
+        if host.is_new:
+            owner = host.operator().access.member.name
+            output.note((f"Made a workspace in {common.data}, with {owner} as its owner.", "dim"))
+        if before_work is not None:
+            await before_work(host)
+
     host = await Host.open(
         Options(
             folder=common.data,
@@ -93,13 +101,10 @@ async def open_host(
             database=database,
             skills=(*skills,),
             config=config or Config(),
-            reads_at_once=reads_at_once,
+            before_work=opened,
         )
     )
     try:
-        if host.is_new:
-            owner = host.operator().access.member.name
-            output.note((f"Made a workspace in {common.data}, with {owner} as its owner.", "dim"))
         yield host
     finally:
         await host.close(drain_seconds)

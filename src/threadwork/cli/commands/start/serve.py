@@ -60,6 +60,18 @@ async def serve(
         log_as_json()
         output.note_through(logging.getLogger("threadwork").info)
     address = Address(host=host, port=port, certificate=tls_cert, key=tls_key, proxies=(*(proxy or ()),))
+    service: Service | None = None
+    folder: Folder | None = None
+
+    async def prepare(store: "Host") -> None:
+        """So that all that became due or piled up while no server ran meets the folder's versions."""
+        nonlocal service, folder
+        service = Service(store)
+        if workflows is not None:
+            session = store.operator(common.member, common.workspace)
+            folder = Folder(workflows, session, service.skills, output.note)
+            await folder.publish()
+
     async with AsyncExitStack() as stack:
         modules = await stack.enter_async_context(isolate_skills(config, skills, database_location(common)))
         listener = Listener(address)
@@ -73,16 +85,10 @@ async def serve(
                 skills=modules.skills,
                 create=True,
                 drain_seconds=drain,
-                reads_at_once=False,
+                before_work=prepare,
             )
         )
-        service, folder = Service(store), None
-        if workflows is not None:
-            session = store.operator(common.member, common.workspace)
-            folder = Folder(workflows, session, service.skills, output.note)
-            await folder.publish()
-        # Only now, or what has piled up in a queue or a chat would miss a workflow that is new in the folder.
-        store.begin_reading()
+        assert service is not None
         await stack.enter_async_context(listening(service, listener))
         stack.enter_context(modules.following(store.use_skills, output.note))
         # What is loaded by now stays for good, and each full collection would pause to walk it.
