@@ -16,7 +16,16 @@ from threadwork.features.bridges.accounts import Accounts
 from threadwork.features.bridges.cards import BUTTON_COMMANDS
 from threadwork.features.bridges.directory import BridgeRecord, Directory
 from threadwork.features.bridges.ledger import Ledger
-from threadwork.features.bridges.platforms.inbound import Button, Command, Form, Inbound, Message, Reaction
+from threadwork.features.bridges.parcels import Parcel
+from threadwork.features.bridges.platforms.inbound import (
+    Button,
+    Command,
+    Consent,
+    Form,
+    Inbound,
+    Message,
+    Reaction,
+)
 from threadwork.features.bridges.platforms.outgoing import (
     MAX_QUESTIONS,
     Question,
@@ -71,6 +80,9 @@ class Intake:
             return Response()
         if isinstance(event, Button | Form):
             return arrival.press(event)
+        if isinstance(event, Consent):
+            arrival.hand_over(event)
+            return Response()
         uploader = arrival.uploader()
         if uploader or self._outbox.has_line(downloads.KIND, record.id, event.conversation.key):
             self._outbox.add(downloads.delivery(record, downloads.Waiting(event, uploader), arrival.channel))
@@ -225,6 +237,18 @@ class _Arrival:
         # The card will show it, which is no cause to begin a conversation one to one.
         return Response() if can.edits and not can.private_answers else self._in_private(answer)
 
+    def hand_over(self, consent: Consent) -> None:
+        """Only a file of the event that the offer, in this very conversation, is a copy of."""
+        timeline, event = self._workspace.timeline, self._event_of(consent.message.id)
+        entry = timeline.get(event) if event and timeline.has(event) else None
+        if entry is None or not (files := [each for each in entry.event.files if each["id"] == consent.file]):
+            self.reply("That file is no longer on offer.")
+            return
+        parcel = Parcel(
+            conversation=self._where, event=event, quoted=consent.message, destination=consent.destination
+        )
+        self._sender.attach(self._record, parcel, files[:1], entry.channel, entry.run or None)
+
     def reply(self, text: str) -> None:
         self._sender.say(self._record, self._where, text, self._message)
 
@@ -233,10 +257,11 @@ class _Arrival:
         if reply_to is None:
             return caller
         asked = self._ledger.is_question(self._record.id, self._where, reply_to, caller.member)
+        quotes = isinstance(self._event, Message) and self._event.quotes
         return replace(
             caller,
             replies_to=(reply_to, entry.root) if entry and entry.root else (reply_to,),
-            in_thread=self._record.platform.capabilities.replies == "threads",
+            in_thread=self._record.platform.capabilities.replies == "threads" and not quotes,
             replies_to_question=asked,
         )
 

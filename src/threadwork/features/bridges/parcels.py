@@ -35,6 +35,8 @@ class Parcel(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The member whose reply to it is a command's argument."""
     file: FileValue | None = None
     """It goes in place of `message`, unless the platform does not take it."""
+    destination: str = ""
+    """Where the file's reader has asked for it."""
     deletes_files: bool = False
     """It only deletes the messages that hold `event`'s files."""
     answer: AnswerStep | None = None

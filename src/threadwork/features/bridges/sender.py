@@ -243,10 +243,9 @@ class BridgeSender(Sender):
 
     async def _send_file(self, sending: _Sending, file: FileValue) -> Ref | None:
         record, where = sending.record, sending.parcel.conversation
+        caption = REPEAT_MARK.strip() * self._may_repeat(sending)
         async with (
-            uploads.opened(
-                self._files, record, file, REPEAT_MARK.strip() * self._may_repeat(sending)
-            ) as upload,
+            uploads.opened(self._files, record, file, caption, sending.parcel.destination) as upload,
             self._pacing.turn(record, where),
             self._connections.using(record) as bridge,
         ):

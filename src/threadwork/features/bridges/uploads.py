@@ -26,7 +26,7 @@ def in_words(record: BridgeRecord, file: FileValue) -> Outgoing:
 
 @asynccontextmanager
 async def opened(
-    store: FileStore, record: BridgeRecord, file: FileValue, caption: str
+    store: FileStore, record: BridgeRecord, file: FileValue, caption: str, destination: str
 ) -> AsyncIterator[Upload]:
     """A copy on disk, since the SDKs want a length and a file, and a blob may be neither."""
     storage = store.storage
@@ -41,4 +41,4 @@ async def opened(
         except StoreError as error:
             raise DeliveryError("unreadable", str(error), reach="unsent") from None
         copy.seek(0)
-        yield Upload(file["name"], file["media_type"], file["size"], copy, caption)
+        yield Upload(file["id"], file["name"], file["media_type"], file["size"], copy, caption, destination)

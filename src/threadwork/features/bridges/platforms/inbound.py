@@ -43,6 +43,8 @@ class Message(_Event, frozen=True, kw_only=True):
     files: tuple[Attachment, ...] = ()
     reply_to: str | None = None
     """The message that it quotes, or the first of its thread."""
+    quotes: bool = False
+    """`reply_to` is a quotation, though the platform has threads elsewhere."""
     mentioned: tuple[str, ...] = ()
     """The accounts that it pings. In the text, `@` and a linked account becomes `@` and its member."""
 
@@ -87,4 +89,15 @@ class Form(_Event, frozen=True, kw_only=True):
     """As typed or chosen, by the question's name."""
 
 
-Inbound: TypeAlias = Message | Reaction | Command | Button | Form
+class Consent(_Event, frozen=True, kw_only=True):
+    """A person takes a file that the bridge could only offer. It then comes to `send_file` again."""
+
+    message: Ref
+    """The offer."""
+    file: str
+    """The `Upload.id`. It is not trusted."""
+    destination: str
+    """For the `Upload`. It is stored, so it holds no credential of the bot's."""
+
+
+Inbound: TypeAlias = Message | Reaction | Command | Button | Form | Consent

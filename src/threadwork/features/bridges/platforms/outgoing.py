@@ -28,6 +28,7 @@ class Outgoing(msgspec.Struct, frozen=True, omit_defaults=True):
 class Upload(msgspec.Struct, frozen=True):
     """A file, which is a message of its own."""
 
+    id: str
     name: str
     media_type: str
     size: int
@@ -35,6 +36,8 @@ class Upload(msgspec.Struct, frozen=True):
     """A file on disk, at its start."""
     caption: str = ""
     """Plain, short, and with nothing to escape."""
+    destination: str = ""
+    """That of a `Consent`, whose offer is then the envelope's `reply_to`."""
 
 
 class Partial(msgspec.Struct, frozen=True):
