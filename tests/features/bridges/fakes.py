@@ -42,6 +42,8 @@ class Fake:
     """The accounts of `ana`, `bo` and `eve`."""
     group = None
     """The linked conversation. Where there are no groups, override `home`."""
+    takes_any_file = True
+    """Whether, with `max_file_bytes`, the bot can put a file of any kind at `home`."""
     secrets = None
     """By the setting's name. After `renew` the platform takes only what this then holds."""
 

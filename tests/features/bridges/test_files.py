@@ -76,7 +76,7 @@ async def test_a_file_comes_in_before_what_follows_it_and_goes_out_with_its_requ
     stored = rig.ana.access.workspace.files.for_reader(file["id"], None)
     assert b"".join([chunk async for chunk in await rig.wiring.files.read(stored)]) == CONTENT
     there = [each for each in fake.posted if each.conversation == card.conversation]
-    if fake.can.max_file_bytes:
+    if fake.can.max_file_bytes and fake.takes_any_file:
         assert there[there.index(card) + 1].file == (NAME, CONTENT)
     else:
         assert any(f"{NAME} (1,200,000 bytes)" in each.text for each in there)
@@ -99,7 +99,7 @@ async def test_a_file_goes_out_once_and_one_that_is_refused_is_named(rig, each_f
     if not fake.can.group_cards:
         await rig.ana.bridges.unlink(fake.name, fake.home(fake.bo))
         await rig.ana.bridges.link(fake.name, f"@{fake.ana}", "general")
-    if fake.can.max_file_bytes:
+    if fake.can.max_file_bytes and fake.takes_any_file:
         fake.faults = [None, "drop"]
         await send(rig, "see this")
         mark = "" if fake.can.deduplicates_ms else REPEAT_MARK.strip()

@@ -28,8 +28,8 @@ def _setup(settings: Mapping[str, str], webhook_url: str) -> Setup:
             " the Microsoft Teams channel.",
             "In the Teams Developer Portal, create an app with that bot, for the scopes personal, team and"
             " group chat. Let it upload and download files.",
-            "Give the app the resource-specific permissions ChannelMessage.Read.Group and"
-            " ChatMessage.Read.Chat, or it hears only the messages that mention it.",
+            "Give the app the bot's id as its Application (client) ID, and the resource-specific permissions"
+            " ChannelMessage.Read.Group and ChatMessage.Read.Chat, or it hears only what mentions it.",
             "Publish the app to your organisation, and add it to the team.",
         ]
     )
@@ -37,7 +37,7 @@ def _setup(settings: Mapping[str, str], webhook_url: str) -> Setup:
 
 PLATFORM = Platform(
     title="Microsoft Teams",
-    sdk="microsoft_teams.cards",
+    sdk="microsoft_teams.api",
     capabilities=Capabilities(
         replies="threads",
         edits=True,
@@ -48,7 +48,8 @@ PLATFORM = Platform(
         private_answers=True,
         group_cards=True,
         max_text=12_000,
-        max_card_text=4000,
+        max_card_text=3000,  # Within the 100 KB of a message, even if each line has one letter.
+        max_file_bytes=60_000_000,  # OneDrive takes under 60 MiB in one request.
         group_interval_ms=2000,  # 1,800 an hour in one conversation.
         direct_interval_ms=2000,
         per_second=50,

@@ -1,63 +1,120 @@
 """The Bot Connector's activities as inbound events."""
 
+import re
 from collections.abc import Iterator
 from html import unescape
-from typing import Any
+from typing import Any, TypeAlias
 
-from threadwork.features.bridges.platforms.inbound import Attachment, Button, Command, Form, Inbound, Message
+import msgspec
+from microsoft_teams.api.activities.invoke import AdaptiveCardInvokeActivity, FileConsentInvokeActivity
+from microsoft_teams.api.activities.message import MessageActivity
+from microsoft_teams.api.models import Action
+from microsoft_teams.api.models.entity import MentionEntity
+from microsoft_teams.api.models.file import FILE_DOWNLOAD_INFO_CONTENT_TYPE, FileDownloadInfo
+
+from threadwork.features.bridges.platforms.inbound import (
+    Attachment,
+    Button,
+    Command,
+    Consent,
+    Form,
+    Inbound,
+    Message,
+)
+from threadwork.features.bridges.platforms.outgoing import Choice
 from threadwork.features.bridges.platforms.teams.rendering import FIELD
 from threadwork.schemas.bridges import Conversation, Ref
 
 IN_THREAD = ";messageid="
 """Between a channel's id and that of a thread's first message."""
-_FILE = "application/vnd.microsoft.teams.file.download.info"
+_BOT, _PLACE = "28:", "19:"
+"""How their ids begin."""
+_QUOTE = re.compile(r'<quoted messageId="[^"]*"\s*/>')
+_ENTITY = re.compile(r"&(?:nbsp|lt|gt|amp|quot);")
+"""Only these, or an address with `&copy=1` in it would change."""
+
+Activity: TypeAlias = MessageActivity | AdaptiveCardInvokeActivity | FileConsentInvokeActivity
 
 
-def read(activity: dict[str, Any], tenant: str) -> Inbound | None:
-    """On the bot's other channels, such as Web Chat, a client chooses whom it speaks as."""
-    if activity["channelId"] != "msteams" or activity["channelData"]["tenant"]["id"].lower() != tenant:
-        return None
-    account, chat = activity["from"]["id"], activity["conversation"]
-    if account.startswith("28:"):  # A bot.
-        return None
-    place, _, root = chat["id"].partition(IN_THREAD)
-    direct = chat.get("conversationType") == "personal"
+def parse(body: dict[str, Any], tenant: str) -> Activity | None:
+    """None if it is not for us. On the bot's other channels, such as Web Chat, anyone can be anyone."""
+    activity: Activity
+    match body:
+        case {"channelId": "msteams", "type": "message"}:
+            activity = MessageActivity.model_validate(body)
+        case {"channelId": "msteams", "type": "invoke", "name": "adaptiveCard/action"}:
+            activity = AdaptiveCardInvokeActivity.model_validate(body)
+        case {"channelId": "msteams", "type": "invoke", "name": "fileConsent/invoke"}:
+            activity = FileConsentInvokeActivity.model_validate(body)
+        case _:
+            return None
+    theirs = activity.tenant.id if activity.tenant else activity.conversation.tenant_id or ""
+    return activity if theirs.lower() == tenant and not activity.from_.id.startswith(_BOT) else None
+
+
+def read(activity: Activity) -> Inbound | None:
+    account, direct = activity.from_.id, activity.conversation.conversation_type == "personal"
+    place, _, root = activity.conversation.id.partition(IN_THREAD)
     where = Conversation(account if direct else place, direct)
-    source = {"id": f"{place}/{activity['id']}", "conversation": where, "account": account}
-    if activity["type"] == "message":
+    source: dict[str, Any] = {"id": f"{place}/{activity.id}", "conversation": where, "account": account}
+    if isinstance(activity, MessageActivity):
         return _said(activity, root, source)
-    if activity["type"] != "invoke" or activity["name"] != "adaptiveCard/action":
-        return None
-    action = activity["value"]["action"]
-    verb, data = str(action["verb"]), action["data"]
+    card = Ref(activity.reply_to_id, root) if activity.reply_to_id else None
+    if isinstance(activity, FileConsentInvokeActivity):
+        answer = activity.value
+        if not (direct and card and answer.context):
+            return None
+        is_allowed = answer.action == Action.ACCEPT
+        destination = answer.upload_info.model_dump_json() if is_allowed and answer.upload_info else ""
+        return Consent(message=card, file=str(answer.context["file"]), destination=destination, **source)
+    verb, data = activity.value.action.verb or "", activity.value.action.data
     if data["kind"] == "form":
         values = {key.removeprefix(FIELD): str(data[key]) for key in data if key.startswith(FIELD)}
         return Form(data=verb, values=values, **source)
-    card = activity.get("replyToId")
-    return Button(data=verb, message=Ref(card, root) if card else None, **source)
+    return Button(data=verb, message=card, **source)
 
 
-def _said(activity: dict[str, Any], root: str, source: dict[str, Any]) -> Inbound:
-    text, is_for_us, mentioned = activity.get("text") or "", source["conversation"].direct, []
-    for entity in activity.get("entities") or ():
-        if entity["type"] != "mention" or not entity.get("text"):
+def buttons_beside(activity: AdaptiveCardInvokeActivity) -> list[Choice]:
+    """All those of the card that was pressed. They go back only to the one who sent them."""
+    try:
+        return msgspec.convert(activity.value.action.data.get("buttons", []), list[Choice])
+    except msgspec.ValidationError:
+        return []
+
+
+def _said(activity: MessageActivity, root: str, source: dict[str, Any]) -> Inbound:
+    text, mentioned = _QUOTE.sub("", activity.text), []
+    for entity in activity.entities or ():
+        if not isinstance(entity, MentionEntity) or not entity.text:
             continue
-        if (account := entity["mentioned"]["id"]) == activity["recipient"]["id"]:
-            text, is_for_us = text.replace(entity["text"], "", 1), True
+        who = entity.mentioned
+        if who.id == activity.recipient.id:
+            shown = ""
+        elif who.id.startswith((_BOT, _PLACE)) or who.type not in (None, "person"):
+            shown = who.name or ""
         else:
-            text = text.replace(entity["text"], f"@{account}", 1)
-            mentioned.append(account)
-    text = unescape(text).replace("\xa0", " ").strip()
-    source = source | {"message": Ref(activity["id"], root), "files": tuple(_files(activity))}
-    if is_for_us and (command := Command.in_text(text, **source)):
+            shown = f"@{who.id}"
+            mentioned.append(who.id)
+        text = text.replace(entity.text, shown, 1)
+    text = _ENTITY.sub(lambda found: unescape(found[0]), text).replace("\xa0", " ").strip()
+    for account in {*mentioned}:  # Each word of a name may be a mention of its own.
+        text = re.sub(rf"(@{re.escape(account)})(?: \1)+(?![\w-])", r"\1", text)
+    source = source | {"message": Ref(activity.id, root), "files": tuple(_files(activity))}
+    quoted = (each.quoted_reply.message_id for each in activity.get_quoted_messages())
+    parent = root if root not in ("", activity.id) else next(quoted, None)
+    in_chat = activity.conversation.conversation_type != "channel"
+    # A `Command` has no thread, so it would not take its arguments from there.
+    is_for_us = source["conversation"].direct or activity.is_recipient_mentioned()
+    if is_for_us and (in_chat or not parent) and (command := Command.in_text(text, **source)):
         return command
-    parent = root if root not in ("", activity["id"]) else None
-    return Message(text=text, reply_to=parent, mentioned=tuple(mentioned), **source)
+    return Message(text=text, reply_to=parent, quotes=in_chat, mentioned=tuple(mentioned), **source)
 
 
-def _files(activity: dict[str, Any]) -> Iterator[Attachment]:
-    for each in activity.get("attachments") or ():
-        if each["contentType"] == _FILE:
-            yield Attachment(each["name"], each["content"].get("downloadUrl") or "")
-        elif each["contentType"].startswith("image/"):  # One that was pasted has no name, and no exact type.
-            yield Attachment(each.get("name") or "image.png", each["contentUrl"])
+def _files(activity: MessageActivity) -> Iterator[Attachment]:
+    for each in activity.attachments or ():
+        kind = (each.content_type or "").lower()
+        if kind == FILE_DOWNLOAD_INFO_CONTENT_TYPE:
+            address = FileDownloadInfo.model_validate(each.content).download_url
+            yield Attachment(each.name or "file", address or "")
+        elif kind.startswith("image/"):  # One that was pasted has no name, and no exact type.
+            yield Attachment(each.name or "image.png", each.content_url or "")

@@ -1,77 +1,82 @@
-"""The calls to the Bot Connector."""
+"""The Bot Connector's webhook and calls."""
 
 import re
 from collections.abc import AsyncGenerator
-from functools import partial
-from urllib.parse import quote, urlsplit
+from contextlib import aclosing, suppress
 
-import msgspec
+from microsoft_teams.api.activities.invoke import AdaptiveCardInvokeActivity
+from microsoft_teams.api.activities.message import MessageActivityInput
+from microsoft_teams.api.auth import ClientCredentials
+from microsoft_teams.api.models.file import FileUploadInfo
 
 from threadwork.errors import UnauthenticatedError
 from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox, rejected
-from threadwork.features.bridges.platforms.caches import remember
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
-from threadwork.features.bridges.platforms.inbound import Attachment
-from threadwork.features.bridges.platforms.oauth import OAuthClient
-from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Response
+from threadwork.features.bridges.platforms.inbound import Attachment, Consent
+from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Upload
 from threadwork.features.bridges.platforms.signed_requests import Verifier, event_in
-from threadwork.features.bridges.platforms.teams import activities, rendering
+from threadwork.features.bridges.platforms.teams import activities, files, rendering
+from threadwork.features.bridges.platforms.teams.connector import ISSUER, Connector
 from threadwork.features.bridges.platforms.transfers import fetch
+from threadwork.net.failures import DeliveryError
 from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, WebResponse
 
-_ISSUER = "https://api.botframework.com"
 _CHANNELS = ("@thread.tacv2", "@thread.skype")
-"""How their ids end. A chat has no threads."""
+"""How their ids end. A group chat has no threads."""
 
 
 class Teams(Bridge):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        settings, own = context.settings, (context.api_url or "").rstrip("/")
+        settings, self._own_url = context.settings, (context.api_url or "").rstrip("/")
         self._app, self._tenant = settings["app_id"].lower(), settings["tenant_id"].lower()
-        self._host = own or "https://smba.trafficmanager.net"
-        self._conversations = f"{self._host}/teams/v3/conversations"
-        grant = {
-            "grant_type": "client_credentials",
-            "client_id": self._app,
-            "client_secret": settings["client_secret"],
-            "scope": f"{_ISSUER}/.default",
-        }
-        login = f"{own or 'https://login.microsoftonline.com'}/{quote(self._tenant, safe='')}"
-        self._api = OAuthClient("Microsoft", f"{login}/oauth2/v2.0/token", lambda: grant, context.now)
-        keys = partial(self._api.public, f"{own or 'https://login.botframework.com'}/v1/.well-known/keys")
-        self._verifier = Verifier(keys, _ISSUER, self._app, context.now)
-        self._chats: dict[str, str] = {}
+        credentials = ClientCredentials(
+            client_id=self._app, client_secret=settings["client_secret"], tenant_id=self._tenant
+        )
+        self._connector = Connector(credentials, self._own_url, context.now)
+        # The SDK's `TokenValidator` fetches keys on the event loop, so anyone's request could stop the server
+        # for 30 s. It also takes a token with no expiry, and a key that is endorsed for another channel.
+        self._verifier = Verifier(self._connector.signing_keys, ISSUER, self._app, context.now)
 
     async def send(self, message: Outgoing, envelope: Envelope) -> Ref:
-        thread, root = envelope.thread, ""
-        if thread and envelope.conversation.id.endswith(_CHANNELS):
-            root = thread.handle or thread.id
-        url = await self._activities(envelope.conversation, root)
-        answer = await self._api.call("POST", url, json=rendering.activity(message))
-        return Ref(self._api.field(answer, "id"), root)
+        return await self._post(rendering.activity(message), envelope)
 
     async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
-        url = await self._activities(envelope.conversation, target.handle)
-        await self._api.call("PUT", f"{url}/{quote(target.id, safe='')}", json=rendering.activity(message))
+        place = await self._place(envelope.conversation, target.handle)
+        await self._connector.update(place, target.id, rendering.activity(message))
 
     async def delete(self, conversation: Conversation, target: Ref) -> None:
-        url = await self._activities(conversation, target.handle)
-        await self._api.call("DELETE", f"{url}/{quote(target.id, safe='')}")
+        await self._connector.delete(await self._place(conversation, target.handle), target.id)
 
-    def download(self, file: Attachment) -> AsyncGenerator[bytes]:
+    async def send_file(self, file: Upload, envelope: Envelope) -> Ref:
+        if file.destination:
+            place = FileUploadInfo.model_validate_json(file.destination)
+            if not place.upload_url or not files.is_in_onedrive(place.upload_url, self._own_url):
+                raise rejected("the file's destination is not in OneDrive")
+            await files.upload(file, place.upload_url)
+            sent = await self._post(files.file_card(file, place), envelope)
+            await self._retire(envelope.conversation, envelope.reply_to)
+            return sent
+        if picture := files.picture(file):
+            return await self._post(picture, envelope)
+        if not envelope.conversation.direct:
+            raise rejected("a bot uploads only to a personal chat")
+        return await self._post(files.consent_card(file), envelope)
+
+    async def download(self, file: Attachment) -> AsyncGenerator[bytes]:
         """A pasted image needs the bot's token. A file's address authorises itself."""
-        if file.handle.startswith(f"{self._host}/"):
-            return (
-                self._api.download(file.handle) if "/v3/attachments/" in file.handle else fetch(file.handle)
-            )
-        address = urlsplit(file.handle)
-        if address.scheme == "https" and re.fullmatch(r"[a-z0-9-]+\.sharepoint\.com", address.netloc):
-            return fetch(file.handle)
-        raise rejected("Teams does not give it to a bot")
+        if file.handle.startswith(f"{self._connector.host}/") and "/v3/attachments/" in file.handle:
+            token = await self._connector.token()
+        elif files.is_in_onedrive(file.handle, self._own_url):
+            token = None
+        else:
+            raise rejected("Teams does not give it to a bot")
+        async with aclosing(fetch(file.handle, token)) as chunks:
+            async for chunk in chunks:
+                yield chunk
 
     async def check(self) -> list[Finding]:
-        await self._api.token(fresh=True)
+        await self._connector.token(fresh=True)
         findings = [Finding(True, f"the client secret is that of the app {self._app}")]
         if not re.fullmatch(r"[0-9a-f-]{36}", self._tenant):
             findings.append(Finding(False, "tenant_id must be the tenant's GUID, or no message is heard"))
@@ -80,37 +85,48 @@ class Teams(Bridge):
         return findings
 
     async def webhook(self, request: WebRequest, inbox: Inbox) -> WebResponse:
-        claims = await self._verifier.claims(request)
-        activity, event = event_in(request), None
-        if str(claims.get("serviceurl")).rstrip("/") != str(activity.get("serviceUrl", "")).rstrip("/"):
+        signed_url = (await self._verifier.claims(request)).get("serviceurl")
+        body, event = event_in(request), None
+        if not isinstance(signed_url, str) or signed_url.rstrip("/") != str(body.get("serviceUrl")).rstrip(
+            "/"
+        ):
             raise UnauthenticatedError("the token is for another service")
         with skipping_unreadable("Teams"):
-            event = activities.read(activity, self._tenant)
-        response = await inbox.receive(event) if event else Response()
-        if activity.get("name") != "adaptiveCard/action":
+            activity = activities.parse(body, self._tenant)
+            event = activity and activities.read(activity)
+        if not (event and activity):
             return WebResponse()
-        return WebResponse(200, msgspec.json.encode(rendering.invoke_response(response)), "application/json")
+        self._connector.prefer(signed_url)
+        if isinstance(event, Consent) and not event.destination:
+            await self._retire(event.conversation, event.message)
+            return WebResponse()
+        response = await inbox.receive(event)
+        if not isinstance(activity, AdaptiveCardInvokeActivity):
+            return WebResponse()
+        answer = rendering.invoke_response(response, activities.buttons_beside(activity))
+        return WebResponse(200, answer.model_dump_json(exclude_none=True).encode(), "application/json")
 
     async def close(self) -> None:
-        await self._api.close()
+        await self._connector.close()
 
-    async def _activities(self, where: Conversation, root: str) -> str:
-        place = await self._chat_with(where.id) if where.direct else where.id
-        place += activities.IN_THREAD + root if root else ""
-        return f"{self._conversations}/{quote(place, safe='')}/activities"
+    async def _post(self, activity: MessageActivityInput, envelope: Envelope) -> Ref:
+        thread, root = envelope.thread, ""
+        if thread and envelope.conversation.id.endswith(_CHANNELS):
+            root = thread.handle or thread.id
+            root = root if root.isdecimal() else ""
+        sent = await self._connector.post(await self._place(envelope.conversation, root), activity)
+        return Ref(sent or f"unnamed-{envelope.key}", root)
 
-    async def _chat_with(self, account: str) -> str:
-        """Creating one that exists returns it."""
-        if account not in self._chats:
-            parameters = {
-                "bot": {"id": f"28:{self._app}"},
-                "members": [{"id": account}],
-                "tenantId": self._tenant,
-                "channelData": {"tenant": {"id": self._tenant}},
-            }
-            answer = await self._api.call("POST", self._conversations, json=parameters)
-            remember(self._chats, account, self._api.field(answer, "id"))
-        return self._chats[account]
+    async def _retire(self, where: Conversation, consent_card: Ref | None) -> None:
+        """Teams leaves its buttons after an answer."""
+        if consent_card is not None:
+            with suppress(DeliveryError):
+                await self.delete(where, consent_card)
+
+    async def _place(self, where: Conversation, root: str) -> str:
+        if where.direct:
+            return await self._connector.chat_with(where.id)
+        return where.id + activities.IN_THREAD + root if root else where.id
 
 
 BRIDGE = Teams

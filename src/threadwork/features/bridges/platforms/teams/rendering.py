@@ -5,44 +5,54 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+import msgspec
+from microsoft_teams.api.activities.message import MessageActivityInput
+from microsoft_teams.api.models import Account
+from microsoft_teams.api.models.adaptive_card import (
+    AdaptiveCardActionCardResponse,
+    AdaptiveCardActionMessageResponse,
+    AdaptiveCardActionResponse,
+)
+from microsoft_teams.api.models.entity import MentionEntity
 from microsoft_teams.cards import core as cards
 from msgspec.structs import replace
 
-from threadwork.features.bridges.platforms.outgoing import Outgoing, Question, Questions, Response
+from threadwork.features.bridges.platforms.outgoing import Choice, Outgoing, Question, Questions, Response
 from threadwork.features.bridges.platforms.teams import markup
 from threadwork.features.bridges.platforms.text import Span, plain
 
-CARD = "application/vnd.microsoft.card.adaptive"
 FIELD = "field."
 """Before the id of each input, as Teams merges the inputs into the action's data."""
 
 
-def activity(message: Outgoing) -> dict[str, Any]:
-    mentions = [_mention(span) for span in message.text if span.mention]
+def activity(message: Outgoing) -> MessageActivityInput:
+    mentions = [span for span in message.text if span.mention]
     if not message.buttons:
-        text = "".join(map(markup, message.text))
-        return {"type": "message", "textFormat": "xml", "text": text, "entities": [*map(_json, mentions)]}
-    actions: list[cards.Action] = [
-        cards.ExecuteAction(title=each.label, verb=each.data, data={"kind": "button"})
-        for each in message.buttons
-    ]
+        said = MessageActivityInput(text="".join(map(markup, message.text)), text_format="xml")
+        for span in mentions:
+            who = Account(id=span.mention, name=span.text.removeprefix("@"))
+            said.add_entity(MentionEntity(mentioned=who, text=markup(span)))
+        return said
     card = cards.AdaptiveCard(
-        body=[*_body(message.text)], actions=actions, msteams=cards.TeamsCardProperties(entities=mentions)
+        body=[*_body(message.text)],
+        actions=[_button(each, message.buttons) for each in message.buttons],
+        msteams=cards.TeamsCardProperties(entities=[*map(_mention, mentions)]),
     )
-    attachment = {"contentType": CARD, "content": _json(card)}
-    return {"type": "message", "summary": plain(message.text)[:100], "attachments": [attachment]}
+    # The Connector's `summary`, which the SDK's model lacks, is what a notification shows of a card.
+    return MessageActivityInput.model_validate({"summary": plain(message.text)[:100]}).add_card(card)
 
 
-def invoke_response(response: Response) -> dict[str, Any]:
+def invoke_response(response: Response, buttons: list[Choice]) -> AdaptiveCardActionResponse:
     """Only the one who pressed sees it."""
     if response.form:
-        return {"statusCode": 200, "type": CARD, "value": _json(_form(response.form))}
-    notice = response.notice or "Received."
-    return {"statusCode": 200, "type": "application/vnd.microsoft.activity.message", "value": notice}
+        return AdaptiveCardActionCardResponse(value=_form(response.form, buttons))
+    return AdaptiveCardActionMessageResponse(value=response.notice or "Received.")
 
 
-def _json(part: cards.SerializableObject) -> dict[str, Any]:
-    return part.model_dump(by_alias=True, exclude_none=True)
+def _button(button: Choice, buttons: list[Choice]) -> cards.ExecuteAction:
+    """It carries the others along: a form takes the card's place, and must still offer them."""
+    data = cards.SubmitActionData.model_validate({"kind": "button", "buttons": msgspec.to_builtins(buttons)})
+    return cards.ExecuteAction(title=button.label, verb=button.data, data=data, associated_inputs="none")
 
 
 def _mention(span: Span) -> cards.Mention:
@@ -78,12 +88,12 @@ def _run(span: Span) -> cards.TextRun:
     )
 
 
-def _form(form: Questions) -> cards.AdaptiveCard:
-    data = {"kind": "form"} | {
-        FIELD + each.name: "" for each in form.questions
-    }  # An empty input is not sent.
+def _form(form: Questions, buttons: list[Choice]) -> cards.AdaptiveCard:
+    blanks = {FIELD + each.name: "" for each in form.questions}  # An empty input is not sent.
+    data = cards.SubmitActionData.model_validate({"kind": "form"} | blanks)
     submit = cards.ExecuteAction(title=form.title, verb=form.data, data=data)
-    return cards.AdaptiveCard(body=[*map(_input, form.questions)], actions=[submit])
+    others = [_button(each, buttons) for each in buttons if each.data != form.data]
+    return cards.AdaptiveCard(body=[*map(_input, form.questions)], actions=[submit, *others])
 
 
 def _input(question: Question) -> cards.CardElement:
