@@ -56,3 +56,7 @@ def test_an_escaped_secret_is_scrubbed_too():
     value = secrets.get("any")
     said = " ".join([repr(value), json.dumps(value), urlencode({"key": value})])
     assert secrets.scrub(said) == "'[secret]' \"[secret]\" key=[secret]"
+
+
+def test_a_value_that_is_no_longer_than_the_secret_is_masked():
+    assert Mask(["12345678", "a much longer secret"]).scrub(12345678) == "[secret]"

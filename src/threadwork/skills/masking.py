@@ -45,6 +45,11 @@ class Mask:
         return frozenset(_unbroken(each) for value in self.values for each in _spellings(value)) - {""}
 
     @cached_property
+    def shortest(self) -> int:
+        """JSON of fewer bytes holds no spelling. A probe costs more than the rest of a small result."""
+        return min(map(len, self.spellings), default=0)
+
+    @cached_property
     def probe(self) -> Any:
         """Finds the end of any spelling in encoded JSON, in one pass. Keys of one make begin alike."""
         import re2  # type: ignore[import-untyped]
@@ -71,7 +76,7 @@ def scrub(value: Any, masks: Collection[Mask]) -> Any:
         pass
     else:
         for mask in masks:
-            if mask.probe.search(encoded):
+            if len(encoded) >= mask.shortest and mask.probe.search(encoded):
                 break
         else:
             return value
