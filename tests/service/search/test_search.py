@@ -232,6 +232,18 @@ async def test_runs_are_indexed_in_pages_with_no_search(shop, monkeypatch):
     await until(lambda: shop.ana.access.read(lambda: shop.db.value("SELECT count(*) FROM run_words")) >= 7)
 
 
+async def test_only_a_run_with_a_title_or_an_input_is_marked(shop):
+    for name, keys in {"bare": (), "titled": ("title",), "given": ("input",)}.items():
+        source = {"title": "Nightly", "input": ORDER["input"]}
+        steps = [ORDER["steps"][0] | {"if": "false"}]
+        await shop.ana.workflows.publish(
+            json.dumps({"name": name, "steps": steps} | {k: source[k] for k in keys})
+        )
+    _, titled, given = [await shop.order(name) for name in ("bare", "titled", "given")]
+    assert shop.db.column("SELECT id FROM runs WHERE is_indexed = 0 ORDER BY number") == [titled, given]
+    assert (await shop.runs("nightly"), await shop.runs("nobody")) == ([titled], [given])
+
+
 async def test_a_run_is_found_whichever_server_started_it_and_whatever_its_number(shop, tmp_path, url):
     async with opened(tmp_path / "data", url) as other:
         made = []

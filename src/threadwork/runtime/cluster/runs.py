@@ -18,8 +18,8 @@ class ClusterRunCache(RunCache):
     _db: Postgres
     _commits: ClusterCommitLoop
 
-    def create(self, row: RunRow, version: Version) -> LiveRun:
-        run = super().create(row, version)
+    def create(self, row: RunRow, version: Version, *, has_words: bool) -> LiveRun:
+        run = super().create(row, version, has_words=has_words)
         assert self._db.transaction_in_hand is not None
         self._db.transaction_in_hand.touched.add(run.number)
         run.revision = self._commits.revision

@@ -49,7 +49,7 @@ class RunRow(msgspec.Struct, frozen=True, gc=False):
 
 
 _COLUMNS = ", ".join(RunRow.__struct_fields__)
-_ALL_COLUMNS = f"{_COLUMNS}, status, wake_at_ms, code, ended_at_ms"
+_ALL_COLUMNS = f"{_COLUMNS}, is_indexed, status, wake_at_ms, code, ended_at_ms"
 _UPDATE = "UPDATE runs SET status = ?, wake_at_ms = ?, code = ?, ended_at_ms = ? WHERE number = ?"
 
 
@@ -107,8 +107,9 @@ class RunCache:
         if not in_job:
             self.trim()
 
-    def create(self, row: RunRow, version: Version) -> LiveRun:
-        values = *msgspec.structs.astuple(row), "queued", None, "", None
+    def create(self, row: RunRow, version: Version, *, has_words: bool) -> LiveRun:
+        """One with no words for a search to find counts as indexed, which saves writing its row again."""
+        values = *msgspec.structs.astuple(row), int(not has_words), "queued", None, "", None
         chain = Chain(self._db.append("runs", _ALL_COLUMNS, values), row.id, row.salt)
         return self._remember(LiveRun(row, version, chain, self._core(row.id, version, RunState())))
 

@@ -189,7 +189,7 @@ class Starts:
             salt=os.urandom(16),
             created_at_ms=self._commits.now,
         )
-        run = self._runs.create(row, version)
+        run = self._runs.create(row, version, has_words=bool(title or scope["input"]))
         name = binding_of(self._db, start.retry_of) or binding.name if start.retry_of else binding.name
         if name and parent is None:
             record_binding(self._db, run.number, name)

@@ -1,7 +1,8 @@
 """Keeps the words of runs and messages, in bulk and outside any step.
 
-A new run or message is only marked. The marked ones are indexed each time a page of them has gathered,
-when a server starts, and before a search answers. What is erased, edited or removed leaves at once.
+A new message, or a run with a title or an input, is only marked. The marked ones are indexed after each page
+of new ones, when a server starts, and before a search answers. What is erased, edited or removed leaves at
+once.
 """
 
 import logging
@@ -41,7 +42,7 @@ _decode_creation = msgspec.json.Decoder(_Creation).decode
 class Indexer:
     def __init__(self, storage: Storage) -> None:
         self._storage, self._db, self._commits = storage, storage.db, storage.commits
-        self._is_stopping = False
+        self._is_stopping = self._has_marked_runs = False
 
     def register(self, hooks: Hooks) -> None:
         hooks.on(self._run_created, RunCreated)
@@ -79,7 +80,9 @@ class Indexer:
             self._commits.post(job)
 
     def _run_created(self, run: LiveRun, _: RunCreated) -> None:
-        if run.number % PAGE == 0:
+        self._has_marked_runs |= bool(run.row.title or run.state.input)
+        if run.number % PAGE == 0 and self._has_marked_runs:
+            self._has_marked_runs = False
             self._commits.after_commit(partial(self._go_on, 0))
 
     def _run_erased(self, run: LiveRun) -> None:
