@@ -33,10 +33,10 @@ def for_all(sql: str, rows: Sequence[Sequence[Any]]) -> Statement:
 
 
 def array(values: Sequence[Any], kind: str) -> str | bytes:
-    """Numbers as text, which the JSON encoder makes fastest. The rest in binary, which needs no quotes."""
-    if kind == "bigint":
-        return f"{{{msgspec.json.encode(values)[1:-1].decode()}}}"
-    if kind == "text":
+    """JSON with no escape in it is an array's text too, and is made fastest. The rest goes in binary."""
+    if kind != "bytea":
+        if b"\\" not in (encoded := msgspec.json.encode(values)):
+            return f"{{{encoded[1:-1].decode()}}}"
         values = [None if value is None else encode_text(value) for value in values]
     parts = [_NULL if value is None else _length(len(value)) + value for value in values]
     return _head(1, 1, _TEXT if kind == "text" else _BYTEA, len(values), 1) + b"".join(parts)

@@ -12,7 +12,6 @@ its writer after a lost connection whether it was made. Reads have connections o
 
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -35,13 +34,12 @@ from threadwork.store.postgres.address import PostgresUrl
 from threadwork.store.postgres.connection import BusyError, Connection
 from threadwork.store.postgres.pipeline import Statement, Wait, block, rows
 from threadwork.store.postgres.reach import cached_tables, known_write
+from threadwork.store.postgres.run_numbers import RunNumbers
 from threadwork.store.postgres.transaction import Counts, Transaction
 
 _MAX_QUEUED = 1000
 """Bounds the memory that unsent writes and unread results take."""
 _RUNS, _EVENTS = "runs", "events"
-_SPARE_SECONDS = 0.25
-"""Runs are listed by number. Those of two servers may be out of order by this much."""
 _BEGIN, _COMMIT = (statements.BEGIN_WRITING, ()), ("COMMIT", ())
 
 
@@ -58,6 +56,10 @@ class _Reader(greenlet):  # type: ignore[misc]
 
 def _nothing() -> None:
     pass
+
+
+def _draw(runs: int) -> Statement:
+    return statements.DRAW_NUMBERS, (_RUNS, runs)
 
 
 class Postgres(Database):
@@ -81,8 +83,7 @@ class Postgres(Database):
         self._name, self._slot = os.urandom(12).hex(), os.urandom(1)[0] % statements.SLOTS
         self._look: Statement = statements.LOOK, (self._name,)
         self._attempts = 0
-        self._spare_runs: deque[int] = deque()
-        self._spare_until, self._runs_wanted = 0.0, 0
+        self._run_numbers = RunNumbers()
         self._writer, self._reader, self._watcher = (
             Connection(address, lambda *what: self.wait(*what), self._reconnected) for _ in range(3)
         )
@@ -119,7 +120,9 @@ class Postgres(Database):
         transaction = self.transaction_in_hand
         assert transaction is not None
         if table == _RUNS:
-            number = self._spare_runs.popleft() if self._spare_runs else self._draw_run(transaction)
+            if not self._run_numbers.spare:
+                self._draw_runs(transaction)
+            number = self._run_numbers.spare.popleft()
             transaction.created.add(number)
         else:
             # Nobody else draws a number while this process has the lock, so it counts on.
@@ -181,8 +184,8 @@ class Postgres(Database):
         transaction = Transaction(self.counts)
         if locked:
             self._patiently(partial(self._take_turn, transaction, presumes=False))
-        elif time.monotonic() > self._spare_until:
-            self._spare_runs.clear()
+        else:
+            self._run_numbers.drop_if_old()
         self.transaction_in_hand = transaction
         return transaction
 
@@ -373,13 +376,13 @@ class Postgres(Database):
         """What follows the lock sees the last writer's work."""
         self.before_writing()
         check = [transaction.check(self._name, is_shared=False)] if presumes else []
-        numbers = (statements.LAST_NUMBER, (_EVENTS,)), (statements.DRAW_NUMBERS, (_RUNS, self._runs_wanted))
+        numbers = (statements.LAST_NUMBER, (_EVENTS,)), _draw(self._run_numbers.for_one_batch())
         results = self._open_writing((statements.LOCK, ()), *check, *numbers, self._look)
         transaction.is_locked = True
-        self._spare_runs.clear()  # Runs that wait for one slot take it in the order of their numbers.
+        self._run_numbers.spare.clear()  # Runs that wait for one slot take it in the order of their numbers.
         if (last := rows(results[-3])[0][0]) is not None:
             transaction.last_numbers[_EVENTS] = last
-        self._keep_spare(results[-2])
+        self._run_numbers.keep(results[-2])
         self._saw(results[-1], is_latest=True)
 
     def _open_writing(self, *batch: Statement) -> list[PGresult]:
@@ -401,22 +404,14 @@ class Postgres(Database):
                 self.between_tries()
         raise StoreError(f"another process has kept the store at {self.name} locked for too long")
 
-    def _draw_run(self, transaction: Transaction) -> int:
-        """Any server may draw at any time, so those that it does not use leave gaps."""
-        draw = statements.DRAW_NUMBERS, (_RUNS, max(1, 3 * len(transaction.created)))
+    def _draw_runs(self, transaction: Transaction) -> None:
+        numbers, draw = self._run_numbers, _draw(max(1, 3 * len(transaction.created)))
         if transaction.is_locked:
-            self._keep_spare(self._writer.exchange(draw)[-1])
+            numbers.keep(self._writer.exchange(draw)[-1])
         else:
             self.before_writing()
-            if not self._spare_runs:  # Or the commit ahead of it has brought some.
-                self._keep_spare(self._writer.afresh(draw)[-1])
-        return self._spare_runs.popleft()
-
-    def _keep_spare(self, drawn: PGresult) -> None:
-        if drawn.ntuples:
-            self._spare_runs.clear()
-            self._spare_runs.extend([int(drawn.get_value(at, 0) or 0) for at in range(drawn.ntuples)])
-            self._spare_until = time.monotonic() + _SPARE_SECONDS
+            if not numbers.spare:  # Or the commit ahead of it has brought some.
+                numbers.keep(self._writer.afresh(draw)[-1])
 
     def _commit_shared(self, transaction: Transaction) -> None:
         """Raises `OvertakenError` for whatever keeps it from committing: the exclusive try says why."""
@@ -452,15 +447,9 @@ class Postgres(Database):
         self._attempts += 1
         news = transaction.is_locked or transaction.ends_epoch, transaction.ends_epoch
         counted = statements.COUNT_COMMIT, (self._name, self._attempts, *news, self._slot, *news)
-        # A busy server's next starts then need no round trip for their numbers.
-        self._runs_wanted = wanted = 2 * len(transaction.created) if len(transaction.created) > 1 else 0
-        draws = not transaction.is_locked and len(self._spare_runs) < wanted
-        batch = [
-            *first,
-            counted,
-            *([(statements.DRAW_NUMBERS, (_RUNS, wanted))] if draws else []),
-            self._look,
-        ]
+        self._run_numbers.note_starts(len(transaction.created))
+        draws = 0 if transaction.is_locked else self._run_numbers.shortfall()
+        batch = [*first, counted, *([_draw(draws)] if draws else []), self._look]
         ending = [*last, *([(statements.SKIP_SYNC, ())] if self._skips_syncs else []), _COMMIT]
         was_open = self._writer.is_open
         try:
@@ -472,7 +461,7 @@ class Postgres(Database):
             self._reconnected()  # Caches may hold what was never committed.
             raise CommitInDoubtError(f"{error}; its last write may have been made", self._resolve) from None
         if draws:
-            self._keep_spare(results[-2])
+            self._run_numbers.keep(results[-2])
         self._saw(results[-1])
 
     def _resolve(self) -> bool:
@@ -497,5 +486,5 @@ class Postgres(Database):
     def _reconnected(self) -> None:
         """Or for another reason, nothing that was read before is to be trusted."""
         self.reconnections += 1
-        self._spare_runs.clear()  # A database that has crashed may give them out again.
+        self._run_numbers.spare.clear()  # A database that has crashed may give them out again.
         self.on_news()
