@@ -1,71 +1,99 @@
-"""The Chat API and Google's token service. Messages are parsed strictly, by Google's own definitions."""
+"""People in Google Chat. Each event that they cause, and each answer to it, must fit the schema."""
 
+import html
 import json
 import re
 
-from aiohttp import web
-from features.bridges.fakes import Posted
-from features.bridges.issuer import Issuer, rsa_key
-from joserfc import jwt
+from features.bridges.fakes import until
+from features.bridges.googlechat import schema
+from features.bridges.googlechat.accounts import PROJECT
+from features.bridges.googlechat.api import ChatApi
 
-ISSUER, PROJECT = "chat@system.gserviceaccount.com", "1234567890"
-MARKED = re.compile(r"(?<![\w\u200b])([*_~`])(?![\s\u200b])(.+?)\1|<https?://[^|>]+\|([^>]+)>")
-
-
-def service_account(name):
-    key = rsa_key("second").as_pem(private=True).decode()
-    return json.dumps({"client_email": "bot@example.test", "private_key_id": name, "private_key": key})
-
-
-def parsed(message):
-    from google.apps.chat_v1 import Message
-
-    return Message.from_json(json.dumps(message))
+APP = {"name": "users/9000", "displayName": "Threadwork", "type": "BOT"}
+PAYLOADS = {
+    "MESSAGE": "messagePayload",
+    "CARD_CLICKED": "buttonClickedPayload",
+    "ADDED_TO_SPACE": "addedToSpacePayload",
+    "REMOVED_FROM_SPACE": "removedFromSpacePayload",
+}
 
 
-class GoogleChat(Issuer):
-    modes = ({"project_number": PROJECT},)
+def mention(user):
+    return {"type": "USER_MENTION", "userMention": {"type": "MENTION", "user": user}}
+
+
+def as_add_on(event):
+    payload = dict(event)
+    kind, common = payload.pop("type"), payload.pop("common", {})
+    chat = {name: payload.pop(name) for name in ("user", "eventTime")}
+    if kind == "ADDED_TO_SPACE":
+        payload.pop("message", None)
+    name = "appCommandPayload" if "appCommandMetadata" in payload else PAYLOADS[kind]
+    return {"commonEventObject": {"hostApp": "CHAT"} | common, "chat": chat | {name: payload}}
+
+
+class GoogleChat(ChatApi):
+    modes = (
+        {"project_number": PROJECT},
+        {"project_number": PROJECT, "mode": "project_number"},
+        {"project_number": PROJECT, "mode": "endpoint_url"},
+    )
     accounts = {"ana": "1001", "bo": "1002", "eve": "1003"}
     group = "AAAAgeneral"
-    claims = {"iss": ISSUER, "aud": PROJECT}
-    interval_ms = 1000
 
     def __init__(self, clock, settings):
         super().__init__(clock, settings)
-        self._key, self._requests = "one", {}
-        self.secrets = {"service_account": service_account(self._key)}
+        self.dialogs, self.last = {}, None
+        """By account: the widgets of the one that is open."""
 
-    def routes(self):
-        return [
-            web.get(f"/service_accounts/v1/jwk/{ISSUER}", self.keys),
-            web.post("/token", self._token),
-            web.get("/v1/spaces", self._spaces),
-            web.get("/v1/spaces:findDirectMessage", self._direct),
-            web.post("/v1/spaces/{space}/messages", self._create),
-            web.patch("/v1/spaces/{space}/messages/{id}", self._patch),
-            web.delete("/v1/spaces/{space}/messages/{id}", self._delete),
-            web.get("/v1/media/{key}", self._media),
-        ]
+    @property
+    def secrets(self):
+        return {"service_account": self.google.key_file()}
 
     def renew(self):
-        self.revoked, self._key, self.access_token = False, "two", "access-token-2"
-        self.secrets = {"service_account": service_account(self._key)}
+        self.revoked, self.google.key_id, self.google.access_token = False, "two", "access-token-2"
 
-    def event(self, account, text, reply_to=None, **more):
-        """It mentions the app, or Chat would not send it."""
-        message = self._message(self.group, reply_to and reply_to.partition(".")[0])
-        message |= {"text": f"@Threadwork {text}", "argumentText": f" {text}"} | more
-        parsed(message)
+    def event(self, account, kind, space=None, **more):
         return {
-            "type": "MESSAGE",
+            "type": kind,
             "eventTime": f"2030-01-01T00:00:00.{next(self.numbers):06}Z",
             "user": {"name": f"users/{account}", "type": "HUMAN"},
-            "space": {"name": f"spaces/{self.group}", "spaceType": "SPACE"},
-            "message": message,
-        }
+            "space": self.space(space or self.group),
+        } | more
 
-    async def say(self, account, text, *, reply_to=None, **more):
-        event = self.event(account, text, reply_to, **more)
+    def saying(self, account, text, *, reply_to=None, direct=False, annotations=(), **more):
+        """In a space it mentions the app, or Chat would not send it."""
+        space = f"dm-{account}" if direct else self.group
+        message = self.new_message(space, reply_to and reply_to.partition(".")[0])
+        if direct:
+            message |= {"text": text, "argumentText": text, "annotations": [*annotations]}
+        else:
+            notes = [mention(APP), *annotations]
+            message |= {"text": f"@Threadwork {text}", "argumentText": f" {text}", "annotations": notes}
+        return self.event(account, "MESSAGE", space, message=message | more)
+
+    def shaped(self, event):
+        assert schema.faults("DeprecatedEvent", event) == []
+        if self.is_add_on:
+            event = as_add_on(event)
+            assert schema.faults("AddOnEvent", event) == []
+        return event
+
+    async def post(self, body, token):
+        headers = {"Authorization": f"Bearer {token}"}
+        async with self.http.post(self.webhook_url, json=body, headers=headers) as response:
+            return response.status, await response.read()
+
+    async def deliver(self, event):
+        self.last = event
+        status, body = await self.post(self.shaped(event), self.google.token())
+        assert status == 200, body
+        answer = json.loads(body)
+        assert schema.faults("AddOnAnswer" if self.is_add_on else "Message", answer, is_request=True) == []
+        return answer
+
+    async def say(self, account, text, **more):
+        event = self.saying(account, text, **more)
         assert await self.deliver(event) == {}
         return event["message"]["name"].rpartition("/")[2]
 
@@ -73,93 +101,64 @@ class GoogleChat(Issuer):
         file = {"contentName": name, "attachmentDataRef": {"resourceName": self.store(content)}}
         await self.say(account, "", attachment=[file])
 
-    async def press(self, account, card, label):
-        await self._click(account, card.id, "REQUEST_DIALOG", {"parameters": {"data": card.buttons[label]}})
-
-    async def submit(self, account, values):
-        card, dialog = await self.form_of(account)
-        *inputs, last = dialog.sections[0].widgets
-        assert values.keys() <= {each.text_input.name or each.selection_input.name for each in inputs}
-        parameters = {each.key: each.value for each in last.button_list.buttons[0].on_click.action.parameters}
-        typed = {name: {"stringInputs": {"value": [value]}} for name, value in values.items()}
-        await self._click(account, card, "SUBMIT_DIALOG", {"parameters": parameters, "formInputs": typed})
+    async def forge(self, account, text):
+        return (await self.post(self.shaped(self.saying(account, text)), self.google.token(signer="second")))[
+            0
+        ]
 
     async def repeat(self):
-        await self.deliver(self.last)
-        await self.deliver(self.last | {"type": "ADDED_TO_SPACE"})
+        event = self.last
+        await self.deliver(event)
+        await self.deliver(event | {"type": "ADDED_TO_SPACE"})
 
-    async def _click(self, account, card, kind, common):
-        event = self.event(account, "", card, name=f"spaces/{self.group}/messages/{card}")
-        event |= {"type": "CARD_CLICKED", "isDialogEvent": True, "dialogEventType": kind, "common": common}
-        response = parsed(await self.deliver(event)).action_response
-        assert response.type_.name == "DIALOG"
-        if "dialog" in response.dialog_action:
-            self.forms[account] = card, response.dialog_action.dialog.body
-        else:
-            self.notices[account].append(response.dialog_action.action_status.user_facing_message)
+    async def press(self, account, card, label):
+        space = re.sub("^@", "dm-", card.conversation)
+        message = {"name": f"spaces/{space}/messages/{card.id}", "sender": APP}
+        common = {"parameters": {"data": card.buttons[label]}}
+        await self.click(account, "REQUEST_DIALOG", common, space=space, message=message)
+        assert account in self.dialogs, "the dialog that opened got no card"
 
-    def _message(self, space, thread):
-        own = f"m{next(self.numbers)}"
-        return {
-            "name": f"spaces/{space}/messages/{thread or own}.{own}",
-            "thread": {"name": f"spaces/{space}/threads/{thread or own}"},
-            "threadReply": bool(thread),
-        }
+    async def submit(self, account, values):
+        """What is not given stays as the dialog shows it."""
+        await until(lambda: account in self.dialogs)
+        shown = self.inputs(account)
+        assert values.keys() <= shown.keys()
+        (action,) = self.buttons(self.dialogs[account][-1]).values()
+        parameters = {each["key"]: each["value"] for each in action.get("parameters", ())}
+        typed = {name: {"stringInputs": {"value": [text]}} for name, text in (shown | values).items() if text}
+        await self.click(account, "SUBMIT_DIALOG", {"parameters": parameters, "formInputs": typed})
 
-    async def _token(self, request):
-        token = jwt.decode((await request.post())["assertion"], rsa_key("second"))
-        self.require(token.claims["scope"] == "https://www.googleapis.com/auth/chat.bot", "the wrong scope")
-        return self.grant(token.header["kid"] == self._key)
+    def inputs(self, account):
+        found = {}
+        for widget in self.dialogs[account]:
+            if text := widget.get("textInput"):
+                found[text["name"]] = text.get("value", "")
+            if menu := widget.get("selectionInput"):
+                assert len(menu["items"]) <= 100
+                found[menu["name"]] = "".join(each["value"] for each in menu["items"] if each.get("selected"))
+        return found
 
-    async def _spaces(self, request):
-        self.authorise(request)
-        return web.json_response({"spaces": [{"name": f"spaces/{self.group}"}]})
+    async def click(self, account, kind, common, **more):
+        event = self.event(account, "CARD_CLICKED", isDialogEvent=True, dialogEventType=kind, **more)
+        card, notice = self._dialog(await self.deliver(event | {"common": common}))
+        self.notices[account] += filter(None, [notice])
+        self.dialogs.pop(account, None)
+        if card:
+            self.dialogs[account] = widgets = card["sections"][0]["widgets"]
+            for text in (each["textParagraph"]["text"] for each in widgets if "textParagraph" in each):
+                self.notices[account].append(html.unescape(re.sub("<.*?>", "", text.replace("<br>", "\n"))))
 
-    async def _direct(self, request):
-        self.authorise(request)
-        return web.json_response({"name": request.query["name"].replace("users/", "spaces/dm-")})
-
-    async def _media(self, request):
-        self.require(request.query["alt"] == "media", "the metadata was asked for")
-        return await self.serve(request, self.access_token)
-
-    async def _create(self, request):
-        self.authorise(request)
-        space, body, key = request.match_info["space"], await request.json(), request.query["requestId"]
-        seen = self._read(body)
-        self.admit(request, space)
-        if key not in self._requests:
-            thread = "messageReplyOption" in request.query and body["thread"]["name"].rpartition("/")[2]
-            self._requests[key] = message = self._message(space, thread)
-            number, first = message["name"].rpartition("/")[2], f"{thread}.{thread}" if thread else None
-            self.posted.append(Posted(number, re.sub("^dm-", "@", space), reply_to=first, **seen))
-        return web.json_response(self._requests[key])
-
-    async def _patch(self, request):
-        self.authorise(request)
-        self.require(request.query["updateMask"] == "text,cardsV2", "the buttons would stay")
-        self.revise(request.match_info["id"], self._read(await request.json()))
-        return web.json_response({})
-
-    async def _delete(self, request):
-        self.authorise(request)
-        self.forget(request.match_info["id"])
-        return web.json_response({})
-
-    def _read(self, body):
-        self.require(len(json.dumps(body, ensure_ascii=False).encode()) <= 32_000, "the message is too large")
-        message, buttons = parsed(body), {}
-        for card in message.cards_v2:
-            for button in card.card.sections[0].widgets[0].button_list.buttons:
-                action = button.on_click.action
-                self.require(action.interaction.name == "OPEN_DIALOG", "this button can open no dialog")
-                buttons[button.text] = action.parameters[0].value
-        return {
-            "text": MARKED.sub(lambda found: found[2] or found[3], message.text),
-            "buttons": buttons,
-            "pings": re.findall(r"<users/(\w+)>", message.text),
-            "marked": [each[1] or each[2] for each in MARKED.findall(message.text)],
-        }
+    def _dialog(self, answer):
+        """The card that it shows, or else the notice with which it closes."""
+        if self.is_add_on:
+            (navigation,) = answer["action"]["navigations"]
+            return navigation.get("pushCard"), answer["action"].get("notification", {}).get("text")
+        assert answer["actionResponse"]["type"] == "DIALOG"
+        action = answer["actionResponse"]["dialogAction"]
+        if "dialog" in action:
+            return action["dialog"]["body"], None
+        assert action["actionStatus"]["statusCode"] == "OK"
+        return None, action["actionStatus"].get("userFacingMessage")
 
 
 FAKE = GoogleChat

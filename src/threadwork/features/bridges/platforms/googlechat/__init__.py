@@ -1,33 +1,17 @@
 """Google Chat: interaction events with a token in, and messages, cards and dialogs out."""
 
-import re
 from collections.abc import Mapping
 
+from threadwork.features.bridges.platforms.googlechat.markup import markup
 from threadwork.features.bridges.platforms.platform import Capabilities, Platform, Setting, Setup
-from threadwork.features.bridges.platforms.text import Span, unlinked, utf16_length
+from threadwork.features.bridges.platforms.text import utf16_length
 
-_TAG = r"<(?=\w*(?:[/:]|$))"
-_IN_CODE = re.compile(rf"(`|{_TAG})")
-_IN_PROSE = re.compile(rf"https?://[^\s<`*]+|(`|{_TAG}|(?<![^\W_])[*_~])")
-"""What could open markup. An address is left whole."""
-
-
-def markup(span: Span) -> str:
-    """Chat has no escapes, so what would be markup is set between spaces of no width."""
-    if span.mention:
-        return f"<users/{span.mention}>"
-    if span.link and not re.search(r"[<>|\n]", span.text + span.link):
-        return f"<{span.link}|{_defused(span.text, _IN_PROSE)}>"
-    text = _defused(unlinked(span).text, _IN_CODE if span.code or span.block else _IN_PROSE)
-    if span.block:
-        return f"```\n{text}\n```"
-    looks = (("*", span.bold), ("_", span.italic), ("~", span.strike), ("`", span.code))
-    marks = "".join(mark for mark, wanted in looks if wanted)
-    return re.sub(r"\S(?:.*\S)?", lambda line: marks + line[0] + marks[::-1], text) if marks else text
-
-
-def _defused(text: str, pattern: re.Pattern[str]) -> str:
-    return pattern.sub(lambda found: f"\u200b{found[1]}\u200b" if found[1] else found[0], text)
+_ADD_ON = "'Build this Chat app as a Workspace add-on'"
+_MODES = {
+    "addon": f"leave {_ADD_ON} checked, and use one HTTP endpoint for all triggers",
+    "project_number": f"clear {_ADD_ON}, and set the authentication audience to 'Project Number'",
+    "endpoint_url": f"clear {_ADD_ON}, and set the authentication audience to 'HTTP endpoint URL'",
+}
 
 
 def _setup(settings: Mapping[str, str], webhook_url: str) -> Setup:
@@ -35,12 +19,10 @@ def _setup(settings: Mapping[str, str], webhook_url: str) -> Setup:
         [
             "In a Google Cloud project, enable the Google Chat API, and create a service account with a"
             " JSON key.",
-            "In the Chat API's Configuration, clear 'Build this Chat app as a Workspace add-on', and let"
-            " the app join spaces.",
-            f"Set its HTTP endpoint URL to {webhook_url}, which must be served over HTTPS, and its"
-            " authentication audience to 'Project Number'.",
-            "Make the app visible to your people, and add it to the space. There it hears only the"
-            " messages that mention it.",
+            f"In the Chat API's Configuration, {_MODES[settings['mode']]}.",
+            f"Set the HTTP endpoint URL to exactly {webhook_url}, which must be served over HTTPS.",
+            "Let the app join spaces, make it visible to your people, and add it to the space. There it hears"
+            " only the messages that mention it.",
         ]
     )
 
@@ -57,7 +39,7 @@ PLATFORM = Platform(
         status=False,
         private_answers=True,
         group_cards=True,
-        max_text=4000,
+        max_text=4000,  # Within a message's 32,000 bytes, even if JSON escapes each character.
         max_card_text=4000,
         group_interval_ms=1000,
         direct_interval_ms=1000,
@@ -66,6 +48,12 @@ PLATFORM = Platform(
     ),
     settings=(
         Setting("project_number", "The number of the Google Cloud project, and not its id."),
+        Setting(
+            "mode",
+            "Whether the app is a Workspace add-on, or else its authentication audience.",
+            default="addon",
+            choices=(*_MODES,),
+        ),
         Setting(
             "service_account",
             "The service account's JSON key, on one line or from its file by `secret set`.",
