@@ -1,18 +1,17 @@
-"""A receiver that knows only Standard Webhooks' specification, and the address of the public keys."""
+"""Standard Webhooks' own library is the receiver. It knows the address of the public keys, and its own id."""
 
 import json
-from base64 import b64decode
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from serving import start_server
-from standardwebhooks import Webhook
+from aiohttp import web
+from serving import served, start_server
+from standardwebhooks import webhooks
+from standardwebhooks.webhooks import Webhook, WebhookAsymmetric, WebhookVerificationError
 from waiting import until
 
 from threadwork.app.config import load_config
+from threadwork.app.operator.keys import rotate_keys
 from threadwork.errors import ConfigError
 from threadwork.testing.clock import VirtualClock
 
@@ -22,22 +21,28 @@ LIFETIME_MS = 15 * 60_000
 START_MS = 2_100_000 * LIFETIME_MS
 
 
-def signer(request, keys):
-    """The key under which the request verifies, if any."""
-    headers = request.headers
-    content = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.{request.body}".encode()
-    (signature,) = (each[4:] for each in headers["webhook-signature"].split() if each.startswith("v1a,"))
-    for key in keys:
-        with suppress(InvalidSignature):
-            public = Ed25519PublicKey.from_public_bytes(b64decode(key.removeprefix("whpk_")))
-            public.verify(b64decode(signature), content)
-            return key
-    return None
+@pytest.fixture
+def clock(monkeypatch):
+    """The library reads it too, so it checks each timestamp."""
+    clock = VirtualClock(START_MS)
+
+    class Virtual(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.fromtimestamp(clock.now() / 1000, UTC)
+
+    monkeypatch.setattr(webhooks, "datetime", Virtual)
+    return clock
 
 
-def shared_signature(secret, request):
-    at = datetime.fromtimestamp(int(request.headers["webhook-timestamp"]), UTC)
-    return Webhook(secret).sign(request.headers["webhook-id"], at, request.body)
+@pytest.fixture
+def options(clock, receiver, tmp_path):
+    return {"clock": clock, "config": configured(tmp_path, "15m", f'[egress]\nallow = ["{receiver.place}"]')}
+
+
+@pytest.fixture
+def host_id(receiver):
+    return f"127/0/0/1:{receiver.port}"
 
 
 def configured(folder, lifetime, more=""):
@@ -45,45 +50,118 @@ def configured(folder, lifetime, more=""):
     return load_config(path)
 
 
-async def test_a_receiver_verifies_calls_and_events_across_two_rotations(start_server, receiver, tmp_path):
-    clock = VirtualClock(START_MS)
-    config = configured(tmp_path, "15m", f'[egress]\nallow = ["{receiver.place}"]')
-    server = await start_server(options={"clock": clock, "config": config})
-    ana = server.operator
+def verifies(request, endpoint, keys):
+    try:
+        WebhookAsymmetric(endpoint, keys).verify(request.body, dict(request.headers))
+    except WebhookVerificationError:
+        return False
+    return True
+
+
+async def keys(server, query=""):
+    answer = await server.request("GET", f"/webhook-keys{query}", token=None)
+    return [each["key"] for each in answer.value["keys"]]
+
+
+async def set_up(server, receiver):
+    """A run then makes one call, and one event. Returns the subscription."""
     call = {"id": "call", "action": "call_webhook", "url": f"{receiver.url}/call", "json": {"text": "café"}}
-    await ana.workflows.publish(json.dumps({"name": "flow", "steps": [call]}))
-    added = await ana.subscriptions.add(f"{receiver.url}/event", types=["run.succeeded"])
+    await server.operator.workflows.publish(json.dumps({"name": "flow", "steps": [call]}))
+    return await server.operator.subscriptions.add(f"{receiver.url}/event", types=["run.succeeded"])
 
-    async def keys(query=""):
-        answer = await server.request("GET", f"/webhook-keys{query}", token=None)
-        return [each["key"] for each in answer.value["keys"]]
 
-    async def deliveries():
-        receiver.requests.clear()
-        await ana.runs.start("flow", {})
-        await until(lambda: not clock.ring_next(clock.now()) and len(receiver.requests) == 2, seconds=10)
-        await until(lambda: not server.host.wiring.db.value("SELECT count(*) FROM deliveries"))
-        return sorted(receiver.requests, key=lambda each: each.target)
+async def deliveries(server, receiver, clock):
+    receiver.requests.clear()
+    await server.operator.runs.start("flow", {})
+    await until(lambda: not clock.ring_next(clock.now()) and len(receiver.requests) == 2, seconds=20)
+    await until(lambda: not server.host.wiring.db.value("SELECT count(*) FROM deliveries"))
+    return sorted(receiver.requests, key=lambda each: each.target)
 
-    of_events = f"?subscription={added.id}"
-    held, used = (await keys(), await keys(of_events)), []
+
+async def test_a_receiver_verifies_calls_and_events_across_two_rotations(
+    start_server, receiver, clock, options, host_id
+):
+    server = await start_server(options=options)
+    added, workspace = await set_up(server, receiver), server.operator.access.workspace
+    of_events, used = f"?subscription={added.id}", []
+    for_calls, for_events = await keys(server), await keys(server, of_events)
     for period in range(3):
         clock.jump_to(START_MS + period * LIFETIME_MS)
-        sent, event = await deliveries()
-        used += [signer(sent, held[0]), signer(event, held[1])]  # With keys fetched before the rotation.
-        assert signer(sent, held[1]) is signer(event, held[0]) is None
-        held = await keys(f"?workspace={ana.access.workspace.id}"), await keys(of_events)
-    assert None not in used and len({*used}) == 6
-    assert shared_signature(added.secret, event) in event.headers["webhook-signature"].split()
-
-    clock.jump_to(START_MS + 3 * LIFETIME_MS + 299_999)
-    assert signer(sent, await keys())
-    clock.jump_to(START_MS + 3 * LIFETIME_MS + 300_000)
-    assert signer(sent, await keys()) is None
+        sent, event = await deliveries(server, receiver, clock)
+        for request, own, held in ((sent, host_id, for_calls), (event, added.id, for_events)):
+            assert verifies(request, own, held)  # With keys fetched a whole lifetime ago.
+            assert not verifies(request, "other/example", held)
+            used += [key for key in held if verifies(request, own, [key])]
+        assert not verifies(sent, host_id, for_events) and not verifies(event, added.id, for_calls)
+        for_calls, for_events = (
+            await keys(server, f"?workspace={workspace.id}"),
+            await keys(server, of_events),
+        )
+    assert len({*used}) == len(used) == 6
+    assert Webhook(added.secret).verify(event.body, dict(event.headers))["type"].endswith("run.succeeded")
     sent.body += " "
-    assert signer(sent, held[0]) is None
-    for query in (f"?workspace={ana.access.workspace.name}", "?subscription=0123", "?subscription=a-b"):
+    assert not verifies(sent, host_id, for_calls)
+    for query in (f"?workspace={workspace.name}", "?subscription=0123", "?subscription=a-b"):
         assert (await server.request("GET", f"/webhook-keys{query}", token=None)).status == 404
+
+
+async def test_a_key_lasts_as_long_as_what_it_signed_and_a_cached_list_is_enough(
+    start_server, receiver, clock, options, host_id
+):
+    server, end_ms = await start_server(options=options), START_MS + LIFETIME_MS
+    await set_up(server, receiver)
+    clock.jump_to(end_ms - 1000)
+    sent, _ = await deliveries(server, receiver, clock)
+    answer = await server.request("GET", "/webhook-keys", token=None)
+    following, current = answer.value["keys"]
+    assert {*current} == {"key", "signs_from", "expires_at"} and verifies(sent, host_id, [current["key"]])
+    clock.jump_to(end_ms + 299_000)
+    assert verifies(sent, host_id, await keys(server))
+    clock.jump_to(end_ms + 300_000)
+    assert (await keys(server))[1:] == [following["key"]]
+    cached_ms = int(answer.headers["Cache-Control"].removeprefix("public, max-age=")) * 1000
+    assert cached_ms + LIFETIME_MS // 2 < LIFETIME_MS
+
+
+@pytest.mark.parametrize("target", ["/call", "/event"])
+async def test_a_retry_after_a_restart_and_two_rotations_is_signed_anew(
+    tmp_path, receiver, clock, options, host_id, target
+):
+    def tries():
+        return [each for each in receiver.requests if each.target == target]
+
+    async def answer(request):
+        is_first = request.path == target and len(tries()) == 1
+        return web.Response(status=503, headers={"Retry-After": "600"}) if is_first else web.Response()
+
+    receiver.answer = answer
+    async with served(tmp_path / "data", options=options) as server:
+        added = await set_up(server, receiver)
+        own, query = (host_id, "") if target == "/call" else (added.id, f"?subscription={added.id}")
+        await server.operator.runs.start("flow", {})
+        await until(lambda: not clock.ring_next(clock.now()) and tries(), seconds=20)
+        old = await keys(server, query)
+        assert verifies(tries()[0], own, old)
+    clock.jump_to(START_MS + 2 * LIFETIME_MS)
+    async with served(tmp_path / "data", options=options) as server:
+        assert (await keys(server, query))[-1] == old[0]  # That of the period between.
+        await until(lambda: not clock.ring_next(clock.now()) and len(tries()) == 2, seconds=20)
+        first, retry = tries()
+        assert verifies(retry, own, await keys(server, query)) and not verifies(retry, own, old)
+        assert first.headers["webhook-id"] == retry.headers["webhook-id"]
+
+
+async def test_two_servers_agree_and_only_a_leak_replaces_the_keys(
+    start_server, receiver, clock, options, host_id
+):
+    one, other = await start_server(options=options), await start_server(options=options)
+    old = await keys(other)
+    await set_up(one, receiver)
+    await rotate_keys(one.host, one.operator.access)
+    assert verifies((await deliveries(one, receiver, clock))[0], host_id, old) and await keys(other) == old
+    await rotate_keys(one.host, one.operator.access, leaked=True)
+    new = await keys(other)
+    assert not {*new} & {*old} and verifies((await deliveries(one, receiver, clock))[0], host_id, new)
 
 
 async def test_without_a_lifetime_the_address_says_how_to_set_one(start_server):

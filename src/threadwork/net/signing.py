@@ -14,7 +14,7 @@ def signing_key(raw: bytes | None = None) -> str:
 
 
 def signed_headers(
-    keys: str, message_id: str, body: bytes, now_ms: int, rotating: RotatingKeys | None
+    keys: str, url: str, message_id: str, body: bytes, now_ms: int, rotating: RotatingKeys | None
 ) -> dict[str, str]:
     """`keys` may hold several, apart by spaces, while a receiver changes from one to the next."""
     from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
@@ -25,7 +25,7 @@ def signed_headers(
     except (ValueError, EmptyWebhookSecretError):
         raise refusal("invalid_key", "the signing key is not whsec_ followed by base64") from None
     if rotating is not None:
-        signatures.append(rotating.signature(f"{message_id}.{now_ms // 1000}.".encode() + body, now_ms))
+        signatures.append(rotating.signature(url, message_id, body, now_ms))
     return {
         "webhook-id": message_id,
         "webhook-timestamp": str(now_ms // 1000),

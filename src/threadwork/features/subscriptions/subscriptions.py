@@ -185,7 +185,7 @@ class Subscriptions(Sender):
             raise refusal("invalid_key", str(error)) from None
         body = msgspec.json.encode(delivery.payload)
         rotating = self._secrets.rotating_keys(delivery.workspace, subscription.id)
-        headers = signed_headers(key, delivery.id, body, self._commits.clock.now(), rotating)
+        headers = signed_headers(key, url, delivery.id, body, self._commits.clock.now(), rotating)
         headers["content-type"] = "application/cloudevents+json; charset=utf-8"
         mask = self._secrets.mask(delivery.workspace)
         answer = await self._http.send(

@@ -94,7 +94,7 @@ class WebhookSkill(Skill):
             )
         sent = encoded(body, headers.get("content-type"))
         now_ms, rotating = self._commits.clock.now(), self._rotating_keys(departure.workspace)
-        signed = signed_headers(secrets.get(SIGNING_KEY), context.effect_id, sent, now_ms, rotating)
+        signed = signed_headers(secrets.get(SIGNING_KEY), url, context.effect_id, sent, now_ms, rotating)
         if context.traceparent is not None:
             headers.setdefault("traceparent", context.traceparent)
         return Request(
