@@ -1,4 +1,4 @@
-"""What the fakes of Teams and Google Chat share: tokens in both directions, and the faults of a send."""
+"""The ground of the fake of Teams: tokens in both directions, and the faults of a send."""
 
 import json
 from functools import cache

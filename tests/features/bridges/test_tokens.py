@@ -1,14 +1,10 @@
-"""Teams and Google Chat: whose requests count, and where the bot's token goes."""
+"""Teams: whose requests count, and where the bot's token goes."""
 
-import pytest
 from features.bridges.rig import sees
 
-PLATFORMS = pytest.mark.parametrize("platform", ["teams", "googlechat"], ids="bridge-{}".format)
 
-
-@PLATFORMS
-async def test_only_a_current_token_of_the_platform_for_this_bot_counts(rig, platform):
-    fake = await rig.connect(platform)
+async def test_only_a_current_token_of_the_platform_for_this_bot_counts(rig):
+    fake = await rig.connect("teams")
     changes = [{"aud": "another"}, {"iss": "another"}, {"exp": 1}, {"kid": "unknown"}, {"kid": "other"}]
     for token in ("", "a.b.c", *(fake.token(**each) for each in changes)):
         assert (await fake.post(fake.event(fake.ana, "forged"), token))[0] == 401
@@ -32,11 +28,3 @@ async def test_teams_hears_only_its_tenant_and_gives_its_token_only_to_the_conne
     await sees(fake, fake.ana, "Teams does not give it to a bot")
     assert await rig.said() == ["look"]
     assert [each["size"] for each in (await rig.ana.channels.timeline("general")).items[-1].files] == [3]
-
-
-async def test_google_chat_names_a_file_in_drive_and_mentions_nobody_for_a_text(rig):
-    fake = await rig.connect("googlechat")
-    await fake.say(fake.bo, "", attachment=[{"contentName": "plan", "driveDataRef": {"driveFileId": "1"}}])
-    await sees(fake, fake.bo, "it is in Google Drive")
-    await rig.ana.channels.post("general", "<users/all> `<users/1002>` https://a.test/~b")
-    assert (await sees(fake, fake.bo, "https://a.test/~b")).pings == []

@@ -84,7 +84,8 @@ def _said(message: dict[str, Any], source: dict[str, Any], *, is_command: bool) 
     )  # One may be outside the text.
     text = "\n".join([_with_accounts(text, people), *(each for each in chips if each not in text)]).strip()
     mentioned = tuple(_id(each["name"]) for each in people)
-    return Message(text=text, reply_to=_parent(message, sent), mentioned=mentioned, **source)
+    parent, quotes = _parent(message, sent), not message.get("threadReply")
+    return Message(text=text, reply_to=parent, quotes=quotes and bool(parent), mentioned=mentioned, **source)
 
 
 def _with_accounts(text: str, people: list[dict[str, Any]]) -> str:
