@@ -92,10 +92,21 @@ class Nats(Broker):
     async def open(self):
         import nats
 
-        self.streams = (await self.stack.enter_async_context(await nats.connect(self.address))).jetstream()
+        self.client = await self.stack.enter_async_context(await nats.connect(self.address))
+        self.streams = self.client.jetstream()
         await self.streams.add_stream(name=self.name, subjects=[self.name], duplicate_window=0.1)
         self.stack.push_async_callback(self.remove)
         return {"url": self.address, "stream": self.name, "subject": self.name, "redeliver_seconds": 1}
+
+    async def add_consumer(self, **config):
+        """By the API itself, since nats-py does not know every key."""
+        config = {"durable_name": "threadwork-orders", "ack_policy": "explicit", **config}
+        answer = await self.client.request(
+            f"$JS.API.CONSUMER.DURABLE.CREATE.{self.name}.threadwork-orders",
+            json.dumps({"stream_name": self.name, "config": config}).encode(),
+            timeout=30,
+        )
+        assert "error" not in json.loads(answer.data)
 
     async def send(self, bodies, headers=(), *, with_ids=False):
         for key, body in bodies.items():
@@ -270,6 +281,7 @@ class Proxy:
 
     def __init__(self, url):
         self._url, self._target, self._writers, self.is_cut = url, urlsplit(url), [], False
+        self.seen = bytearray()
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1")
@@ -292,12 +304,13 @@ class Proxy:
             return
         far_reader, far_writer = await asyncio.open_connection(self._target.hostname, self._target.port)
         self._writers += [writer, far_writer]
-        await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer), return_exceptions=True)
+        copies = self._copy(reader, far_writer), self._copy(far_reader, writer)
+        await asyncio.gather(*copies, return_exceptions=True)
 
-
-async def _copy(reader, writer):
-    try:
-        while chunk := await reader.read(65536):
-            writer.write(chunk)
-    finally:
-        writer.close()
+    async def _copy(self, reader, writer):
+        try:
+            while chunk := await reader.read(65536):
+                self.seen += chunk
+                writer.write(chunk)
+        finally:
+            writer.close()

@@ -28,8 +28,8 @@ def sqs_address():
 
 @pytest.fixture(scope="session")
 def mqtt_address(tmp_path_factory):
-    settings = "allow_anonymous true", "max_queued_messages 100000"
-    with mosquitto.running(tmp_path_factory.mktemp("mosquitto"), *settings) as url:
+    """Its limits are the defaults."""
+    with mosquitto.running(tmp_path_factory.mktemp("mosquitto"), "allow_anonymous true") as url:
         yield url
 
 

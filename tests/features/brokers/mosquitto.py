@@ -17,10 +17,10 @@ def _answers(port):
 
 
 @contextmanager
-def running(folder, *settings):
+def running(folder, *settings, port=0):
     if not (program := shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")):
         pytest.skip("mosquitto is not installed; .ci/services installs it")
-    with socket.create_server(("127.0.0.1", 0)) as free:
+    with socket.create_server(("127.0.0.1", port)) as free:
         port = free.getsockname()[1]
     lines = [f"listener {port} 127.0.0.1", f"user {getpass.getuser()}", "log_dest none", *settings]
     (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")

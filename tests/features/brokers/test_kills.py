@@ -106,4 +106,6 @@ async def test_kills_in_the_middle_of_a_burst_lose_nothing_that_the_broker_keeps
         server.terminate()
         assert server.wait() == 0
 
-    assert len(titles()) == len({*titles()})
+    everything = [*range(next(numbers))]
+    print(f"{kind}: {len(titles())} runs of {len(everything)} messages")
+    assert sorted(titles()) == (sorted({*titles()} & {*everything}) if kind == "redis_pubsub" else everything)

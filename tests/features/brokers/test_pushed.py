@@ -9,9 +9,13 @@ from features.brokers.brokers import Proxy, orders
 from features.brokers.office import LISTENER, SENDER, Office
 from waiting import until
 
-from threadwork.features.brokers.adapters.connection import Connection
+from threadwork import skill
+from threadwork.features.brokers import consumer
+from threadwork.features.brokers.adapters.connection import BrokerError, Connection
+from threadwork.skills.python.function import as_skill
 
 BOTH = pytest.mark.parametrize("kind", ["mqtt", "redis_pubsub"])
+HOLD = {"id": "hold", "action": "run_skill", "skill": "hold"}
 
 
 @pytest.fixture
@@ -69,6 +73,63 @@ async def test_of_two_servers_one_reads_and_the_other_takes_over(office, broker,
         assert await second.numbers() == [*range(6)]
     finally:
         await second.close()
+
+
+def holder(turns):
+    @skill
+    async def hold():
+        await turns.acquire()
+        return {}
+
+    return (as_skill(hold),)
+
+
+@pytest.mark.parametrize("kind", ["redis_pubsub"])
+async def test_a_reader_that_is_backed_up_keeps_its_place(office, broker):
+    """Or both would be subscribed when there is room again, and each would start a run."""
+    turns, table = asyncio.Semaphore(0), broker.table | {"max_pending_runs": 1}
+    await office.open(skills=holder(turns), orders=table)
+    await office.publish(LISTENER, steps=[HOLD])
+    await office.until_state("reading")
+    await broker.send(orders([1]))
+    await office.until_state("backed_up")
+    second = Office(office.folder)
+    try:
+        await second.open(skills=holder(turns), orders=table)
+        wiring, query = second.host.wiring, "SELECT state FROM queue_states WHERE worker = ?"
+        assert await until(lambda: wiring.db.value(query, (wiring.workers.id,))) == "idle"
+    finally:
+        await second.close()
+
+
+@pytest.mark.parametrize("kind", ["redis_pubsub"])
+async def test_the_owner_is_told_when_a_backlog_of_runs_ends_the_subscription(office, broker, monkeypatch):
+    monkeypatch.setattr(consumer, "LINGER_SECONDS", 0.01)
+    await office.open(skills=holder(asyncio.Semaphore(0)), orders=broker.table | {"max_pending_runs": 1})
+    await office.publish(LISTENER, steps=[HOLD])
+    await office.until_state("reading")
+    await broker.send(orders([1]))
+    (notice,) = await until(office.notices)
+    assert "may have lost messages" in notice and "max_pending_runs" in notice
+
+
+@pytest.mark.parametrize("kind", ["redis_pubsub"])
+async def test_pubsub_gives_what_had_arrived_before_the_connection_ended(office, broker, stack):
+    proxy = await stack.enter_async_context(Proxy(broker.table["url"]))
+    await office.open(orders=broker.table | {"url": proxy.url})
+    connection = Connection(office.host.options.config.queues["orders"], str)
+    stack.push_async_callback(connection.close)
+    await connection.open_to_read()
+    await broker.send(orders(range(5)))
+    await until(lambda: b'"number": 4' in proxy.seen)
+    proxy.cut()
+    await asyncio.sleep(0.05)
+
+    bodies = []
+    with pytest.raises(BrokerError):
+        while True:
+            bodies += [each.body for each in await connection.pull(50)]
+    assert bodies == [*orders(range(5)).values()]
 
 
 async def test_mqtt_has_wildcards_properties_and_ids_and_leaves_what_is_retained(office, broker):

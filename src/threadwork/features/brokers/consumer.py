@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from threadwork.core.retries import backoff_ms
 from threadwork.errors import ConfigError, NotFoundError, StoreError, did_you_mean
-from threadwork.features.brokers.adapters.base import MAX_BATCH, Message
+from threadwork.features.brokers.adapters.base import MAX_BATCH, MAX_PUSHED_BATCH, Message
 from threadwork.features.brokers.adapters.connection import BrokerError, Connection
 from threadwork.features.brokers.intake import Intake
 from threadwork.features.brokers.queues import Queues, State
@@ -43,8 +43,8 @@ class Consumer:
         self._workspace = queues.workspace_of(self._settings)
         self._shown: tuple[State, str | None] | None = None
         self._failures = 0
-        self._quiet_until = 0.0
-        self._stopping = False
+        self._quiet_until: dict[str, float] = {}
+        self._stopping = self._has_read = False
         self._taking = asyncio.Lock()
         self.task = asyncio.create_task(self._run(), name=f"queue {name}")
 
@@ -75,8 +75,14 @@ class Consumer:
             connection = Connection(self._settings, self._secrets.look_up(self._workspace))
         try:
             await connection.open_to_read()
-            if self._settings.one_reader and not await self._become_reader():
+            if self._settings.is_pushed and not await self._become_reader():
                 return
+            if self._has_read and connection.is_afresh:
+                self._report_loss(
+                    "the broker has forgotten its reader, as after a restart without persistence,"
+                    " and what it held is gone"
+                )
+            self._has_read = True
             room, more_waits = 0, False
             while not self._stopping and self._intake.runnable(self._workspace, self._name):
                 if self._stands_by():
@@ -84,15 +90,16 @@ class Consumer:
                 # Counting costs a look at every live run, so it waits until the last count is used up.
                 if not (room := room or await self._wait_for_room()):
                     return
-                wanted = min(room, MAX_BATCH)
+                wanted = min(room, MAX_PUSHED_BATCH if self._settings.is_pushed else MAX_BATCH)
                 # A stop waits for a pull that is likely to bring messages, and not for one that may idle.
                 async with self._taking if more_waits else nullcontext():
                     messages = await connection.pull(wanted)
+                    if lost := connection.take_loss():
+                        self._report_loss(lost)
                     if messages and not self._stopping:
                         async with nullcontext() if more_waits else self._taking:
-                            if not await self._store(messages):
+                            if not await self._settle(connection, messages):
                                 return
-                            await connection.acknowledge(messages)
                 room, more_waits = max(room - len(messages), 0), len(messages) >= max(wanted, 2)
                 self._failures = 0
                 self._show("reading")
@@ -100,15 +107,29 @@ class Consumer:
             await connection.close()
 
     async def _become_reader(self) -> bool:
-        job = partial(self._queues.become_reader, self._workspace, self._name, self._settings.kind)
+        job = partial(
+            self._queues.record_alone, self._workspace, self._name, self._settings.kind, "reading", None
+        )
         self._shown = None
         return await self._commits.submit(job, workspace=self._workspace)
 
     def _stands_by(self) -> bool:
-        if not self._settings.one_reader:
+        if not self._settings.is_pushed:
             return False
         with self._reading():
             return self._queues.is_read_elsewhere(self._workspace, self._name)
+
+    async def _settle(self, connection: Connection, messages: list[Message]) -> bool:
+        """False if they must stay with the broker."""
+        if self._settings.is_pushed and messages[0].redelivered:
+            # Or a server that dies after each commit would never free a place in the broker's queue.
+            with self._reading():
+                known = self._intake.count_taken(self._workspace, self._name, messages)
+            await connection.acknowledge(messages[:known])
+            messages = messages[known:]
+        if is_stored := await self._store(messages):
+            await connection.acknowledge(messages)
+        return is_stored
 
     async def _store(self, messages: list[Message]) -> bool:
         """Keeps them for as long as the store fails."""
@@ -123,12 +144,15 @@ class Consumer:
 
     async def _take(self, messages: list[Message]) -> bool:
         """A message that the engine fails at becomes a dead letter, and holds up no other."""
-        limit = self._settings.max_message_bytes
+
+        def take() -> bool:
+            # Another server may have taken over since the pull, and been sent the same messages.
+            if self._settings.is_pushed and self._queues.is_read_elsewhere(self._workspace, self._name):
+                return False
+            return self._intake.take(self._workspace, self._name, messages, self._settings.max_message_bytes)
+
         try:
-            return await self._commits.submit(
-                partial(self._intake.take, self._workspace, self._name, messages, limit),
-                workspace=self._workspace,
-            )
+            return await self._commits.submit(take, workspace=self._workspace)
         except StoreError:
             raise
         except Exception:
@@ -161,6 +185,11 @@ class Consumer:
                 while not (room := self._room()):
                     await asyncio.sleep(LOOK_SECONDS)
                 return room
+        if self._settings.is_pushed and self._shown == ("backed_up", None):
+            self._report_loss(
+                f"it is not read while {self._settings.max_pending_runs:,} runs are pending, which is its"
+                " max_pending_runs, and the broker keeps few messages or none"
+            )
         return 0
 
     async def _failed(self, cause: str) -> None:
@@ -170,21 +199,31 @@ class Consumer:
         if self._failures == 1:
             log.warning("the queue '%s' cannot be read: %s; trying again", self._name, cause)
         self._show("broken", cause)
-        if self._failures >= _FAILURES_BEFORE_TELLING and time.monotonic() >= self._quiet_until:
-            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+        if self._failures >= _FAILURES_BEFORE_TELLING:
             text = (
                 f"The queue '{self._name}' cannot be read: {cause}."
                 " The server keeps trying, and `threadwork queues` shows how it stands."
             )
-            self._commits.post(partial(self._intake.tell, self._workspace, self._name, text))
+            self._tell("broken", text)
         pause = backoff_ms(self._failures, FIRST_PAUSE_MS, LONGEST_PAUSE_MS) / 1000
         await asyncio.sleep(pause * random.uniform(0.8, 1))
+
+    def _report_loss(self, cause: str) -> None:
+        log.warning("the queue '%s' may have lost messages: %s", self._name, cause)
+        self._tell("loss", f"The queue '{self._name}' may have lost messages: {cause}.")
+
+    def _tell(self, subject: str, text: str) -> None:
+        if time.monotonic() >= self._quiet_until.get(subject, 0):
+            self._quiet_until[subject] = time.monotonic() + _QUIET_SECONDS
+            self._commits.post(partial(self._intake.tell, self._workspace, self._name, text))
 
     def _show(self, state: State, cause: str | None = None) -> None:
         if self._shown != (state, cause):
             self._shown = state, cause
-            record, kind = self._queues.record, self._settings.kind
-            self._commits.post(partial(record, self._workspace, self._name, kind, state, cause))
+            record = self._queues.record_alone if self._settings.is_pushed else self._queues.record
+            self._commits.post(
+                partial(record, self._workspace, self._name, self._settings.kind, state, cause)
+            )
 
 
 class Consumers:

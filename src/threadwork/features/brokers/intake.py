@@ -95,6 +95,17 @@ class Intake:
         )
         return count + int(throttled or 0)
 
+    def count_taken(self, workspace: str, queue: str, messages: Sequence[Message]) -> int:
+        """How many at the head have come again, and been taken by every workflow."""
+        deliveries, now = self._triggers.deliveries, self._storage.commits.now
+        bindings = self.listeners(workspace).get(queue, [])
+        for count, message in enumerate(messages):
+            ids = [f"{queue}/{message.id}"]
+            may_be_known = bindings and message.redelivered and message.id
+            if not may_be_known or not all(deliveries.taken_by(each.id, ids, now) for each in bindings):
+                return count
+        return len(messages)
+
     def take(self, workspace: str, queue: str, messages: Sequence[Message], max_bytes: int) -> bool:
         """A job. False if no workflow can run any more, so that the messages must stay with the broker."""
         bindings = self.listeners(workspace).get(queue, [])
@@ -127,8 +138,9 @@ class Intake:
         declared = binding.version.plan.triggers
         # A dead letter may be replayed to a version that has moved to another source.
         positions = [at for at, each in enumerate(declared) if each.queue == queue] or None
-        is_doubted = message.redelivered and message.id is None
-        if is_doubted and self._could_do_harm(binding, positions or [], payload, headers):
+        if self._is_doubted(binding, queue, message) and self._could_do_harm(
+            binding, positions or [], payload, headers
+        ):
             cause = (
                 "it came again and has no id, so it may have started a run already, and the workflow has a"
                 " step that is not repeatable. Replay it if it started none, and drop it otherwise"
@@ -139,6 +151,16 @@ class Intake:
         if not fired.taken and fired.outcome not in _INTENDED:
             raise _RefusedError(fired.outcome, fired.message or fired.outcome)
         return fired
+
+    def _is_doubted(self, binding: Binding, queue: str, message: Message) -> bool:
+        """Whether it may have started a run already. Notes its likeness, for the next time."""
+        if message.id is not None or not message.likeness:
+            return message.id is None and message.redelivered
+        deliveries, now = self._triggers.deliveries, self._storage.commits.now
+        mark = f"likeness/{queue}/{message.likeness}"
+        is_doubted = message.redelivered and deliveries.taken_by(binding.id, [mark], now) is not None
+        deliveries.take(binding, mark, NO_RUN, now)
+        return is_doubted
 
     def _could_do_harm(
         self, binding: Binding, positions: list[int], payload: Any, headers: dict[str, str]

@@ -59,17 +59,19 @@ class Queues:
         )
 
     def is_read_elsewhere(self, workspace: str, name: str) -> bool:
+        """A server that is backed up may still be connected, and so keeps its place."""
         query = (
             "SELECT 1 FROM queue_states WHERE workspace = ? AND name = ? AND worker <> ?"
-            f" AND state = 'reading' AND {_LIVE}"
+            f" AND state IN ('reading', 'backed_up') AND {_LIVE}"
         )
         return bool(self._db.all(query, (workspace, name, self._workers.id)))
 
-    def become_reader(self, workspace: str, name: str, kind: str) -> bool:
-        """A job. False if another server reads the queue."""
+    def record_alone(self, workspace: str, name: str, kind: str, state: State, cause: str | None) -> bool:
+        """A job, for a queue that one server reads. If another does, this one is idle, and it is False."""
         if self.is_read_elsewhere(workspace, name):
+            self.record(workspace, name, kind, "idle", None)
             return False
-        self.record(workspace, name, kind, "reading", None)
+        self.record(workspace, name, kind, state, cause)
         return True
 
     def states(self, workspace: str) -> dict[str, QueueState]:

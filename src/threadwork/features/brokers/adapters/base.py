@@ -1,5 +1,6 @@
 """What every broker's module provides. None retries or reconnects: it raises, and is opened anew."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Protocol
@@ -11,8 +12,15 @@ EFFECT_HEADER = "threadwork-id"
 JSON = "application/json"
 MAX_BATCH = 50
 """A batch is one job of the commit loop, and must not hold the store for long."""
+MAX_PUSHED_BATCH = 1000
+"""Where a broker soon drops what waits, a backlog is stored ahead of the runs' work."""
+MAX_PUSHED_BYTES = 32 << 20
+"""Such a batch ends once it has this much."""
 WAIT_SECONDS = 1
 CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 15
+JOIN_SECONDS = 90
+"""A Kafka group lets nobody in until the session of a member that died has run out."""
 
 
 class Message(msgspec.Struct, frozen=True):
@@ -26,9 +34,19 @@ class Message(msgspec.Struct, frozen=True):
     """It may have been taken before. It matters only without an `id`."""
     fault: str = ""
     """Why it cannot be read, whatever its body."""
+    likeness: str = ""
+    """The same in every delivery of this message. Unlike an `id`, another message may have it too."""
 
 
-class Reader(Protocol):
+class Reader(ABC):
+    patience_seconds = PATIENCE_SECONDS
+    """For a pull."""
+    is_afresh = False
+    """The broker had kept no place for it."""
+    lost = ""
+    """What a pull has found to be gone for good. Whoever reports it clears it."""
+
+    @abstractmethod
     async def pull(self, limit: int) -> list[Message]:
         """Waits briefly for the first. Raises if the connection is lost, also while the queue is empty.
 
@@ -36,8 +54,9 @@ class Reader(Protocol):
         broker's limit of deliveries, past which it is dropped.
         """
 
+    @abstractmethod
     async def acknowledge(self, messages: Sequence[Message]) -> None:
-        """All of the last pull. What is never acknowledged comes again."""
+        """Those of the last pull, in their order. What is never acknowledged comes again."""
 
 
 class Writer(Protocol):
@@ -58,4 +77,4 @@ def text_headers(pairs: Iterable[tuple[str | bytes, object]]) -> dict[str, str]:
 
 def _text(value: object) -> str:
     raw = value if isinstance(value, bytes | bytearray) else str(value).encode(errors="replace")
-    return raw.decode(errors="replace")
+    return raw.decode(errors="backslashreplace")  # Or ids and keys that differ would become one.

@@ -14,6 +14,7 @@ from threadwork.features.brokers.adapters.base import (
     EFFECT_HEADER,
     WAIT_SECONDS,
     Message,
+    Reader,
     Writer,
     text_headers,
 )
@@ -27,7 +28,7 @@ _STALLED = "job stalled more than allowable limit"
 _KEEP_BYTES = "surrogateescape"
 
 
-class _Reader:
+class _Reader(Reader):
     def __init__(self, queue: Queue, settings: BullSettings) -> None:
         self._queue, self._token = queue, uuid4().hex
         self._lock_ms = settings.redeliver_seconds * 1000

@@ -6,15 +6,19 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib import import_module
 from typing import cast
 
-from threadwork.features.brokers.adapters.base import Broker, Message, Reader, Writer
+from threadwork.features.brokers.adapters.base import (
+    JOIN_SECONDS,
+    PATIENCE_SECONDS,
+    Broker,
+    Message,
+    Reader,
+    Writer,
+)
 from threadwork.features.brokers.adapters.settings import QueueSettings
 from threadwork.skills.base import PermanentError, SettingError
 from threadwork.skills.extras import preload
 from threadwork.skills.secrets import Secrets
 
-PATIENCE_SECONDS = 15
-_JOIN_SECONDS = 90
-"""A Kafka group lets nobody in until the session of a member that died has run out."""
 _CLOSE_SECONDS = 2
 _MAX_CHARACTERS = 500
 
@@ -33,7 +37,7 @@ class Connection:
         self._stack = AsyncExitStack()
 
     async def open_to_read(self) -> None:
-        async with self._exchange(_JOIN_SECONDS):
+        async with self._exchange(JOIN_SECONDS):
             self._reader = await (await self._broker()).reader(self._filled(), self._stack)
 
     async def open_to_write(self) -> None:
@@ -41,8 +45,17 @@ class Connection:
             self._writer = await (await self._broker()).writer(self._filled(), self._stack)
 
     async def pull(self, limit: int) -> list[Message]:
-        async with self._exchange(PATIENCE_SECONDS):
+        async with self._exchange(self._reader.patience_seconds):
             return await self._reader.pull(limit)
+
+    @property
+    def is_afresh(self) -> bool:
+        return self._reader.is_afresh
+
+    def take_loss(self) -> str:
+        """What has been found to be gone for good since the last call, if anything."""
+        lost, self._reader.lost = self._reader.lost, ""
+        return lost
 
     async def acknowledge(self, messages: Sequence[Message]) -> None:
         async with self._exchange(PATIENCE_SECONDS):

@@ -14,6 +14,7 @@ from threadwork.features.brokers.adapters.base import (
     JSON,
     WAIT_SECONDS,
     Message,
+    Reader,
     Writer,
     text_headers,
 )
@@ -27,7 +28,7 @@ _FRAMING_BYTES = 1024
 """The client has a limit of its own, 1 MiB by default, which counts the headers too."""
 
 
-class _Reader:
+class _Reader(Reader):
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
 

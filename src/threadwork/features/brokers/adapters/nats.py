@@ -15,6 +15,7 @@ from threadwork.features.brokers.adapters.base import (
     JSON,
     WAIT_SECONDS,
     Message,
+    Reader,
     Writer,
     text_headers,
 )
@@ -35,7 +36,7 @@ def _status(message: Msg | None) -> str | None:
 JetStreamContext.is_status_msg = staticmethod(_status)  # type: ignore[method-assign,assignment]
 
 
-class _Reader:
+class _Reader(Reader):
     def __init__(self, client: Client, subscription: JetStreamContext.PullSubscription) -> None:
         self._client, self._subscription = client, subscription
 

@@ -19,6 +19,7 @@ from threadwork.features.brokers.adapters.base import (
     JSON,
     WAIT_SECONDS,
     Message,
+    Reader,
     Writer,
     text_headers,
 )
@@ -32,7 +33,7 @@ _STRAGGLER_SECONDS = 0.25
 _STREAM_OFFSET = "x-stream-offset"
 
 
-class _Reader:
+class _Reader(Reader):
     """Each batch has a consumer of its own, because an acknowledgement would bring a lasting one more.
 
     Its prefetch is what the queue holds, or one. So it is cancelled with its prefetch used up, and no message

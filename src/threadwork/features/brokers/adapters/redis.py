@@ -13,6 +13,7 @@ from threadwork.features.brokers.adapters.base import (
     EFFECT_HEADER,
     WAIT_SECONDS,
     Message,
+    Reader,
     Writer,
     text_headers,
 )
@@ -24,7 +25,7 @@ _CONSUMER = "threadwork"
 """All servers share it. Entries are claimed by their age, and a name for each would pile up in the group."""
 
 
-class _Reader:
+class _Reader(Reader):
     def __init__(self, client: Redis, settings: RedisSettings) -> None:
         self._client, self._settings = client, settings
         self._stream, self._group = settings.stream, str(settings.group)

@@ -29,8 +29,8 @@ class QueueSettings(msgspec.Struct, frozen=True, kw_only=True):
     package: ClassVar[str]
     schemes: ClassVar[tuple[str, ...]] = ()
     readable: ClassVar[bool] = True
-    one_reader: ClassVar[bool] = False
-    """The broker cannot share the messages among servers, so one reads and the others stand by."""
+    is_pushed: ClassVar[bool] = False
+    """The broker keeps little or nothing, and cannot share it out, so one server reads."""
 
     kind: str
     workspace: str | None = None
@@ -108,7 +108,7 @@ class RedisSettings(RedisServer, frozen=True, kw_only=True):
 
 
 class PubSubSettings(RedisServer, frozen=True, kw_only=True):
-    one_reader = True
+    is_pushed = True
 
     channel: Name
     max_pending_runs: Annotated[int, msgspec.Meta(ge=1)] = _PUSHED_BACKLOG
@@ -131,7 +131,7 @@ class BullSettings(RedisServer, frozen=True, kw_only=True):
 class MqttSettings(_Login, frozen=True, kw_only=True):
     package = "paho"
     schemes = ("mqtt", "mqtts")
-    one_reader = True
+    is_pushed = True
 
     url: str
     topic: Text

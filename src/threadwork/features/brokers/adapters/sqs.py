@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 import msgspec
 
 from threadwork.features.brokers.adapters.aws import connect, identified, text_of
-from threadwork.features.brokers.adapters.base import EFFECT_HEADER, Message, Writer, text_headers
+from threadwork.features.brokers.adapters.base import EFFECT_HEADER, Message, Reader, Writer, text_headers
 from threadwork.features.brokers.adapters.settings import SqsSettings
 
 _MAX_PER_REQUEST = 10
@@ -24,7 +24,7 @@ class _Envelope(msgspec.Struct, rename="pascal"):
     message_attributes: dict[str, dict[str, str]] = {}
 
 
-class _Reader:
+class _Reader(Reader):
     def __init__(self, client: Any, settings: SqsSettings) -> None:
         self._client, self._settings = client, settings
         self._wait_seconds = 0
