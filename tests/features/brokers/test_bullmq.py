@@ -36,6 +36,23 @@ async def test_jobs_of_every_sort_become_runs_and_complete(office, broker):
     assert (letter.reason, letter.payload["body_base64"]) == ("unreadable", "eyJudW1iZXIiOiAi/w==")
 
 
+async def test_jobs_that_the_python_package_cannot_read_or_complete_hold_up_no_other(office, broker):
+    await broker.call("add", "fraction", {"number": 1}, {"timestamp": 1700000000000.5})
+    await broker.call("add", "options", {"number": 2})
+    await broker.client.hset(f"bull:{broker.name}:2", "opts", "[")
+    await broker.call("add", "has a child left", {"number": 3})
+    await broker.client.sadd(f"bull:{broker.name}:3:dependencies", "bull:parts:1")
+    await broker.call("add", "gone", {"number": 4})
+    await broker.client.delete(f"bull:{broker.name}:4")
+    await broker.send(orders([5]))
+    await office.open(orders=broker.table | {"redeliver_seconds": 30})
+    await office.publish(LISTENER)
+
+    await until(lambda: broker.client.zscore(f"bull:{broker.name}:completed", "5"), seconds=25)
+    assert await office.numbers() == [1, 2, 3, 5]
+    assert [each.reason for each in await office.letters()] == ["unreadable"]
+
+
 async def test_a_parent_runs_after_its_children_unless_one_fails_it(office, broker):
     parts = f"{broker.name}-parts"
     for number, fails in ((1, False), (2, True)):

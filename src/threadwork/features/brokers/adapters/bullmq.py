@@ -4,11 +4,12 @@ The package's `Worker` reconnects by itself and fails a job that stalls twice, s
 """
 
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from uuid import uuid4
 
 import msgspec
 from bullmq import Job, Queue, UnrecoverableError
+from redis.exceptions import RedisError
 
 from threadwork.features.brokers.adapters.base import (
     EFFECT_HEADER,
@@ -41,11 +42,10 @@ class _Reader(Reader):
             fields, job_id, *_ = await backend.moveToActive(self._token, {"lockDuration": self._lock_ms})
             if not fields:
                 break
-            # The data is left as text, for the intake to read within its limits.
-            job = Job.fromJSON(self._queue, fields | {"data": "{}"}, job_id)
+            job = self._job(job_id, fields)
             fault = await self._schedule_next(job) if job.repeatJobKey else ""
             if job.deferredFailure in (None, _STALLED):
-                messages.append(_message(job, fields.get("data", "{}"), fault))
+                messages.append(_message(job, fields, fault))
             else:  # A child has failed, and was to fail its parent.
                 await job.moveToFailed(UnrecoverableError(job.deferredFailure), self._token)
         if not messages:
@@ -54,7 +54,16 @@ class _Reader(Reader):
 
     async def acknowledge(self, messages: Sequence[Message]) -> None:
         for message in messages:
-            await message.receipt.moveToCompleted(None, self._token)
+            # It was removed, its lock has run out, or it has children left. It may come again, but alone.
+            with suppress(TypeError, UnrecoverableError):
+                await message.receipt.moveToCompleted(None, self._token)
+
+    def _job(self, job_id: str, fields: dict[str, str]) -> Job:
+        """Of only what it takes to end it: the package fails on numbers and options that Node's allows."""
+        needed = {name: fields[name] for name in ("name", "rjk", "defa") if name in fields}
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):
+            return Job.fromJSON(self._queue, needed | {"opts": fields.get("opts", "{}")}, job_id)
+        return Job.fromJSON(self._queue, needed, job_id)
 
     async def _schedule_next(self, job: Job) -> str:
         """It is for the worker that takes a scheduler's job to add the next. Returns why it could not."""
@@ -62,15 +71,18 @@ class _Reader(Reader):
             await self._queue.upsertJobScheduler(
                 job.repeatJobKey, job.opts.get("repeat"), job.name, None, job.opts, False, job.id
             )
-        except (ValueError, KeyError) as error:  # A pattern, or a time zone.
+        except RedisError:
+            raise
+        except Exception as error:  # Such as a pattern, or a time zone.
             return f"its scheduler has stopped, because the next time cannot be worked out: {error}"
         return ""
 
 
-def _message(job: Job, data: str, fault: str) -> Message:
+def _message(job: Job, fields: dict[str, str], fault: str) -> Message:
     headers = text_headers([("bullmq-id", job.id), ("bullmq-name", job.name)])
     # With the time, because the id of a job that was removed is free again.
-    identity = job.opts.get(EFFECT_HEADER) or f"{headers['bullmq-id']}/{job.timestamp}"
+    identity = job.opts.get(EFFECT_HEADER) or f"{headers['bullmq-id']}/{fields.get('timestamp')}"
+    data = fields.get("data", "")  # It is left as text, for the intake to read within its limits.
     return Message(str(identity), data.encode(errors=_KEEP_BYTES), headers, job, fault=fault)
 
 

@@ -1,17 +1,21 @@
 """Kafka, through a consumer group whose offsets are committed by hand."""
 
+import asyncio
 import logging
 import ssl
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError
 
 from threadwork.features.brokers.adapters import kafka_records
 from threadwork.features.brokers.adapters.base import (
     EFFECT_HEADER,
+    JOIN_SECONDS,
     JSON,
+    PATIENCE_SECONDS,
     WAIT_SECONDS,
     Message,
     Reader,
@@ -29,17 +33,23 @@ _FRAMING_BYTES = 1024
 
 
 class _Reader(Reader):
+    patience_seconds = JOIN_SECONDS
+    """A pull waits for the end of a rebalance."""
+
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
 
     async def pull(self, limit: int) -> list[Message]:
         partitions = await self._consumer.getmany(timeout_ms=WAIT_SECONDS * 1000, max_records=limit)
         if not partitions and (assigned := self._consumer.assignment()):
-            await self._consumer.end_offsets([*assigned])  # A cluster that is gone looks like an empty one.
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self._consumer.end_offsets([*assigned])  # A cluster that is gone looks empty.
         return [_message(record) for records in partitions.values() for record in records]
 
     async def acknowledge(self, messages: Sequence[Message]) -> None:
-        await self._consumer.commit(dict(message.receipt for message in messages))
+        # The group has rebalanced, and they come again. To leave it now would make it rebalance once more.
+        with suppress(CommitFailedError, IllegalStateError):
+            await self._consumer.commit(dict(message.receipt for message in messages))
 
 
 def _message(record: ConsumerRecord) -> Message:
@@ -47,7 +57,8 @@ def _message(record: ConsumerRecord) -> Message:
     # With the time, because a topic that is made anew counts from 0 again.
     place = f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
     following = TopicPartition(record.topic, record.partition), record.offset + 1
-    return Message(headers.get(EFFECT_HEADER) or place, record.value or b"", headers, following)
+    body = b"null" if record.value is None else record.value  # A tombstone: its key was deleted.
+    return Message(headers.get(EFFECT_HEADER) or place, body, headers, following)
 
 
 async def reader(settings: KafkaSettings, stack: AsyncExitStack) -> _Reader:

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from typing import Any
 
+import msgspec
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import NoServersError
 from nats.js import JetStreamContext
-from nats.js.api import AckPolicy, ConsumerConfig
+from nats.js.api import DEFAULT_PREFIX, AckPolicy, ConsumerConfig
 from nats.js.errors import NotFoundError
 
 from threadwork.features.brokers.adapters.base import (
     CONNECT_SECONDS,
     JSON,
+    MAX_BATCH,
     WAIT_SECONDS,
     Message,
     Reader,
@@ -37,12 +40,13 @@ JetStreamContext.is_status_msg = staticmethod(_status)  # type: ignore[method-as
 
 
 class _Reader(Reader):
-    def __init__(self, client: Client, subscription: JetStreamContext.PullSubscription) -> None:
-        self._client, self._subscription = client, subscription
+    def __init__(self, client: Client, subscription: JetStreamContext.PullSubscription, most: int) -> None:
+        self._client, self._subscription, self._most = client, subscription, most
 
     async def pull(self, limit: int) -> list[Message]:
         try:
-            return [_message(each) for each in await self._subscription.fetch(limit, timeout=WAIT_SECONDS)]
+            fetched = await self._subscription.fetch(min(limit, self._most), timeout=WAIT_SECONDS)
+            return [_message(each) for each in fetched]
         except TimeoutError:
             await self._subscription.consumer_info()  # One that was deleted is as silent as an empty one.
             return []
@@ -66,11 +70,27 @@ async def reader(settings: NatsSettings, stack: AsyncExitStack) -> _Reader:
     subscription = await client.jetstream().pull_subscribe(
         settings.subject, settings.group, settings.stream, config
     )
-    # One that exists is taken as it is, and NATS does not say that it differs.
-    found = (await subscription.consumer_info()).config
-    if found.ack_policy == AckPolicy.NONE or found.headers_only:
-        raise ValueError(f"the consumer '{settings.group}' takes no acknowledgements or gives no bodies")
-    return _Reader(client, subscription)
+    # Not `consumer_info`, which leaves out the limits of a pull.
+    subject = f"{DEFAULT_PREFIX}.CONSUMER.INFO.{settings.stream}.{settings.group}"
+    found = msgspec.json.decode((await client.request(subject, timeout=CONNECT_SECONDS)).data)["config"]
+    if misfit := _misfit(found, settings):
+        raise ValueError(f"the consumer '{settings.group}' {misfit}; change it, or set another group")
+    return _Reader(client, subscription, found.get("max_batch") or MAX_BATCH)
+
+
+def _misfit(consumer: dict[str, Any], settings: NatsSettings) -> str | None:
+    """One that exists is taken as it is, and nats-py takes its refusal of a pull for an empty stream."""
+    if consumer["ack_policy"] != AckPolicy.EXPLICIT.value:
+        return "does not take an acknowledgement for each message"
+    if consumer.get("headers_only"):
+        return "gives no bodies"
+    if consumer.get("deliver_subject"):
+        return "is a push consumer"
+    if 0 < consumer.get("max_expires", 0) < WAIT_SECONDS * 10**9:
+        return f"has a max_expires under {WAIT_SECONDS} s"
+    if (subject := consumer.get("filter_subject")) and subject != settings.subject:
+        return f"reads the subject '{subject}', and not '{settings.subject}'"
+    return None
 
 
 async def writer(settings: NatsSettings, stack: AsyncExitStack) -> Writer:

@@ -1,5 +1,6 @@
 """Amazon SQS. A message that came through SNS is taken out of its envelope."""
 
+from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Literal
@@ -53,12 +54,17 @@ def _message(incoming: dict[str, Any]) -> Message:
         envelope = msgspec.json.decode(incoming["Body"], type=_Envelope)
     except (msgspec.DecodeError, RecursionError):
         identity, body = incoming["MessageId"], incoming["Body"]
-        attributes, value = incoming.get("MessageAttributes", {}), "StringValue"
+        attributes = {name: _value(each) for name, each in incoming.get("MessageAttributes", {}).items()}
     else:
         identity, body = envelope.message_id, envelope.message
-        attributes, value = envelope.message_attributes, "Value"
-    headers = text_headers((name, attribute.get(value)) for name, attribute in attributes.items())
+        attributes = {name: each.get("Value") for name, each in envelope.message_attributes.items()}
+    headers = text_headers(attributes.items())
     return Message(headers.get(EFFECT_HEADER) or identity, body.encode(), headers, incoming["ReceiptHandle"])
+
+
+def _value(attribute: dict[str, Any]) -> object:
+    """A binary one is in Base64, as it is in an envelope."""
+    return b64encode(attribute["BinaryValue"]) if "BinaryValue" in attribute else attribute.get("StringValue")
 
 
 async def reader(settings: SqsSettings, stack: AsyncExitStack) -> _Reader:
