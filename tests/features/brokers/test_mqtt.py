@@ -148,12 +148,19 @@ async def test_what_is_stored_already_is_acknowledged_before_the_next_commit(
     assert events[2:4] == [("acknowledged", ["order-1"]), ("stored", ["order-2"])]
 
 
-async def test_a_payload_format_that_mqtt_does_not_have_holds_nothing_up(connection, broker):
+async def test_a_payload_format_that_mqtt_does_not_have_holds_nothing_up(connection, broker, address):
+    """Mosquitto 2.0.11 passes it on. 2.0.20 ends its sender's connection instead."""
     properties = Properties(PacketTypes.PUBLISH)
     vars(properties)["PayloadFormatIndicator"] = 2
-    broker.client.publish(broker.name, b'{"number": 1}', 1, properties=properties)
+    async with opened("mqtt", address) as odd:
+        await until(odd.client.is_connected)
+        ended = []
+        odd.client.on_publish = lambda *_: ended.append([1, 2])
+        odd.client.on_disconnect = lambda *_: ended.append([2])
+        odd.client.publish(broker.name, b'{"number": 1}', 1, properties=properties)
+        numbers = (await until(lambda: ended))[0]
     await broker.send(orders([2]))
-    assert await read(connection, 2) == [1, 2]
+    assert await read(connection, len(numbers)) == numbers
 
 
 async def test_no_more_is_published_unconfirmed_than_the_broker_allows(tmp_path, stack):
