@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from features.bridges.fakes import until
@@ -12,7 +13,7 @@ from tool_use.puppets import agent, calls
 from threadwork import skill
 from threadwork.app.config import Agent
 from threadwork.features.bridges.platforms.fallbacks import REPEAT_MARK
-from threadwork.skills.base import SkillError
+from threadwork.skills.base import PermanentError, SkillError
 from threadwork.skills.models.base import Model
 from threadwork.skills.models.turns import Reply
 from threadwork.skills.python.function import as_skill
@@ -58,7 +59,7 @@ def refunded():
 @pytest.fixture
 def skills(refunded):
     @skill
-    async def refund(amount: int) -> dict:
+    async def refund(amount: int, reason: str = "") -> dict:
         refunded.append(amount)
         return {}
 
@@ -186,7 +187,7 @@ async def test_a_cancelled_answer_is_deleted(rig, model):
     assert not shown(fake, fake.bo, "Half") and not fake.streaming
 
 
-@pytest.mark.parametrize("fault", [None, "channel_type_not_supported"])
+@pytest.mark.parametrize("fault", [None, "channel_type_not_supported", "throttle"])
 async def test_slack_appends_to_a_stream_and_edits_where_it_has_none(rig, model, fault):
     fake = await rig.connect("slack")
     fake.faults = [fault]
@@ -205,9 +206,70 @@ async def test_slack_suggests_prompts_that_work_in_an_assistant_thread(rig):
     fake = await rig.connect("slack", {"mode": "socket", "assistant": "on"})
     channel = fake.channel_of(f"@{fake.bo}")
     fake.history.append((channel, {"ts": (thread := fake.timestamp())}))
-    opened = {"user_id": fake.bo, "channel_id": channel, "thread_ts": thread, "context": {}}
-    await fake.happen({"type": "assistant_thread_started", "assistant_thread": opened})
-    prompts = await until(lambda: fake.prompts.get(thread))
+    prompts = [each["message"] for each in fake.manifest["features"]["agent_view"]["suggested_prompts"]]
     for prompt, words in zip(prompts, ("Start a workflow.", "Which workflow"), strict=True):
         await fake.message(fake.bo, prompt, channel, thread_ts=thread)
         assert (await sees(fake, fake.bo, words)).reply_to == thread
+
+
+@pytest.mark.parametrize("platform", ["slack", "discord", "telegram", "matrix"])
+async def test_an_answer_whose_message_a_moderator_deleted_shows_once_and_whole(rig, model, platform):
+    fake = await rig.connect(platform)
+    await ask(rig, fake, model, "One,")
+    await grows_to(rig, fake, "One,")
+    await rig.rest()
+    await fake.moderate(shown(fake, fake.bo, "helper:")[0])
+    model.dictate(" two,")
+    sender, extensions = rig.wiring.workspaces.chat.sender, []
+    real, sender.delivered = sender.delivered, lambda *done: (extensions.append(done), real(*done))
+
+    def has_tried():
+        rig.clock.skip(100)
+        rig.wiring.changes.announce_all()
+        return extensions
+
+    await until(has_tried)
+    model.dictate(Reply("One, two, three."))
+    await finished(rig)
+    assert [each.partition("\n")[0] for each in answers(fake)] == ["helper: One, two, three."]
+
+
+async def test_a_turn_that_fails_leaves_no_half_answer(rig, each_fake, model):
+    fake = each_fake
+    await ask(rig, fake, model, "Halfway")
+    if fake.can.edits:
+        await grows_to(rig, fake, "Halfway")
+    model.dictate(PermanentError("the model is gone"))
+    assert (await finished(rig)).status == "failed"
+    await rig.rest()
+    assert not shown(fake, fake.bo, "Halfway") and not getattr(fake, "streaming", None)
+
+
+async def ask_with_reason(rig, fake, model):
+    """It is longer than a card on any platform. Returns it."""
+    words = (f"{number}*_~<b>&amp;\\[a](https://a.test/_b_)@room```é" for number in range(300))
+    await ask(rig, fake, model, calls(("refund", {"amount": 5, "reason": (reason := "|".join(words))})))
+    return reason
+
+
+async def test_a_card_shows_long_arguments_exactly(rig, each_fake, model):
+    fake = each_fake
+    reason = await ask_with_reason(rig, fake, model)
+    card = await card_for(fake, fake.ana)
+    parts = [each for each in fake.posted if each.conversation == card.conversation]
+    text = "".join(visible(each.text).strip() for each in parts)
+    assert (
+        len(parts) > 1
+        and parts[-1] is card
+        and {*(ping for each in parts for ping in each.pings)} <= {fake.ana}
+    )
+    written = re.search(r'"reason":\s*("[^"]*")', text)[1]
+    assert json.loads(written) == reason
+
+
+async def test_a_card_of_which_a_part_was_refused_has_no_buttons(rig, model):
+    fake = await rig.connect("discord")
+    fake.faults = [None, "refuse", "refuse"]
+    await ask_with_reason(rig, fake, model)
+    await sees(fake, fake.ana, "A part of this request was refused here")
+    assert not any(each.buttons for each in fake.posted)

@@ -13,6 +13,7 @@ from threadwork.features.bridges.directory import BridgeRecord
 from threadwork.features.bridges.platforms.base import Bridge, unless_rejected
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Partial
 from threadwork.features.bridges.platforms.text import Span, split
+from threadwork.features.bridges.removals import EMPTIED
 from threadwork.runtime.storage import Storage
 from threadwork.schemas.bridges import Conversation, Ref
 from threadwork.workspace.timeline.drafts import Draft, Drafts
@@ -89,8 +90,7 @@ class AnswerMessages:
                     await bridge.end_answer(found.ref, message, envelope)
                     return found.ref
             if step.deed in ("end", "delete") and found.ref:
-                with unless_rejected():
-                    await bridge.delete(found.conversation, found.ref)
+                await _take_away(bridge, found.ref, envelope)
         return await bridge.send(message, envelope) if step.deed == "end" else None
 
     def _so_far(self, record: BridgeRecord, found: AnswerMessage) -> Partial | None:
@@ -122,3 +122,12 @@ class AnswerMessages:
             )
             for key, where, run, agent, ended, message, handle in rows
         ]
+
+
+async def _take_away(bridge: Bridge, half: Ref, envelope: Envelope) -> None:
+    """A platform may let a bot edit what it may not delete."""
+    with unless_rejected():
+        await bridge.delete(envelope.conversation, half)
+        return
+    with unless_rejected():
+        await bridge.end_answer(half, EMPTIED, envelope)

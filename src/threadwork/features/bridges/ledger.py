@@ -35,10 +35,14 @@ class Ledger:
         self.is_first(bridge_id, f"question/{conversation.key}/{message}/{member}", now_ms)
 
     def is_question(self, bridge_id: str, conversation: Conversation, message: str, member: str) -> bool:
-        name = f"question/{conversation.key}/{message}/{member}"
-        return bool(
-            self._db.value("SELECT 1 FROM bridge_receipts WHERE bridge = ? AND name = ?", (bridge_id, name))
-        )
+        return self._has(bridge_id, f"question/{conversation.key}/{message}/{member}")
+
+    def note_torn(self, bridge_id: str, conversation: Conversation, event: str, now_ms: int) -> None:
+        """A part of its text was refused there."""
+        self.is_first(bridge_id, f"torn/{conversation.key}/{event}", now_ms)
+
+    def is_torn(self, bridge_id: str, conversation: Conversation, event: str) -> bool:
+        return self._has(bridge_id, f"torn/{conversation.key}/{event}")
 
     def note_heard(self, bridge_id: str, conversation: Conversation, at_ms: int) -> None:
         """Events come late and out of order, so the time only moves on."""
@@ -156,3 +160,7 @@ class Ledger:
             "SELECT DISTINCT bridge, conversation FROM bridge_messages WHERE event = ?", (event,)
         )
         return [(bridge_id, Conversation.parse(key)) for bridge_id, key in rows]
+
+    def _has(self, bridge_id: str, name: str) -> bool:
+        sql = "SELECT 1 FROM bridge_receipts WHERE bridge = ? AND name = ?"
+        return bool(self._db.value(sql, (bridge_id, name)))

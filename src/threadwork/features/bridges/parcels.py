@@ -37,12 +37,16 @@ class Parcel(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """It goes in place of `message`, unless the platform does not take it."""
     destination: str = ""
     """Where the file's reader has asked for it."""
-    deletes_files: bool = False
-    """It only deletes the messages that hold `event`'s files."""
+    removes: bool = False
+    """It only takes `event`'s copies away."""
     answer: AnswerStep | None = None
+
+    @property
+    def is_edit(self) -> bool:
+        return self.replaces is not None or self.part is not None
 
     @property
     def posts_nothing(self) -> bool:
         """So it cannot show twice."""
         is_in_passing = self.answer is not None and self.answer.deed in ("extend", "delete")
-        return bool(self.emoji) or self.deletes_files or is_in_passing
+        return bool(self.emoji) or self.removes or is_in_passing

@@ -81,13 +81,14 @@ class Relay:
     def _revise(self, workspace: Workspace, revision: Entry) -> None:
         """Where the bot cannot edit, an edit follows as a message, and a removal leaves the copy."""
         message = workspace.timeline.get(str(revision.event.target))
+        linked = self._places(workspace, message)
         if message.is_removed:
             self._sender.drop_copies(workspace.id, message.event.id)
-            text = [Span("(removed by its author)")]
-        else:
-            text = [*self._text(workspace, message, None), Span("\n(edited)")]
-        copied = self._ledger.places_of(message.event.id)
-        for bridge_id, where in dict.fromkeys([*self._places(workspace, message), *copied]):
+            for bridge_id, where in dict.fromkeys([*linked, *self._ledger.places_of(message.event.id)]):
+                self._sender.remove(self._directory.get(bridge_id), where, message.event.id, message.channel)
+            return
+        text = [*self._text(workspace, message, None), Span("\n(edited)")]
+        for bridge_id, where in linked:
             record = self._directory.get(bridge_id)
             parcel = Parcel(
                 conversation=where,
@@ -96,15 +97,9 @@ class Relay:
                 parent=message.event.id,
                 root=message.root,
             )
-            is_linked = (bridge_id, where) in self._places(workspace, message)
-            if record.platform.capabilities.edits and (is_linked or message.is_removed):
+            if record.platform.capabilities.edits:
                 self._sender.revise(record, parcel, message.channel)
-                if message.is_removed:
-                    deletion = Parcel(conversation=where, event=message.event.id, deletes_files=True)
-                    self._sender.enqueue(record, deletion, message.channel, None)
-            elif is_linked and not (
-                message.is_removed or self._ledger.came_from(bridge_id, where, message.event.id)
-            ):
+            elif not self._ledger.came_from(bridge_id, where, message.event.id):
                 self._sender.post(record, parcel, message.channel)
 
     def _places(self, workspace: Workspace, entry: Entry) -> list[BridgedConversation]:

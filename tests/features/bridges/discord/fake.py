@@ -117,7 +117,7 @@ class Discord(Fake):
         number, place = str(next(self._ids)), self.channels[channel]
         payload = {"id": number, "application_id": APPLICATION, "token": f"token-{number}", "version": 1}
         payload |= {"type": kind, "data": data, "channel": place, "channel_id": channel}
-        payload |= {"authorizing_integration_owners": {"0": GUILD}, "attachment_size_limit": 10 << 20}
+        payload |= {"authorizing_integration_owners": {"0": GUILD}, "attachment_size_limit": 20 << 20}
         assert fits(payload, "interactions.Interaction")  # The SDK's type leaves out the fields below.
         in_server = {"guild_id": GUILD, "member": MEMBER | {"user": user(account)}}
         payload |= more | (in_server if "guild_id" in place else {"user": user(account)})
@@ -144,6 +144,9 @@ class Discord(Fake):
         message = self._message(self.group, user(account), content=text)
         async with self.http.post(self.webhook_url, json=message) as response:
             return response.status
+
+    async def moderate(self, message):
+        await self._delete(channel=None, message=message.id)
 
     def start_thread(self, message, *, private=False):
         details = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": TIME, "locked": False}
@@ -281,7 +284,7 @@ class Discord(Fake):
         self._keep_rate(channel, throttle=fault == "throttle")
         if UPLOAD in request:
             (attachment,) = body["attachments"]
-            self._require(attachment["id"] == 0 and len(request[UPLOAD]) <= 10 << 20, "a bad attachment")
+            self._require(attachment["id"] == 0 and len(request[UPLOAD]) <= 20 << 20, "a bad attachment")
             seen = {"text": body["content"], "file": (attachment["filename"], request[UPLOAD])}
         else:
             seen = self._read(body, {"nonce", "enforce_nonce", "message_reference"}, SILENT)
@@ -334,8 +337,9 @@ class Discord(Fake):
         return found
 
     async def _delete(self, *_, channel, message):
-        await self._changeable(channel, message)
-        del self.messages[message]
+        """It is the one thing that an archived thread allows."""
+        if self.messages.pop(message, None) is None:
+            raise Refusal(404, 10008, "Unknown Message")
         self.forget(message)
 
     async def _add_reaction(self, *_, channel, message, emoji):

@@ -9,7 +9,9 @@ from features.bridges.fakes import Fake, Posted
 from features.bridges.googlechat import schema
 from features.bridges.googlechat.accounts import Accounts
 
-MARKED = re.compile(r"(?<![\w\u200b])([*_~`])(?![\s\u200b])(.+?)\1|<https?://[^|>]+\|([^>]+)>")
+MARKED = re.compile(
+    r"```\n((?s:.+?))\n```|(?<![\w\u200b])([*_~`])(?![\s\u200b])(.+?)\2|<https?://[^|>]+\|([^>]+)>"
+)
 PING = re.compile(r"<(?:users/|chat-user data-user=\"users/)(\w+)")
 
 
@@ -181,8 +183,8 @@ class ChatApi(Fake):
                 buttons[label] = action["parameters"][0]["value"]
         blocks = re.findall(r"^(?:>| *[*-] ).*", text, re.MULTILINE)
         return {
-            "text": MARKED.sub(lambda found: found[2] or found[3], text),
+            "text": MARKED.sub(lambda found: found[1] or found[3] or found[4], text),
             "buttons": buttons,
             "pings": PING.findall(text),
-            "marked": [each[1] or each[2] for each in MARKED.findall(text)] + blocks,
+            "marked": [each[0] or each[2] or each[3] for each in MARKED.findall(text)] + blocks,
         }

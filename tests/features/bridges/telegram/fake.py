@@ -17,6 +17,7 @@ JSON_FIELDS = {
     "link_preview_options",
     "allowed_updates",
     "reaction",
+    "media",
 }
 RETRY_AFTER_SECONDS = 7
 
@@ -35,7 +36,7 @@ class Telegram(Fake):
         super().__init__(clock, settings)
         self.secrets = {"bot_token": "4200:first-token-of-the-fake"}
         self.privacy_mode, self.hook, self.updates, self.last = False, None, [], None
-        self.reactions, self.actions, self.polls = [], [], []
+        self.reactions, self.actions, self.polls, self._sent_at = [], [], [], {}
         self._numbers, self._queries, self._free_at, self._arrived = count(1), {}, {}, asyncio.Event()
 
     def routes(self):
@@ -103,6 +104,9 @@ class Telegram(Fake):
         self._arrived.set()
         await until(lambda: update not in self.updates)
 
+    async def moderate(self, message):
+        self.forget(message.id)
+
     async def _post(self, update, secret):
         headers = {"X-Telegram-Bot-Api-Secret-Token": secret}
         async with self.http.post(self.webhook_url, json=update, headers=headers) as response:
@@ -126,9 +130,8 @@ class Telegram(Fake):
             if self.revoked or request.match_info["token"] != self.secrets["bot_token"]:
                 raise Refusal(401, "Unauthorized")
             fields = {key: json.loads(value) if key in JSON_FIELDS else value for key, value in form.items()}
-            if (
-                document := fields.pop(fields.get("document", "").removeprefix("attach://"), None)
-            ) is not None:
+            attached = fields.get("document") or fields.get("media", {}).get("media", "")
+            if (document := fields.pop(attached.removeprefix("attach://"), None)) is not None:
                 request[UPLOAD] = (unquote(document.filename), document.file.read())
             call = getattr(methods, name[0].upper() + name[1:]).model_validate(fields)
             self._require(not call.model_extra, f"unknown fields in {name}")
@@ -180,8 +183,21 @@ class Telegram(Fake):
         return {"file_id": call.file_id, "file_unique_id": "u", "file_path": f"documents/{call.file_id}"}
 
     async def _deleteMessage(self, call, _):
-        self.forget(str(call.message_id))
+        message = self._find(call, "delete")
+        if self.clock.now() - self._sent_at[message.id] >= 48 * 3_600_000:
+            raise Refusal(400, "Bad Request: message can't be deleted for everyone")
+        self.forget(message.id)
         return True
+
+    async def _editMessageMedia(self, call, request):
+        self._find(call, "edit").file = request[UPLOAD]
+        return self._message(str(call.chat_id), "", BOT) | {"message_id": call.message_id}
+
+    def _find(self, call, deed):
+        for each in self.posted:
+            if each.id == str(call.message_id):
+                return each
+        raise Refusal(400, f"Bad Request: message to {deed} not found")
 
     async def _sendDocument(self, call, request):
         return await self._post_as({"text": call.caption or "", "file": request[UPLOAD]}, call, request)
@@ -206,16 +222,16 @@ class Telegram(Fake):
         where = chat if chat.startswith("-") else f"@{chat}"
         reply_to = quoted and str(quoted.message_id)
         self.posted.append(Posted(str(message["message_id"]), where, reply_to=reply_to, **seen))
+        self._sent_at[self.posted[-1].id] = now
         if fault == "lose":
             request.transport.abort()
         return message | (fault if isinstance(fault, dict) else {})
 
     async def _editMessageText(self, call, _):
-        found = [each for each in self.posted if each.id == str(call.message_id)]
-        self._require(found, "message to edit not found")
-        if vars(found[0]) == vars(found[0]) | self._read(call):
+        found = self._find(call, "edit")
+        if vars(found) == vars(found) | self._read(call):
             raise Refusal(400, "Bad Request: message is not modified")
-        vars(found[0]).update(self._read(call))
+        vars(found).update(self._read(call))
         return self._message(str(call.chat_id), call.text, BOT) | {"message_id": call.message_id}
 
     async def _answerCallbackQuery(self, call, _):

@@ -137,6 +137,8 @@ class WhatsApp(Fake):
                 return web.json_response(await self._send(await request.json(), request))
             if (request.method, path) == ("POST", f"{NUMBER}/media"):
                 return web.json_response(self._upload(await request.post()))
+            if request.method == "DELETE" and self.stored.pop(path, None):
+                return web.json_response({"success": True})
             return web.json_response(self._look_up(path, request.query))
         except Refusal as refusal:
             return web.json_response({"error": refusal.error}, status=refusal.status)

@@ -101,11 +101,16 @@ class Bridge(ABC):
         """Runs in one process at a time. It is called again if it raises, and not if it returns."""
 
     async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
+        """It posts nothing. The runtime does, if this is `rejected`."""
         raise AssertionError("this bridge declares no edits")
 
     async def delete(self, conversation: Conversation, target: Ref) -> None:
-        """With `edits`. A message of the bot's. One that is gone already may be `rejected`."""
+        """With `edits`. A message of the bot's."""
         raise AssertionError("this bridge declares no edits")
+
+    async def retract(self, target: Ref, notice: Outgoing, envelope: Envelope) -> None:
+        """With `edits`. What it said can then no longer be read."""
+        await self.edit(target, notice, envelope)
 
     async def begin_answer(self, heading: Partial, envelope: Envelope) -> Ref:
         """With `edits`. The message in which an answer will grow. A platform that streams has its own."""
@@ -118,9 +123,13 @@ class Bridge(ABC):
         """Whatever it showed, and whichever process began it, it then shows this."""
         await self.edit(target, message, envelope)
 
-    async def send_file(self, file: Upload, envelope: Envelope) -> Ref | None:
-        """With `max_file_bytes`. None if the platform does not say which message it became."""
+    async def send_file(self, file: Upload, envelope: Envelope) -> Ref:
+        """With `max_file_bytes`."""
         raise AssertionError("this bridge declares no files")
+
+    async def delete_file(self, conversation: Conversation, target: Ref) -> None:
+        """What `send_file` has returned, or the message that named a file in its place."""
+        await self.delete(conversation, target)
 
     def download(self, file: Attachment) -> AsyncGenerator[bytes]:
         """The bytes of a file that this bridge has reported. See `transfers.fetch`."""
@@ -174,6 +183,13 @@ def window_closed() -> DeliveryError:
 def rejected(message: str) -> DeliveryError:
     """The platform will never take this. Plainer forms are tried, and then it becomes a dead letter."""
     return DeliveryError(REJECTED, message, reach="answered", permanent=True)
+
+
+class GoneError(DeliveryError):
+    """The message or file to be changed was deleted there. It is a kind of `rejected`."""
+
+    def __init__(self, message: str = "it was deleted on the platform") -> None:
+        super().__init__(REJECTED, message, reach="answered", permanent=True)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import partial
 
 from discord.http import Route
 
-from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox, past_throttling
+from threadwork.features.bridges.platforms.base import Bridge, Context, GoneError, Inbox, past_throttling
 from threadwork.features.bridges.platforms.caches import Errands, remember
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.discord import checks, components, events, interactions
@@ -23,7 +23,8 @@ from threadwork.schemas.bridges import Conversation, Finding, Ref
 _NONCE_CHARACTERS = 25
 _UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _UNKNOWN_EMOJI = 10003, 10008, 10014
 _NO_ACCESS, _ARCHIVED_THREAD, _LOCKED_THREAD = 50001, 50083, 160005
-_OUT_OF_REACH = (_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _ARCHIVED_THREAD, _LOCKED_THREAD)
+_GONE = (_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE)
+_OUT_OF_REACH = (*_GONE, _ARCHIVED_THREAD, _LOCKED_THREAD)
 
 
 class Discord(Bridge):
@@ -52,14 +53,13 @@ class Discord(Bridge):
         return fetch(file.handle)
 
     async def delete(self, conversation: Conversation, target: Ref) -> None:
-        await self._rest.call(
-            Route("DELETE", "/channels/{channel_id}/messages/{id}", channel_id=target.handle, id=target.id)
-        )
+        path = "/channels/{channel_id}/messages/{id}"
+        await self._rest.call(Route("DELETE", path, channel_id=target.handle, id=target.id), unless=_GONE)
 
     async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
         route = Route("PATCH", "/channels/{channel_id}/messages/{id}", channel_id=target.handle, id=target.id)
-        if await self._rest.call(route, components.message(message), unless=_OUT_OF_REACH) is None:
-            await self.send(Outgoing(message.text, message.buttons, silent=True), envelope)
+        if await self._rest.call(route, components.message(message), unless=_GONE) is None:
+            raise GoneError
 
     async def react(self, conversation: Conversation, target: Ref, emoji: str) -> None:
         if emoji.startswith(":"):  # A server's own emoji goes by its id, which a shortcode does not tell.

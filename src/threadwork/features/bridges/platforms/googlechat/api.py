@@ -107,7 +107,8 @@ def _failure(error: GoogleAPICallError) -> DeliveryError:
     is_disabled = any(each.get("reason") == "SERVICE_DISABLED" for each in error.details)
     # These are true of every message until someone acts. Any other 403 or 404 is about one space or message.
     needs_a_person = status == HTTPStatus.UNAUTHORIZED or is_disabled or "Chat app not found" in words
-    return (base.revoked if needs_a_person else base.rejected)(f"Google answered {status}: {words}")
+    refusal = base.GoneError if status == HTTPStatus.NOT_FOUND else base.rejected
+    return (base.revoked if needs_a_person else refusal)(f"Google answered {status}: {words}")
 
 
 def _token_failure(error: RefreshError) -> DeliveryError:

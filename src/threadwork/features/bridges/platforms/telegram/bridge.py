@@ -49,6 +49,10 @@ class _EditMessageText(methods.EditMessageText):
     __returning__ = Any  # type: ignore[assignment]
 
 
+class _EditMessageMedia(methods.EditMessageMedia):
+    __returning__ = Any  # type: ignore[assignment]
+
+
 class _Document(types.InputFile):
     def __init__(self, file: Upload) -> None:
         super().__init__(file.name)
@@ -103,6 +107,16 @@ class Telegram(Bridge):
 
     async def delete(self, conversation: Conversation, target: Ref) -> None:
         await self._call(methods.DeleteMessage(chat_id=conversation.id, message_id=int(target.id)))
+
+    async def delete_file(self, conversation: Conversation, target: Ref) -> None:
+        """A bot may delete its messages for 48 hours, but can always put another file in one."""
+        with base.unless_rejected():
+            await self.delete(conversation, target)
+            return
+        stand_in = types.InputMediaDocument(media=types.BufferedInputFile(b"Removed.\n", "removed.txt"))
+        await self._call(
+            _EditMessageMedia(chat_id=conversation.id, message_id=int(target.id), media=stand_in)
+        )
 
     async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
         try:
@@ -218,7 +232,8 @@ class Telegram(Bridge):
         except (exceptions.TelegramNetworkError, exceptions.TelegramServerError) as error:
             raise base.unreachable(error.message) from None
         except exceptions.TelegramAPIError as error:
-            raise base.rejected(error.message) from None
+            is_gone = any(f"message to {deed} not found" in error.message for deed in ("edit", "delete"))
+            raise (base.GoneError() if is_gone else base.rejected(error.message)) from None
         except exceptions.ClientDecodeError:
             raise base.unreachable("the answer is not the Bot API's") from None
 

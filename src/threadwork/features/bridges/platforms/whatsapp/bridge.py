@@ -67,7 +67,14 @@ class WhatsApp(Bridge):
         content = {"id": stored["id"]} | ({"filename": file.name} if kind == "document" else {})
         if file.caption and kind != "audio":
             content["caption"] = file.caption
-        return await self._post(envelope.conversation, kind, content, envelope.key, envelope.reply_to)
+        sent = await self._post(envelope.conversation, kind, content, envelope.key, envelope.reply_to)
+        return Ref(sent.id, stored["id"])
+
+    async def delete_file(self, conversation: Conversation, target: Ref) -> None:
+        """From Meta's storage, which drops it by itself after 30 days. The message stays on the phone."""
+        if target.handle:
+            with base.unless_rejected():
+                await answer_to(self._api.delete_media(target.handle))
 
     async def download(self, file: Attachment) -> AsyncGenerator[bytes]:
         """An address lasts five minutes, so each attempt asks for one."""

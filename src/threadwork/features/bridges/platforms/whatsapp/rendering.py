@@ -11,6 +11,7 @@ _SIGN = re.compile(r"[*~`]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 _ADDRESS = re.compile(r"(https?://[^\s*`]+)")
 _LIST_OR_QUOTATION = re.compile(r"^(?=>|(?:-|[0-9]+\.)(?:\s|$))", re.MULTILINE)
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
+_GAP = re.compile(r"\s{5,}|\s{0,4}[\r\n\t]\s*")
 _TOUCHING = re.compile(rf"[\w*~`{_WORD_JOINER}]")
 
 
@@ -29,8 +30,8 @@ def render(spans: Sequence[Span]) -> str:
 
 
 def on_one_line(text: str) -> str:
-    """A template's parameter may hold no line break, tab or run of spaces."""
-    return " ".join(text.split())
+    """A template's parameter may hold no line break, tab or run of over four spaces."""
+    return _GAP.sub(" ", text).strip()
 
 
 def _written(span: Span, *, marked: bool) -> str:
