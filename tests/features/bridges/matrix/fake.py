@@ -30,6 +30,8 @@ class Matrix(Fake):
     def __init__(self, clock, settings):
         super().__init__(clock, settings)
         self.people, self.polls, self.partners, self.contents = {}, [], {}, {}
+        self.flowing = asyncio.Event()
+        self.flowing.set()
         self._synced, self._rewound, self._free_at, self._seeded = [], False, 0, {}
 
     @asynccontextmanager
@@ -66,6 +68,13 @@ class Matrix(Fake):
     async def hang_up(self):
         (await until(lambda: self.polls))[-1].transport.abort()
 
+    async def hold_syncs(self):
+        """Until `flowing` is set."""
+        self.flowing.clear()
+        for poll in self.polls:
+            poll.transport.abort()
+        await until(lambda: not self.polls)
+
     async def say(self, account, text, *, reply_to=None, room=None):
         content = {"msgtype": "m.text", "body": re.sub("^/", "!threadwork ", text)}
         if reply_to is not None:
@@ -84,6 +93,15 @@ class Matrix(Fake):
     async def react(self, account, message, key, room=None):
         relation = {"rel_type": "m.annotation", "event_id": message, "key": key}
         return await self.write(account, {"m.relates_to": relation}, room, "m.reaction")
+
+    async def moderate(self, message):
+        assert (await self.people[self.ana].room_redact(self.group, message.id)).event_id
+        self.forget(message.id)
+
+    async def history(self):
+        """All that a person's client can still read."""
+        page = await self.people[self.bo].room_messages(self.group, limit=200)
+        return json.dumps([each.source for each in page.chunk])
 
     async def write(self, account, content, room=None, kind="m.room.message"):
         return (await self.people[account].room_send(room or self.group, kind, content)).event_id
@@ -149,6 +167,7 @@ class Matrix(Fake):
             headers["Authorization"] += "-no-more"
         if is_poll:
             self._synced.append(request.query["since"])
+            await self.flowing.wait()
             if self._rewound:
                 url, self._rewound = url.update_query(since=self._synced[0]), False
             self.polls.append(request)

@@ -8,6 +8,7 @@ from features.bridges.rig import sees, shown
 from features.bridges.test_contract import ECHO, RELEASE, ask_to_ship, faults_among
 
 from threadwork.errors import InvalidError
+from threadwork.features.bridges.platforms.matrix import sync
 from threadwork.features.bridges.platforms.matrix.sync import CANNOT_READ
 
 MEGOLM = {"algorithm": "m.megolm.v1.aes-sha2"}
@@ -144,3 +145,40 @@ async def test_the_homeservers_limits_are_kept_and_named(rig, matrix):
     await matrix.people[matrix.ana].room_put_state(matrix.group, "m.room.power_levels", levels)
     (finding,) = faults_among(await rig.ana.bridges.check("matrix"))
     assert "too low to add the reactions" in finding.text
+
+
+async def test_a_message_is_heard_behind_more_other_events_than_synapse_searches(rig, matrix, monkeypatch):
+    """For a sync with a filter it reads about 220 back, and for a timeline of one event 52."""
+    monkeypatch.setattr(sync, "_FILTER", sync._FILTER.replace('"limit": 20', '"limit": 1'))
+    await rig.ana.workflows.publish(ECHO)
+    await matrix.hold_syncs()
+    await matrix.say(matrix.bo, "buried")
+    for number in range(55):
+        await matrix.write(matrix.eve, {"number": number}, kind="org.example.sensor")
+    matrix.flowing.set()
+    await sees(matrix, matrix.bo, "Heard buried")
+
+
+async def test_a_removed_message_is_in_no_event_though_the_room_is_encrypted_by_then(rig, matrix):
+    message = await rig.ana.channels.post("general", "hunter1")
+    for number in range(2, 9):  # More than a page of relations.
+        await rig.ana.channels.edit("general", message.id, f"hunter{number}")
+    await rig.rest()
+    assert "hunter8" in await matrix.history()
+    await matrix.people[matrix.ana].room_put_state(matrix.group, "m.room.encryption", MEGOLM)
+    await rig.ana.channels.remove("general", message.id)
+    await rig.rest()
+    assert "hunter" not in await matrix.history()
+
+
+async def test_what_was_taken_back_during_an_outage_decides_and_starts_nothing(rig, matrix):
+    run, card = await ask_to_ship(rig, matrix)
+    await matrix.hold_syncs()
+    pressed = await matrix.react(matrix.ana, card.id, card.buttons["Approve"])
+    for event in (pressed, await matrix.say(matrix.ana, "ship more")):
+        await matrix.people[matrix.ana].room_redact(matrix.group, event)
+    await matrix.say(matrix.bo, "/approve", reply_to=card.id)
+    await matrix.say(matrix.eve, f"/approve {run.id}", reply_to=card.id)
+    matrix.flowing.set()
+    await sees(matrix, matrix.eve, "not linked")
+    assert [each.status for each in await rig.runs()] == ["waiting"]

@@ -53,11 +53,15 @@ class Api:
         sent = await self.call("PUT", "rooms", room, "send", kind, transaction, body=content)
         return str(sent["event_id"])
 
-    async def annotations(self, room: str, event: str) -> list[dict[str, Any]]:
-        """The oldest page."""
-        path = ("client", "v1", "rooms", room, "relations", event, "m.annotation")
-        page = await self._request("GET", path, (NOT_FOUND,), params={"dir": "f"})
-        return [*page["chunk"]] if page else []
+    async def own_relations(self, room: str, event: str, kind: str) -> list[dict[str, Any]]:
+        """The bot's events that relate so to this one, oldest first."""
+        path, query, found = ("client", "v1", "rooms", room, "relations", event, kind), {"dir": "f"}, []
+        while page := await self._request("GET", path, (NOT_FOUND,), params=query):
+            found += [each for each in page["chunk"] if each["sender"] == await self.user()]
+            if not page["chunk"] or "next_batch" not in page:
+                break
+            query["from"] = page["next_batch"]
+        return found
 
     async def upload(self, file: Upload) -> str:
         """Returns its address."""

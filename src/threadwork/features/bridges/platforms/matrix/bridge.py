@@ -2,10 +2,18 @@
 
 import os
 from collections.abc import AsyncGenerator
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox
+from threadwork.features.bridges.platforms.base import (
+    Bridge,
+    Context,
+    GoneError,
+    Inbox,
+    past_throttling,
+    rejected,
+)
 from threadwork.features.bridges.platforms.inbound import Attachment
 from threadwork.features.bridges.platforms.matrix import checks, rendering
 from threadwork.features.bridges.platforms.matrix.api import FORBIDDEN, NOT_FOUND, Api
@@ -53,17 +61,27 @@ class Matrix(Bridge):
     async def edit(self, target: Ref, message: Outgoing, envelope: Envelope) -> None:
         api, room = self._api, Place.of(target).room
         if await self._rooms.to_write_in(envelope.conversation, room) != room:
-            await self.send(message, envelope)
-            return
+            raise rejected("its room is no longer one to one")
+        shown = await api.call("GET", "rooms", room, "event", target.id, unless=(NOT_FOUND,))
+        if not (shown and shown["content"]):  # The homeserver would take the edit, and no client show it.
+            raise GoneError
         transaction = sha256(f"{envelope.key}{target.id}".encode()).hexdigest()
         await api.post(room, "m.room.message", transaction, rendering.replacement(target.id, message))
-        for reaction in await api.annotations(room, target.id):
-            key = reaction["content"].get("m.relates_to", {}).get("key", "")
-            if reaction["sender"] == await api.user() and rendering.may_be_a_button(key):
-                await self._redact(room, reaction["event_id"])
+        if buttons := shown["content"].get(rendering.BUTTONS):
+            for reaction in await api.own_relations(room, target.id, "m.annotation"):
+                if reaction["content"].get("m.relates_to", {}).get("key") in buttons:
+                    await self._redact(room, reaction["event_id"], FORBIDDEN)
 
     async def delete(self, conversation: Conversation, target: Ref) -> None:
-        await self._redact(Place.of(target).room, target.id)
+        """Each edit is an event with a text of its own. They can be found only until the message has gone."""
+        room = Place.of(target).room
+        edits = await self._api.own_relations(room, target.id, "m.replace")
+        for event in (*(each["event_id"] for each in edits), target.id):
+            await past_throttling(partial(self._redact, room, event))
+
+    async def retract(self, target: Ref, notice: Outgoing, envelope: Envelope) -> None:
+        """An edit would leave the text in the room's history."""
+        await self.delete(envelope.conversation, target)
 
     async def react(self, conversation: Conversation, target: Ref, emoji: str) -> None:
         await self._annotate(Place.of(target).room, target.id, emoji, os.urandom(16).hex())
@@ -102,9 +120,9 @@ class Matrix(Bridge):
         path = ("rooms", room, "send", "m.reaction", transaction)
         await self._api.call("PUT", *path, body=content, unless=(_DUPLICATE, *unless))
 
-    async def _redact(self, room: str, event: str) -> None:
+    async def _redact(self, room: str, event: str, *unless: str) -> None:
         path = ("rooms", room, "redact", event, os.urandom(16).hex())
-        await self._api.call("PUT", *path, body={}, unless=(NOT_FOUND, FORBIDDEN))
+        await self._api.call("PUT", *path, body={}, unless=(NOT_FOUND, *unless))
 
 
 BRIDGE = Matrix

@@ -34,7 +34,8 @@ _FILTER = json.dumps(
         "presence": _NOTHING,
         "account_data": {"types": [DIRECT]},
         "room": {
-            "timeline": _WANTED | {"limit": 20},
+            # Of all types. Synapse looks only so far back for a match, and then leaves the room out.
+            "timeline": {"limit": 20},
             **dict.fromkeys(("state", "ephemeral", "account_data"), _NOTHING),
         },
     }
@@ -99,11 +100,9 @@ class Sync:
         """Oldest first. A sync has only a room's latest events, and the first also has old ones."""
         latest, query = timeline.get("events", []), {"from": end}
         if room in self._followed and self._since is not None:
-            return (
-                await self._history(room, query | {"to": self._since}, 0)
-                if timeline.get("limited")
-                else latest
-            )
+            if timeline.get("limited"):
+                return await self._history(room, query | {"to": self._since}, 0)
+            return [event for event in latest if event.get("type") in _WANTED["types"]]
         since_ms = inbox.gap(self._conversation(room, self._partners.get(room, "")))
         if latest and not any(self._time_of(event) >= since_ms for event in latest):
             return []
