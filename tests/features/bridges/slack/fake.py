@@ -25,6 +25,8 @@ class Slack(WebApi):
         self.scopes = [*self.manifest["oauth_config"]["scopes"]["bot"]]
         self.by_socket = self.manifest["settings"]["socket_mode_enabled"]
         self.sockets, self.last, self._acknowledged = [], None, {}
+        self.signed_out, self.uploads = False, []
+        """The `Event` that each of the next uploads awaits."""
         self._issue("first")
 
     def _issue(self, which):
@@ -63,6 +65,10 @@ class Slack(WebApi):
     async def attach(self, account, name, content):
         file = {"id": self.store(content), "name": name, "is_external": False}
         await self.message(account, "", subtype="file_share", files=[file])
+
+    async def moderate(self, message):
+        self.streaming.discard(message.id)
+        self.forget(message.id)
 
     async def command(self, account, text, channel=None):
         payload = {
@@ -199,10 +205,14 @@ class Slack(WebApi):
         }
 
     async def _download(self, request):
+        if self.signed_out:
+            return web.Response(text="<title>Sign in</title>", content_type="text/html")
         return await self.serve(request, self.secrets["bot_token"])
 
     async def _upload(self, request):
         self.stored[request.match_info["key"]] = await request.read()
+        if self.uploads:
+            await self.uploads.pop(0).wait()
         return web.Response(text="OK")
 
     async def _socket(self, request):

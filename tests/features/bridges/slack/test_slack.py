@@ -268,3 +268,31 @@ def test_the_manifest_names_the_webhook_only_where_it_is_used(mode):
     manifest = platforms()["slack"].setup({"mode": mode}, "https://example.com/hook").manifest
     assert manifest.count("https://example.com/hook") == (3 if mode == "webhook" else 0)
     assert json.loads(manifest)["settings"]["socket_mode_enabled"] == (mode == "socket")
+
+
+async def test_neither_an_external_file_nor_a_sign_in_page_is_taken_for_a_file(rig):
+    fake = await rig.connect("slack")
+    fake.file_details, fake.downloads = {"is_external": True}, [404]
+    await fake.attach(fake.bo, "remote.pdf", b"1")
+    await sees(fake, fake.bo, "'remote.pdf' was not taken: Slack does not keep it")
+    fake.file_details, fake.signed_out = {"mimetype": "application/pdf"}, True
+    await fake.attach(fake.bo, "locked.pdf", b"1")
+    await sees(fake, fake.bo, "'locked.pdf' was not taken: its host answered with a sign-in page")
+    fake.file_details = {"mimetype": "text/html"}
+    await fake.attach(fake.bo, "page.html", b"1")
+    await rig.rest()
+    assert await rig.said() == [""] and fake.downloads == [404]
+
+
+async def test_a_reply_to_a_file_that_went_alone_is_not_lost(rig):
+    fake = await rig.connect("slack")
+    await rig.ana.workflows.publish("""
+      name: hand
+      input: {paper: file}
+      steps:
+        - {id: file, action: send_message, text: "", files: ["{{ input.paper }}"]}
+        - {id: note, action: send_message, text: Read it, reply_to: "{{ steps.file.output.event_id }}"}
+    """)
+    paper = await rig.ana.files.upload(b"1", name="a.pdf")
+    await rig.ended(await rig.ana.runs.start("hand", {"paper": paper}))
+    assert [(each.text, each.file) for each in fake.posted] == [("", ("a.pdf", b"1")), ("Read it", None)]

@@ -14,12 +14,12 @@ BOT_USER, BOT_ID, TEAM, APP = "U0BOT", "B0BOT", "T0TEAM", "A0APP"
 RETRY_AFTER_SECONDS = 7
 NEEDS = {
     "assistant.threads.setStatus": "chat:write",
-    "assistant.threads.setSuggestedPrompts": "assistant:write",
     "chat.appendStream": "chat:write",
     "chat.delete": "chat:write",
     "chat.startStream": "chat:write",
     "chat.stopStream": "chat:write",
     "files.completeUploadExternal": "files:write",
+    "files.delete": "files:write",
     "files.getUploadURLExternal": "files:write",
     "files.info": "files:read",
     "chat.postEphemeral": "chat:write",
@@ -49,7 +49,9 @@ class WebApi(Fake):
         super().__init__(clock, settings)
         self.scopes, self.calls, self.history, self.reactions, self.statuses = [], [], [], [], []
         self.views, self.triggers, self.tickets, self.threads_of_notices = {}, {}, set(), []
-        self.streaming, self.prompts, self.elsewhere, self._slots = set(), {}, None, {}
+        self.streaming, self.elsewhere, self._slots, self._shared = set(), None, {}, {}
+        self.file_details = {}
+        """What `files.info` says beside the address."""
         self.numbers, self._free_at = count(1), {}
 
     def timestamp(self):
@@ -131,20 +133,26 @@ class WebApi(Fake):
         return {"channel": channel, "ts": message["ts"], "message": message}
 
     def _chat_update(self, call, _):
-        where = self._conversation(call["channel"])
-        found = [each for each in self.posted if (each.conversation, each.id) == (where, call["ts"])]
-        assert found, "message_not_found"
+        found = self._find(call)
         assert call["ts"] not in self.streaming, "streaming_state_conflict"
-        vars(found[0]).update(self._read(call))
+        vars(found).update(self._read(call))
         return {"channel": call["channel"], "ts": call["ts"], "text": call["text"]}
 
     def _chat_delete(self, call, _):
-        self.forget(call["ts"])
+        self.forget(self._find(call).id)
         return {}
+
+    def _find(self, call):
+        for each in self.posted:
+            if (each.conversation, each.id) == (self._conversation(call["channel"]), call["ts"]):
+                return each
+        raise Refusal("message_not_found")
 
     def _chat_startStream(self, call, request):
         where, fault = self._conversation(call["channel"]), self.next_fault()
         assert call["recipient_team_id"] == TEAM and call["recipient_user_id"] in self.accounts.values()
+        if fault == "throttle":
+            raise Refusal("ratelimited", 429, {"Retry-After": "60"})
         if fault not in (None, "lose"):
             raise Refusal(fault)
         ts, text = self.timestamp(), call["markdown_text"]
@@ -166,7 +174,7 @@ class WebApi(Fake):
         if call["ts"] not in self.streaming:
             raise Refusal("message_not_in_streaming_state")
         assert 0 < len(call["markdown_text"]) <= 12_000
-        message = next(each for each in self.posted if each.id == call["ts"])
+        message = self._find(call)
         message.text += call["markdown_text"].replace("**", "")
         message.pings = re.findall(r"<[@!]\w+>|@(?:here|channel|everyone)", message.text)
         return {"channel": call["channel"], "ts": call["ts"]}
@@ -178,12 +186,8 @@ class WebApi(Fake):
         return {}
 
     def _files_info(self, call, _):
-        return {
-            "file": {
-                "id": call["file"],
-                "url_private": f"{self.elsewhere or self.url}/files-pri/{call['file']}",
-            }
-        }
+        address = f"{self.elsewhere or self.url}/files-pri/{call['file']}"
+        return {"file": {"id": call["file"], "url_private": address, **self.file_details}}
 
     def _files_getUploadURLExternal(self, call, _):
         self._slots[key := self.store(None)] = (call["filename"], int(call["length"]))
@@ -196,20 +200,22 @@ class WebApi(Fake):
             self.next_fault(),
         )
         (name, length), content = self._slots.pop(file["id"]), self.stored[file["id"]]
-        assert len(content) == length
+        assert len(content) == length and re.fullmatch(r"\d+\.\d+", call.get("thread_ts", "1.1"))
         if fault == "drop":
             request.transport.abort()
         if fault is not None:
             raise Refusal("file_uploads_disabled")
         text, thread = call.get("initial_comment", ""), call.get("thread_ts")
         self.posted.append(Posted(self.timestamp(), where, text, reply_to=thread, file=(name, content)))
+        self._shared[file["id"]] = self.posted[-1].id
         return {"files": [file]}
 
-    def _assistant_threads_setSuggestedPrompts(self, call, _):
-        assert 0 < len(call["prompts"]) <= 4 and all(
-            each.keys() == {"title", "message"} for each in call["prompts"]
-        )
-        self.prompts[call["thread_ts"]] = [each["message"] for each in call["prompts"]]
+    def _files_delete(self, call, _):
+        if fault := self.next_fault():
+            raise Refusal(fault)
+        if call["file"] not in self._shared:
+            raise Refusal("file_deleted")
+        self.forget(self._shared.pop(call["file"]))
         return {}
 
     def _chat_postEphemeral(self, call, _):

@@ -26,7 +26,7 @@ PLATFORM = Platform(
     ),
     settings=(
         Setting("mode", "How events come in.", default="socket", choices=("socket", "webhook")),
-        Setting("assistant", "Whether the app has assistant threads.", default="off", choices=("off", "on")),
+        Setting("assistant", "Whether Slack shows it as an agent.", default="off", choices=("off", "on")),
         Setting("bot_token", "The Bot User OAuth Token, xoxb-...", secret=True),
         Setting("app_token", "An app-level token, xapp-...", secret=True, only_with=("mode", "socket")),
         Setting("signing_secret", "The app's Signing Secret.", secret=True, only_with=("mode", "webhook")),

@@ -1,59 +1,42 @@
-"""The calls to Slack, and the two ways that its events come in."""
+"""What is sent to Slack."""
 
-import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import aiohttp
-import msgspec
 from emoji import EMOJI_DATA
 from slack_sdk.web.async_client import AsyncWebClient
 
-from threadwork.errors import StoreError
 from threadwork.features.bridges.platforms import base
 from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox
-from threadwork.features.bridges.platforms.caches import Errands, remember
-from threadwork.features.bridges.platforms.decoding import skipping_unreadable
-from threadwork.features.bridges.platforms.inbound import Attachment, Inbound
+from threadwork.features.bridges.platforms.caches import remember
+from threadwork.features.bridges.platforms.inbound import Attachment
 from threadwork.features.bridges.platforms.outgoing import (
     Envelope,
     Outgoing,
     Partial,
-    Response,
     Status,
     Upload,
 )
-from threadwork.features.bridges.platforms.slack import files, history, payloads, socket_mode
+from threadwork.features.bridges.platforms.slack import files, socket_mode
 from threadwork.features.bridges.platforms.slack.failures import answer
 from threadwork.features.bridges.platforms.slack.manifest import scopes
-from threadwork.features.bridges.platforms.slack.modals import modal
-from threadwork.features.bridges.platforms.slack.rendering import MAX_TEXT, content, shorten, size
+from threadwork.features.bridges.platforms.slack.receiver import Receiver
+from threadwork.features.bridges.platforms.slack.rendering import content, shorten
 from threadwork.features.bridges.platforms.slack.streams import OPENED_AS_STREAM, Streams, is_bare
-from threadwork.features.bridges.platforms.text import Span, split
 from threadwork.net.failures import DeliveryError
-from threadwork.net.inbound.requests import Request
-from threadwork.net.inbound.schemes import SCHEMES
 from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, WebResponse
 
-_SCHEME = SCHEMES["slack"]
 _TOKEN_PREFIXES = {"bot_token": "xoxb-", "app_token": "xapp-"}
 _TIMEOUT_SECONDS = 20
 _PAGE_SIZE = 200
 _MAX_THREAD_PAGES = 5
-_CATCH_UP_SECONDS = 3600
-_CATCH_UP_AGAIN_SECONDS = 30
 _MAX_STATUS = 50
 _STATUS_LASTS_MS = 120_000
-_MAX_ERROR = 500
 _NO_CONTROLS = str.maketrans("<>", "\u2039\u203a")
 _VOTES = {"+": "+1", "-": "-1"}
-_PROMPTS = [
-    {"title": "What can I ask for?", "message": "/help"},
-    {"title": "Start a workflow", "message": "/run"},
-]
 
 
 class Slack(Bridge):
@@ -62,7 +45,6 @@ class Slack(Bridge):
         for name, prefix in _TOKEN_PREFIXES.items():
             if name in context.settings and not re.fullmatch(rf"{prefix}[!-~]+", context.settings[name]):
                 raise base.revoked(f"{name} is not of the form {prefix}...")
-        self._by_socket = context.settings["mode"] == "socket"
         self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
         self._web = AsyncWebClient(
             context.settings["bot_token"],
@@ -73,11 +55,11 @@ class Slack(Bridge):
         self._direct_channels: dict[str, str] = {}
         self._shown_until_ms: dict[tuple[Conversation, str], int] = {}
         self._streams = Streams(self._web)
-        self._responses = Errands()
+        self._receiver = Receiver(context, self._web, self._channel)
 
     async def send(self, message: Outgoing, envelope: Envelope) -> Ref:
         channel = await self._channel(envelope.conversation)
-        thread = envelope.thread.id if envelope.thread else None
+        thread = _thread(envelope)
         if envelope.again and (earlier := await self._find(channel, thread, partial(_has_key, envelope.key))):
             return Ref(earlier)
         request = self._web.chat_postMessage(
@@ -103,8 +85,8 @@ class Slack(Bridge):
 
     async def begin_answer(self, heading: Partial, envelope: Envelope) -> Ref:
         """Slack streams only in a thread, and for a person who is named."""
-        if envelope.thread is not None and envelope.asker:
-            channel, thread, started = await self._channel(envelope.conversation), envelope.thread.id, None
+        if (thread := _thread(envelope)) and envelope.asker:
+            channel, started = await self._channel(envelope.conversation), None
             if envelope.again:
                 if posted := await self._find(channel, thread, partial(_has_key, envelope.key)):
                     return Ref(posted)
@@ -125,16 +107,23 @@ class Slack(Bridge):
             await self._streams.stop(await self._channel(envelope.conversation), target.id)
         await self.edit(target, message, envelope)
 
-    async def send_file(self, file: Upload, envelope: Envelope) -> None:
-        thread = envelope.thread.id if envelope.thread else None
-        await files.share(self._web, file, await self._channel(envelope.conversation), thread)
+    async def send_file(self, file: Upload, envelope: Envelope) -> Ref:
+        return await files.share(
+            self._web, file, await self._channel(envelope.conversation), _thread(envelope)
+        )
+
+    async def delete_file(self, conversation: Conversation, target: Ref) -> None:
+        if target.handle == files.A_FILE:
+            await answer(self._web.files_delete(file=target.id))
+        else:
+            await self.delete(conversation, target)
 
     def download(self, file: Attachment) -> AsyncGenerator[bytes]:
         return files.download(self._web, file.handle)
 
     async def react(self, conversation: Conversation, target: Ref, emoji: str) -> None:
         channel = await self._channel(conversation)
-        for name in _names(emoji):
+        for name in () if target.handle == files.A_FILE else _names(emoji):
             request = self._web.reactions_add(channel=channel, timestamp=target.id, name=name)
             added = await answer(request, allowing=("already_reacted", "invalid_name"))
             if added.get("error") != "invalid_name":
@@ -166,7 +155,7 @@ class Slack(Bridge):
             for scope, use in scopes(self.context.settings).items()
             if scope not in granted
         ]
-        if self._by_socket:
+        if self.context.settings["mode"] == "socket":
             try:
                 await socket_mode.address(self._web, self.context.settings["app_token"])
                 found.append(Finding(True, "the app-level token may open a socket"))
@@ -177,109 +166,14 @@ class Slack(Bridge):
         return found
 
     async def webhook(self, request: WebRequest, inbox: Inbox) -> WebResponse:
-        if self._by_socket or request.method != "POST":
-            return WebResponse(404)
-        signed, secrets = Request(request.headers, request.body), [self.context.settings["signing_secret"]]
-        if _SCHEME.probe(signed, secrets):
-            return WebResponse()
-        _SCHEME.verify(signed, secrets, self.context.now())
-        handshake = _SCHEME.handshake(signed)
-        reply = handshake.json if handshake else await self._take(inbox, _SCHEME.payload(signed))
-        return WebResponse(200, msgspec.json.encode(reply), "application/json") if reply else WebResponse()
+        return await self._receiver.webhook(request, inbox)
 
     async def listen(self, inbox: Inbox) -> None:
-        me = await answer(self._web.auth_test())  # Or a good socket would pass for a good bot token.
-        reachable = asyncio.Event()
-
-        def connected() -> None:
-            inbox.connected()
-            reachable.set()
-
-        catching_up = asyncio.create_task(self._keep_up(inbox, me["user_id"], reachable))
-        try:
-            if self._by_socket:
-                token = self.context.settings["app_token"]
-                await socket_mode.listen(self._web, token, connected, partial(self._take, inbox))
-            else:
-                connected()
-                await catching_up
-        finally:
-            catching_up.cancel()
+        await self._receiver.listen(inbox)
 
     async def close(self) -> None:
-        await self._responses.cancel()
+        await self._receiver.close()
         await self._session.close()
-
-    async def _keep_up(self, inbox: Inbox, bot: str, reachable: asyncio.Event) -> None:
-        """Beside the events, which have a deadline. Also now and then, as a webhook's outage is not seen."""
-        await reachable.wait()
-        while True:
-            reachable.clear()
-            pause_seconds = _CATCH_UP_SECONDS
-            for conversation, since_ms in inbox.gaps().items():
-                try:
-                    await self._catch_up(inbox, bot, conversation, since_ms)
-                except (DeliveryError, StoreError):
-                    pause_seconds = _CATCH_UP_AGAIN_SECONDS
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause_seconds):
-                    await reachable.wait()
-
-    async def _catch_up(self, inbox: Inbox, bot: str, conversation: Conversation, since_ms: int) -> None:
-        began_ms = self.context.now()
-        try:
-            channel = await self._channel(conversation)
-            for message in await history.missed(self._web, channel, since_ms):
-                with skipping_unreadable("Slack"):
-                    if (event := payloads.from_history(message, channel, bot)) is not None:
-                        await inbox.receive(event)
-        except DeliveryError as error:
-            if not error.permanent:  # Else the bot may not read there, and would have heard nothing.
-                raise
-        await inbox.heard(conversation, began_ms)
-
-    async def _take(self, inbox: Inbox, payload: Any) -> dict[str, Any] | None:
-        """Returns what the acknowledgement carries. That is due in 3 seconds, so it waits for no call."""
-        if (opened := payloads.assistant_thread(payload)) is not None:
-            self._responses.start(self._suggest(opened))
-        if (arrival := payloads.read(payload)) is None:
-            return None
-        response = await inbox.receive(arrival.event)
-        if payload.get("type") == "view_submission":
-            blocks = payload["view"]["state"]["values"]
-            errors = {
-                name: shorten(why, _MAX_ERROR) for name, why in response.errors.items() if name in blocks
-            }
-            if errors:
-                return {"response_action": "errors", "errors": errors}
-        if arrival.place is not None:
-            self._responses.start(self._respond(arrival.event, arrival.place, response))
-        return None
-
-    async def _suggest(self, place: payloads.Place) -> None:
-        request = self._web.assistant_threads_setSuggestedPrompts(
-            channel_id=place.channel, thread_ts=place.thread, prompts=_PROMPTS
-        )
-        with suppress(DeliveryError):
-            await answer(request)
-
-    async def _respond(self, event: Inbound, place: payloads.Place, response: Response) -> None:
-        notice = response.notice
-        if response.form is not None:
-            view = modal(response.form, msgspec.json.encode(place).decode())
-            try:
-                await answer(self._web.views_open(trigger_id=event.id, view=view))
-            except DeliveryError:
-                notice = "The form did not open. Press the button again."
-        if parts := split([Span(notice)], MAX_TEXT, size):
-            request = self._web.chat_postEphemeral(
-                channel=place.channel,
-                user=event.account,
-                thread_ts=place.thread,
-                **content(Outgoing(parts[0])),
-            )
-            with suppress(DeliveryError):  # The press has counted, and the card will show it.
-                await answer(request)
 
     async def _channel(self, conversation: Conversation) -> str:
         if not conversation.direct:
@@ -305,6 +199,10 @@ class Slack(Bridge):
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 break
         return None
+
+
+def _thread(envelope: Envelope) -> str | None:
+    return envelope.thread.id if envelope.thread and envelope.thread.handle != files.A_FILE else None
 
 
 def _has_key(key: str, message: dict[str, Any]) -> bool:

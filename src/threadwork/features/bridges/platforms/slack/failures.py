@@ -25,6 +25,7 @@ _PASSING = frozenset(
     ("fatal_error", "internal_error", "request_timeout", "service_unavailable", "team_added_to_org")
 )
 _THROTTLED = frozenset(("ratelimited", "rate_limited"))
+_GONE = frozenset(("message_not_found", "file_not_found", "file_deleted"))
 _VITAL_SCOPES = frozenset(("chat:write", "chat:write:bot", "connections:write"))
 _ADVICE = {
     "channel_not_found": "link the channel by its id, and send /invite @Threadwork in it",
@@ -58,6 +59,8 @@ def _failure(response: AsyncSlackResponse, body: dict[str, Any], token: str) -> 
         return base.throttled(int(seconds) if seconds.isdecimal() else _DEFAULT_PAUSE_SECONDS)
     if code in _REFUSED_TOKEN:
         return base.revoked(f"Slack refuses the {token} ({code})")
+    if code in _GONE:
+        return base.GoneError()
     if code == "missing_scope":
         # Without the others, the messages behind this one can still leave.
         fail = base.revoked if body.get("needed") in _VITAL_SCOPES else base.rejected

@@ -22,10 +22,14 @@ SCOPES = {
 """What each is needed to do."""
 
 _EVENTS = ["message.channels", "message.groups", "message.mpim", "message.im", "reaction_added"]
+_PROMPTS = [
+    {"title": "What can I ask for?", "message": f"{COMMAND} help"},
+    {"title": "Start a workflow", "message": f"{COMMAND} run"},
+]
 
 
 def scopes(settings: Mapping[str, str]) -> dict[str, str]:
-    return SCOPES | ({"assistant:write": "suggest prompts"} if _is_assistant(settings) else {})
+    return SCOPES | ({"assistant:write": "be an agent in Slack"} if _is_assistant(settings) else {})
 
 
 def setup(settings: Mapping[str, str], webhook_url: str) -> Setup:
@@ -58,8 +62,8 @@ def _manifest(settings: Mapping[str, str], url: str | None) -> dict[str, object]
         "should_escape": True,  # Its text is then written as a message's is.
     }
     about = "Workflows for people and agents"
-    assistant = {"assistant_view": {"assistant_description": about}} if _is_assistant(settings) else {}
-    events = [*_EVENTS, "assistant_thread_started"] if assistant else _EVENTS
+    agent = {"agent_description": about, "suggested_prompts": _PROMPTS}
+    assistant = {"agent_view": agent} if _is_assistant(settings) else {}
     return {
         "display_information": {"name": "Threadwork", "description": about},
         "features": {
@@ -70,7 +74,7 @@ def _manifest(settings: Mapping[str, str], url: str | None) -> dict[str, object]
         },
         "oauth_config": {"scopes": {"bot": [*scopes(settings)]}},
         "settings": {
-            "event_subscriptions": {"bot_events": events, **request_url},
+            "event_subscriptions": {"bot_events": _EVENTS, **request_url},
             "interactivity": {"is_enabled": True, **request_url},
             "socket_mode_enabled": url is None,
             "token_rotation_enabled": False,

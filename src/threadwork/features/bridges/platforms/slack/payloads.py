@@ -15,6 +15,7 @@ from threadwork.features.bridges.platforms.inbound import (
     Message,
     Reaction,
 )
+from threadwork.features.bridges.platforms.slack.manifest import COMMAND
 from threadwork.features.bridges.platforms.slack.modals import ANSWER
 from threadwork.schemas.bridges import Conversation, Ref
 
@@ -136,19 +137,6 @@ def read(payload: Any) -> Arrival | None:
         raise InvalidError(f"the payload is not one of Slack's: {error}") from None
 
 
-def assistant_thread(payload: Any) -> Place | None:
-    """The one that someone has just opened."""
-    match payload:
-        case {
-            "event": {
-                "type": "assistant_thread_started",
-                "assistant_thread": {"channel_id": str(channel), "thread_ts": str(thread)},
-            }
-        }:
-            return Place(channel, thread)
-    return None
-
-
 def from_history(message: dict[str, Any], channel: str, bot: str) -> Inbound | None:
     event_id = f"history/{channel}/{message['ts']}"
     return _happened(_Callback(event_id, message | {"channel": channel}, [_Authorization(bot, is_bot=True)]))
@@ -169,6 +157,8 @@ def _happened(callback: _Callback) -> Inbound | None:
         text = said.text
         for bot in bots:  # Slack has no slash commands in threads; there, `@Threadwork /status` is one.
             text = text.removeprefix(f"<@{bot}> ")
+        if text.startswith(f"{COMMAND} "):  # A suggested prompt comes as a message.
+            text = f"/{text.removeprefix(COMMAND).lstrip()}"
         files = tuple(
             Attachment(each.name or each.id, each.id) for each in said.files if not each.is_external
         )

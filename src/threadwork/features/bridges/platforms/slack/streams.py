@@ -6,6 +6,7 @@ it, or when this process does not know what it shows.
 
 from slack_sdk.web.async_client import AsyncWebClient
 
+from threadwork.features.bridges.platforms.base import THROTTLED
 from threadwork.features.bridges.platforms.caches import remember
 from threadwork.features.bridges.platforms.slack.failures import answer
 from threadwork.net.failures import DeliveryError
@@ -26,7 +27,7 @@ class Streams:
         """By the message: its Markdown so far, or `_STOPPED`."""
 
     async def start(self, channel: str, thread: str, asker: str, heading: str) -> str | None:
-        """Returns its `ts`, or None if Slack does not stream there."""
+        """Returns its `ts`, or None if Slack does not stream there and now."""
         self._team = self._team or (await answer(self._web.auth_test()))["team_id"]
         request = self._web.chat_startStream(
             channel=channel,
@@ -38,7 +39,7 @@ class Streams:
         try:
             started: str = (await answer(request))["ts"]
         except DeliveryError as error:
-            if error.permanent:
+            if error.permanent or error.reason == THROTTLED:  # It starts only 20 a minute.
                 return None
             raise
         remember(self._shown, started, heading)
