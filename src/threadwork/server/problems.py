@@ -29,6 +29,8 @@ _STATUSES = {
     "store": 503,
 }
 _CODES = {status: code for code, status in _STATUSES.items()} | {400: "invalid", 503: "unavailable"}
+_HUNG_UP = "client disconnected prematurely"
+"""Litestar raises this as a failure of the server, with no class of its own."""
 
 log = logging.getLogger("threadwork")
 
@@ -73,8 +75,9 @@ def _problem_of(request: Request[Any, Any, Any], error: Exception) -> Problem:
         return _problem(422, "invalid", detail or error.detail)
     if isinstance(error, HTTPException) and error.status_code != 500:
         return _problem(error.status_code, _CODES.get(error.status_code, "error"), _detail(request, error))
-    if request.is_connected:
-        log.error("failed to answer a request to %s", request.scope.get("path_template"), exc_info=error)
+    if isinstance(error, HTTPException) and error.detail == _HUNG_UP:
+        return _problem(422, "invalid", "the sender hung up before the end of the body")
+    log.error("failed to answer a request to %s", request.scope.get("path_template"), exc_info=error)
     return _problem(500, "internal", "the server failed; its log says why")
 
 
