@@ -38,6 +38,13 @@ _FAMILIES_THAT_HOLD = """
         UNION SELECT root FROM runs WHERE slot IS NOT NULL AND ended_at_ms IS NULL AND status <> 'queued'
     )
 """
+_A_HOLDER_WAITS = f"""
+    SELECT 1 FROM runs WHERE number IN ({_FAMILIES_THAT_HOLD}) AND (
+        status = 'queued' OR (SELECT 1 FROM key_waits WHERE run = runs.number LIMIT 1) IS NOT NULL
+        OR (SELECT MIN(granted) FROM permits WHERE run = runs.number) = 0
+    ) LIMIT 1
+"""
+"""Otherwise there is no ring, however long the lines are."""
 
 
 class _Need(NamedTuple):
@@ -92,6 +99,8 @@ class Deadlocks:
             return
         self._due_at = None
         self._commits.on_rollback(self.suspect)
+        if not self._db.one(_A_HOLDER_WAITS):
+            return
         waits = _Waits(self._db, self._runs, self._permits)
         while ring := waits.ring():
             early = next((place for place in ring if waits.only_in_line(place)), None)

@@ -82,7 +82,7 @@ class IdempotencyKeys:
 
     def erase(self, run: LiveRun) -> None:
         """The key itself stays, or the call that it stands for could be made a second time."""
-        self._db.execute(
+        self._db.write(
             "UPDATE idempotency_keys SET channel = NULL, arguments_digest = NULL,"
             " output = CASE WHEN output IS NOT NULL THEN '{}' END WHERE run = ?",
             (run.number,),
@@ -95,7 +95,7 @@ class IdempotencyKeys:
         if record.data is None:
             self._permits.request(run, step)
         elif not self._try_to_take(key := self._of(run, step), run, step):
-            self._db.execute(
+            self._db.write(
                 "INSERT INTO key_waits (key, run, step) VALUES (?, ?, ?)", (key.id, run.number, step.number)
             )
             self._fail_if_deadlocked(key, run, step)
@@ -138,7 +138,7 @@ class IdempotencyKeys:
                 self._dispatcher.apply(run, inputs.Succeeded(step.number, 0, output, "key"))
             return True
         has_undo = run.core.node(step).undo is not None or key.state == "undoable"
-        self._db.execute(
+        self._db.write(
             "UPDATE idempotency_keys SET state = 'calling', run = ?, step = ?, has_undo = ?, channel = ?,"
             " arguments_digest = ? WHERE id = ?",
             (run.number, step.number, int(has_undo), run.row.channel, digest, key.id),
@@ -177,7 +177,7 @@ class IdempotencyKeys:
             run.row.channel,
             _arguments_digest(run, step, first.data if first else arguments_of(run.core, step)),
         )
-        self._db.execute(
+        self._db.write(
             "UPDATE idempotency_keys SET channel = ?, arguments_digest = ? WHERE id = ?", (*use, key.id)
         )
         return use
@@ -198,7 +198,7 @@ class IdempotencyKeys:
         succeeded = record.status == "succeeded" and record.source != "cache"
         if succeeded:
             output = msgspec.json.encode(output_of(run.core, step)).decode()
-            self._db.execute("UPDATE idempotency_keys SET output = ? WHERE id = ?", (output, key.id))
+            self._db.write("UPDATE idempotency_keys SET output = ? WHERE id = ?", (output, key.id))
         undo = run.core.node(step).undo
         may_be_undone = key.has_undo and (
             succeeded or undo is None or (undo.when == "started" and step.began)
@@ -215,11 +215,11 @@ class IdempotencyKeys:
             self._undone(key)
         else:
             # Another step of the run may have taken the key since.
-            self._db.execute("UPDATE idempotency_keys SET step = ? WHERE id = ?", (subject.number, key.id))
+            self._db.write("UPDATE idempotency_keys SET step = ? WHERE id = ?", (subject.number, key.id))
             self._set(key, "undo_failed")
 
     def _undone(self, key: _Key) -> None:
-        self._db.execute(
+        self._db.write(
             "UPDATE idempotency_keys SET output = NULL, generation = generation + 1 WHERE id = ?", (key.id,)
         )
 
@@ -232,14 +232,15 @@ class IdempotencyKeys:
             self._set(self._get(key_id), "open")
 
     def _set(self, key: _Key, state: str) -> None:
-        self._db.execute("UPDATE idempotency_keys SET state = ? WHERE id = ?", (state, key.id))
+        self._db.write("UPDATE idempotency_keys SET state = ? WHERE id = ?", (state, key.id))
         self._serve(key.id)
 
     def _serve(self, key_id: int, *, check_cycles: bool = False) -> None:
         """Lets on those in line who can go. A key's new holder may also close a cycle for them."""
+        if not self._db.one("SELECT 1 FROM key_waits WHERE key = ? LIMIT 1", (key_id,)):
+            return
+        self._permits.note_waits_changed()
         key, after = self._get(key_id), 0
-        if self._db.one("SELECT 1 FROM key_waits WHERE key = ? LIMIT 1", (key_id,)):
-            self._permits.note_waits_changed()
         # While a run holds the key, only its own family can go on, or wait for itself.
         while row := self._db.one(
             "SELECT waits.number, run, step FROM key_waits AS waits JOIN runs ON runs.number = run"
@@ -259,7 +260,7 @@ class IdempotencyKeys:
                 key = self._get(key_id)
 
     def _stop_waiting(self, run: LiveRun, step: StepRun) -> None:
-        self._db.execute("DELETE FROM key_waits WHERE run = ? AND step = ?", (run.number, step.number))
+        self._db.write("DELETE FROM key_waits WHERE run = ? AND step = ?", (run.number, step.number))
 
     def _fail_if_deadlocked(self, key: _Key, run: LiveRun, step: StepRun) -> None:
         if self._waits_for_itself(key, run, step):

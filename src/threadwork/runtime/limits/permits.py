@@ -22,12 +22,26 @@ from threadwork.store.database import Database
 
 _EVERYONE = ""
 """The pool of the configuration's own limit."""
+_WANT = "ticket, run, step, resource, pool, amount"
+_FIRST = "SELECT MIN(ticket) FROM permits WHERE resource = ? AND pool = ? AND granted = 0"
 
 
 class Limit(NamedTuple):
     concurrency: int | None = None
     tokens: int | None = None
     period_ms: int | None = None
+
+
+class _Want(NamedTuple):
+    """A step's row in one line."""
+
+    ticket: int
+    run: int
+    step: int
+    name: str
+    pool: str
+    amount: int
+    limit: Limit
 
 
 class Permits:
@@ -63,18 +77,17 @@ class Permits:
         self._serve((name, _EVERYONE) for name in limits)
 
     def request(self, run: LiveRun, step: StepRun) -> None:
-        ticket = self._db.value("SELECT COALESCE(MAX(ticket), 0) + 1 FROM permits")
-        lines = []
-        for name, amount in run.core.node(step).resources.items():
-            lines.append((name, self._pool(run, step, name)))
-            self._db.execute(
-                "INSERT INTO permits (run, step, resource, pool, ticket, amount) VALUES (?, ?, ?, ?, ?, ?)",
-                (run.number, step.number, *lines[-1], ticket, amount),
-            )
-        if not lines:
+        if not (resources := run.core.node(step).resources):
             self._dispatcher.apply(run, inputs.Admitted(step.number))
-        elif not self._refuse_if_too_much(ticket):
-            self._serve(lines)
+            return
+        ticket, wants = self._db.value("SELECT COALESCE(MAX(ticket), 0) + 1 FROM permits"), []
+        for name, amount in resources.items():
+            row = ticket, run.number, step.number, name, (pool := self._pool(run, step, name)), amount
+            self._db.write(f"INSERT INTO permits ({_WANT}) VALUES (?, ?, ?, ?, ?, ?)", row)
+            wants.append(_Want(*row, self.limit(name, pool)))
+        # It is last in its lines, so its coming changes nothing for the others.
+        if not (self._refuse_if_too_much(wants) or (self._is_first(wants) and self._grant(wants))):
+            self.note_waits_changed()
 
     def release(self, run: LiveRun, step: int) -> None:
         lines = self._db.all(
@@ -89,9 +102,9 @@ class Permits:
 
     def grant_out_of_turn(self, ticket: int) -> bool:
         """False if there is no room for it yet."""
-        lines = [(name, pool) for _, _, name, pool, _ in self._wants(ticket)]
-        if granted := self._grant(ticket, in_turn=False):
-            self._serve(lines)
+        wants = self._wants("?", ticket)
+        if granted := self._grant(wants):
+            self._serve((want.name, want.pool) for want in wants)
         return granted
 
     def note_waits_changed(self) -> None:
@@ -142,31 +155,42 @@ class Permits:
     def _serve(self, lines: Iterable[tuple[str, ...]]) -> None:
         agenda = deque(lines)
         while agenda:
-            ticket = self._first(*agenda.popleft())
-            if ticket is None:
+            line = agenda.popleft()
+            if not (wants := self._wants(f"({_FIRST})", *line)):
                 continue
-            wants = self._wants(ticket)
-            if self._refuse_if_too_much(ticket) or self._grant(ticket):
-                agenda.extend((name, pool) for _, _, name, pool, _ in wants)
+            elsewhere = (want for want in wants if (want.name, want.pool) != line)
+            if self._refuse_if_too_much(wants) or (self._is_first(elsewhere) and self._grant(wants)):
+                agenda.extend((want.name, want.pool) for want in wants)
             else:
                 self.note_waits_changed()
 
-    def _first(self, *line: str) -> int | None:
-        ticket: int | None = self._db.value(
-            "SELECT MIN(ticket) FROM permits WHERE resource = ? AND pool = ? AND granted = 0", line
-        )
-        return ticket
+    def _is_first(self, wants: Iterable[_Want]) -> bool:
+        return all(self._db.value(_FIRST, (want.name, want.pool)) == want.ticket for want in wants)
 
-    def _wants(self, ticket: int) -> list[tuple[int, int, str, str, int]]:
-        return self._db.all(
-            "SELECT run, step, resource, pool, amount FROM permits WHERE ticket = ?", (ticket,)
+    def _wants(self, ticket_sql: str, *parameters: object) -> list[_Want]:
+        rows = self._db.all(
+            f"SELECT {_WANT}, concurrency, tokens, period_ms FROM permits"
+            f" LEFT JOIN resources ON name = resource WHERE ticket = {ticket_sql}",
+            parameters,
         )
+        return [
+            _Want(
+                ticket,
+                run,
+                step,
+                name,
+                pool,
+                amount,
+                Limit(*configured) if pool == _EVERYONE else self.limit(name, pool),
+            )
+            for ticket, run, step, name, pool, amount, *configured in rows
+        ]
 
-    def _refuse_if_too_much(self, ticket: int) -> bool:
-        for number, step, name, pool, amount in self._wants(ticket):
-            most = min(filter(None, self.limit(name, pool)[:2]), default=amount)
+    def _refuse_if_too_much(self, wants: list[_Want]) -> bool:
+        for ticket, number, step, name, pool, amount, limit in wants:
+            most = min(filter(None, limit[:2]), default=amount)
             if amount > most:
-                self._db.execute("DELETE FROM permits WHERE ticket = ?", (ticket,))
+                self._db.write("DELETE FROM permits WHERE ticket = ?", (ticket,))
                 run = self._runs.get(number)
                 whose = "its limit is" if pool == _EVERYONE else "the step around it holds"
                 message = f"it asks for {amount} of '{name}', and {whose} {most}"
@@ -177,27 +201,23 @@ class Permits:
                 return True
         return False
 
-    def _grant(self, ticket: int, *, in_turn: bool = True) -> bool:
-        wants, now = self._wants(ticket), self._commits.now
-        buckets = []
-        for _, _, name, pool, amount in wants:
-            limit = self.limit(name, pool)
-            if (in_turn and self._first(name, pool) != ticket) or not self._has_room(
-                name, pool, amount, limit
-            ):
+    def _grant(self, wants: list[_Want]) -> bool:
+        now, buckets = self._commits.now, []
+        for *_, name, pool, amount, limit in wants:
+            if not self._has_room(name, pool, amount, limit):
                 return False
             if limit.tokens and limit.period_ms:
                 full_at = self._db.value("SELECT full_at_ms FROM resources WHERE name = ?", (name,))
                 full_at = full_after(full_at, now, amount * limit.period_ms / limit.tokens)
                 # Rounding must not take the last token of a full bucket away.
                 if (ready_at := math.ceil(round(full_at - limit.period_ms, 1))) > now:
-                    self._db.execute("UPDATE resources SET wake_at_ms = ? WHERE name = ?", (ready_at, name))
+                    self._db.write("UPDATE resources SET wake_at_ms = ? WHERE name = ?", (ready_at, name))
                     self._timers.expect(ready_at)
                     return False
                 buckets.append((full_at, name))
         self._db.execute_many("UPDATE resources SET full_at_ms = ? WHERE name = ?", buckets)
-        self._db.execute("UPDATE permits SET granted = 1 WHERE ticket = ?", (ticket,))
-        self._dispatcher.apply(self._runs.get(wants[0][0]), inputs.Admitted(wants[0][1]))
+        self._db.write("UPDATE permits SET granted = 1 WHERE ticket = ?", (wants[0].ticket,))
+        self._dispatcher.apply(self._runs.get(wants[0].run), inputs.Admitted(wants[0].step))
         return True
 
     def _has_room(self, name: str, pool: str, amount: int, limit: Limit) -> bool:
