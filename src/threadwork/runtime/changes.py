@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Hashable
 
 ANYTHING = None
+LOCAL = "local:"
+"""A topic that begins so hears only of this process's commits. Whoever waits for one looks now and then."""
 
 
 class Changes:
@@ -40,7 +42,8 @@ class Changes:
     def announce_all(self) -> None:
         """Another process has committed, and what about is not known."""
         for topic in self._waiters:
-            self.announce(topic)
+            if not (isinstance(topic, str) and topic.startswith(LOCAL)):
+                self.announce(topic)
 
     def fail(self, error: Exception) -> None:
         for waiters in self._waiters.values():

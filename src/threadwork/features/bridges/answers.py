@@ -7,7 +7,7 @@ from functools import partial
 from threadwork.errors import ThreadworkError
 from threadwork.features.bridges.accounts import Accounts
 from threadwork.features.bridges.answer_messages import AnswerMessage, AnswerMessages, AnswerStep
-from threadwork.features.bridges.directory import BridgeRecord, Directory
+from threadwork.features.bridges.directory import FIRST_BRIDGE, BridgeRecord, Directory
 from threadwork.features.bridges.parcels import Parcel
 from threadwork.features.bridges.platforms.caches import Errands
 from threadwork.features.bridges.platforms.outgoing import Outgoing
@@ -46,22 +46,23 @@ class Answers:
 
     async def _patrol(self) -> None:
         while True:
+            records = None
             with suppress(ThreadworkError):  # The next round tries again.
                 with self._reading():
-                    is_due = bool(self._due())
+                    is_due = bool(self._due(records := self._directory.all()))
                 if is_due:
                     await self._commits.submit(self._advance)
             with suppress(Exception):  # It belongs to a job, which has reported it.
-                await self._commits.changes.wait(TOPIC, _PATROL_SECONDS)
+                await self._commits.changes.wait(FIRST_BRIDGE if records == [] else TOPIC, _PATROL_SECONDS)
 
     def _advance(self) -> None:
-        for deed in self._due():
+        for deed in self._due(self._directory.all()):
             deed()
 
-    def _due(self) -> list[Callable[[], None]]:
+    def _due(self, records: list[BridgeRecord]) -> list[Callable[[], None]]:
         due: list[Callable[[], None]] = []
         growing = set()
-        for record in self._directory.all() if self._workers.accepting else ():
+        for record in records if self._workers.accepting else ():
             if record.holder != self._workers.id or not record.platform.capabilities.edits:
                 continue
             drafts = {

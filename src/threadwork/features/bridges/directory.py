@@ -8,11 +8,14 @@ import msgspec
 from threadwork.errors import NotFoundError, did_you_mean
 from threadwork.features.bridges.platforms import find_platform
 from threadwork.features.bridges.platforms.platform import Platform, Setting
+from threadwork.runtime.changes import LOCAL
 from threadwork.runtime.storage import Storage
 from threadwork.schemas.bridges import WEBHOOKS, Conversation
 from threadwork.workspace.issuers import OPERATOR
 
 TOPIC = "bridges"
+FIRST_BRIDGE = f"{LOCAL}bridges"
+"""To wait for while there is none, so that other servers' every commit costs no read."""
 """Announced when a bridge is saved, removed or taken by a server."""
 
 
@@ -154,7 +157,8 @@ class Directory:
         return self._links("channel = ?", channel_id)
 
     def _announce(self) -> None:
-        self._commits.after_commit(partial(self._commits.changes.announce, TOPIC))
+        for topic in (TOPIC, FIRST_BRIDGE):
+            self._commits.after_commit(partial(self._commits.changes.announce, topic))
 
     def _links(self, condition: str, *parameters: str) -> list[Link]:
         rows = self._db.all(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from threadwork.core.retries import backoff_ms
 from threadwork.errors import StoreError
 from threadwork.features.bridges.connections import NEEDS_A_PERSON, Connections
-from threadwork.features.bridges.directory import TOPIC, BridgeRecord, Directory
+from threadwork.features.bridges.directory import FIRST_BRIDGE, TOPIC, BridgeRecord, Directory
 from threadwork.features.bridges.ledger import Ledger
 from threadwork.features.bridges.pacing import sleep_until
 from threadwork.features.bridges.platforms.base import LOOKBACK_MS, Context
@@ -139,19 +139,21 @@ class Listeners:
     async def _patrol(self) -> None:
         try:
             while True:
+                topic = TOPIC
                 with suppress(StoreError):
-                    self._follow_the_store()
+                    self._follow(records := self._directory.all() if self._workers.accepting else [])
+                    topic = TOPIC if records else FIRST_BRIDGE
                 with suppress(Exception):  # It belongs to a job, which has reported it.
-                    await self._commits.changes.wait(TOPIC, _PATROL_SECONDS)
+                    await self._commits.changes.wait(topic, _PATROL_SECONDS)
         finally:
             tasks = [listener.task for listener in self._listeners.values()]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _follow_the_store(self) -> None:
+    def _follow(self, records: list[BridgeRecord]) -> None:
         wanted = {}
-        for record in self._directory.all() if self._workers.accepting else ():
+        for record in records:
             if record.holder is None:
                 self._commits.post(partial(self._directory.hold, record.id, self._workers.id))
             with suppress(DeliveryError):  # Its secrets are yet to be set.

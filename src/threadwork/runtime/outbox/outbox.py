@@ -120,6 +120,8 @@ class Outbox:
         self._endpoints.rewind(now_ms)
 
     def next_at(self) -> int | None:
+        if not self._pending.any_waits():
+            return None
         times = [self._pending.first_expiry(kind) for kind in self._kinds()]
         for kind in self._kinds():
             for endpoint, due_at in self._pending.heads(kind):
@@ -129,7 +131,7 @@ class Outbox:
 
     def fire(self) -> None:
         now = self._commits.now
-        for kind in self._kinds():
+        for kind in self._kinds() if self._pending.any_waits() else ():
             for entry in self._pending.expired(kind, now, _EXPIRED_PER_JOB):
                 self._pending.finish(entry, now)
                 self._dead_letters.add(entry.delivery, "expired", entry.attempts)

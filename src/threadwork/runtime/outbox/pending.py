@@ -55,6 +55,9 @@ class Pending:
             after = entries[-1].number
             yield from entries
 
+    def any_waits(self) -> bool:
+        return bool(self._db.one(f"SELECT 1 FROM deliveries WHERE {_FREE} LIMIT 1"))
+
     def first_expiry(self, kind: str) -> int | None:
         at_ms: int | None = self._db.value(
             f"SELECT MIN(expires_at_ms) FROM deliveries WHERE kind = ? AND {_FREE}", (kind,)
