@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack
 
 import msgspec
 import pytest
+from processes import COMMAND
 
 from threadwork.app.host import Host, Options
 from threadwork.app.operator.keys import SEALED_COLUMNS, list_keys, rotate_keys, wrap_keys
@@ -197,6 +198,23 @@ async def test_what_is_sealed_or_derived(server, master, leaked):
     assert (new.derive("web push") != old.derive("web push")) is leaked
     if not leaked:
         assert new.unseal(old.seal("a link", "mail/1"), "mail/1") == "a link"
+
+
+async def test_a_secret_opens_though_a_leaked_key_is_replaced_while_it_is_read(server, master, tmp_path):
+    master(ONE)
+    host = await server(alone=True)
+    await host.operator().secrets.set("token", "12345")
+    store, workspace = host.wiring.secrets, host.operator().access.workspace
+    words = "keys", "rotate", "--leaked", "--data", tmp_path, "--database", f"sqlite:///{tmp_path}/store.db"
+
+    def sealer_after_a_rotation(workspace_id):
+        del store.sealer
+        subprocess.run([COMMAND, *words], check=True)
+        return store.sealer(workspace_id)
+
+    store.sealer = sealer_after_a_rotation
+    assert store.look_up(workspace.id)("token") == "12345"
+    assert len(list_keys(host.operator().access)) == 2
 
 
 def test_a_rotation_knows_every_sealed_column(tmp_path):

@@ -139,12 +139,15 @@ class SecretStore:
         epoch, known = self._commits.epoch, self._snapshots.get(workspace)
         if known is not None and known.epoch == epoch:
             return known
-        rows = self._db.all("SELECT name, sealed FROM secrets WHERE workspace = ?", (workspace,))
+        with self._db.reading():  # The values and their key must be of one moment.
+            rows = self._db.all("SELECT name, sealed FROM secrets WHERE workspace = ?", (workspace,))
+            sealer = self.sealer(workspace)
         sealed: dict[str, bytes] = dict(rows)
         # The environment is the operator's. A further workspace is a tenant, who could send it anywhere.
         is_first = known.is_first if known else workspace == self._db.value(_FIRST_WORKSPACE)
-        open_any = partial(_open, self.sealer(workspace), sealed, self._environment if is_first else _not_set)
-        mask = self._mask(workspace, sealed, open_any, [*self._environment.values()] if is_first else [])
+        open_any = partial(_open, sealer, sealed, self._environment if is_first else _not_set)
+        unstored = [*self._environment.values()] if is_first else []
+        mask = self._mask(workspace, sealer, sealed, open_any, unstored)
         look_up = partial(_within, "", sealed, open_any)
         bindings = {name.rpartition("/")[0] for name in sealed} - {""}
         by_binding: dict[str, LookUp] = {each: partial(_within, each, sealed, open_any) for each in bindings}
@@ -152,9 +155,10 @@ class SecretStore:
         self._snapshots[workspace] = known
         return known
 
-    def _mask(self, workspace: str, sealed: dict[str, bytes], look_up: LookUp, unstored: list[str]) -> Mask:
+    def _mask(
+        self, workspace: str, sealer: Sealer, sealed: dict[str, bytes], look_up: LookUp, unstored: list[str]
+    ) -> Mask:
         # Asking for the signing key would make a key file. Without one, nothing can be opened either.
-        sealer = self.sealer(workspace)
         names = {*sealed, SIGNING_KEY} if sealer.source.has_sealing_keys() else set()
         source, known = (sealer, sealed, names, unstored), self._masks.get(workspace)
         if known is not None and known[0] == source:

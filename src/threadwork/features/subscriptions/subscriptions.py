@@ -173,12 +173,13 @@ class Subscriptions(Sender):
                 self._outbox.add(delivery)
 
     async def send(self, delivery: Delivery, attempt: int) -> None:
-        subscription = self.all(delivery.workspace).get(delivery.target)
+        with self._runs.reading():  # The row and its key must be of one moment.
+            subscription = self.all(delivery.workspace).get(delivery.target)
+            sealer = self._secrets.sealer(delivery.workspace)
         if subscription is None or not subscription.enabled:
             raise refusal("disabled", "the subscription is disabled")
         if not self._owner_reads(subscription, delivery):
             raise refusal("channel_closed", "the subscription's owner may not read the event's channel")
-        sealer = self._secrets.sealer(delivery.workspace)
         try:
             key, url = sealer.unseal(subscription.sealed, f"subscription/{subscription.id}").split(" ", 1)
         except StoreError as error:
