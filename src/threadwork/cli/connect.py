@@ -1,5 +1,6 @@
 """From the common options to a session: on the data directory, or with `--url` on a server."""
 
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
 from importlib import import_module
@@ -86,11 +87,19 @@ async def open_host(
     from threadwork.app.host import Host, Options
 
     database = database_location(common) if create else existing_location(common)
+    is_overruled = common.database is None and os.environ.get("THREADWORK_DATABASE")
+    if role == "service" and is_overruled and _absence(database):
+        raise UsageError(
+            f"--data sets THREADWORK_DATABASE aside, so this would serve a new SQLite store in {common.data}."
+            " To serve that database, give --database too, or name the directory in THREADWORK_DATA;"
+            " for a new store, unset the variable"
+        )
 
     async def opened(host: "Host") -> None:
         if host.is_new:
-            owner = host.operator().access.member.name
-            output.note((f"Made a workspace in {common.data}, with {owner} as its owner.", "dim"))
+            owner, db = host.operator().access.member.name, host.storage.db
+            place = db.name if db.spans_machines else common.data
+            output.note((f"Made a workspace in {place}, with {owner} as its owner.", "dim"))
         if before_work is not None:
             await before_work(host)
 
