@@ -66,7 +66,7 @@ def postgres_url(postgres_database):
 
 @pytest.fixture
 def own_postgres():
-    """Returns `pg_ctl` for a cluster that may be stopped, with its `.url`."""
+    """Returns `pg_ctl` for a cluster that may be stopped, with its `.url`, and `.run` for its programs."""
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if initdb is None:
         pytest.skip("initdb is not installed")
@@ -78,14 +78,14 @@ def own_postgres():
             shutil.chown(folder, user)
 
         def run(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments]
+            command = [Path(initdb).resolve().with_name(program), *arguments]
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         def control(*arguments):
-            run("pg_ctl", "-l", f"{folder}/log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}", *arguments)
+            run("pg_ctl", "-D", "data", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k {folder}", *arguments)
 
-        run("initdb", "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C")
+        run("initdb", "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C", "data")
         control("start")
-        control.url = f"postgresql://test@127.0.0.1:{port}/postgres"
+        control.url, control.run = f"postgresql://test@127.0.0.1:{port}/postgres", run
         yield control
         control("stop", "-m", "immediate")

@@ -17,7 +17,7 @@ async def back_up(
     if not isinstance(db, Sqlite):
         raise InvalidError(
             f"`backup` copies SQLite stores. Back up {db.name} with pg_dump or your provider's"
-            f" snapshots, and after that copy blobs/ and keys/ from {folder}."
+            f" snapshots, and after that copy blobs/ from {folder}, and keys/ unless there is a master key."
             " After restoring it, run `threadwork restored` before any server starts"
         )
     made = await asyncio.to_thread(backup.back_up, folder, db.path, blobs, target, with_keys=with_keys)

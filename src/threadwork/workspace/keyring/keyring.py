@@ -102,7 +102,7 @@ class Keyring:
         if not self._wraps():
             raise ConflictError(f"there is no master key; {master_keys.HOW_TO_GIVE}")
         generation, place, signer, _ = self._in_use()
-        bundle = bundled(signer.secret(), place.sealing_keys(create=not self._db.spans_machines))
+        bundle = bundled(signer.secret(), place.sealing_keys(create=True))
         self._db.cached.change(
             "UPDATE workspace_keys SET wrapped = ? WHERE workspace = ? AND generation = ?",
             (Wrapped.of(bundle, generation.pubkey).wrapped, self._workspace, generation.number),
@@ -121,7 +121,7 @@ class Keyring:
         handover = signer.sign(EarlierKey(old.pubkey, now_ms // 1000, "").digest(pubkey))
         keys = SealingKeys(key, key)
         if not leaked:
-            before = place.sealing_keys(create=not self._db.spans_machines)
+            before = place.sealing_keys(create=True)
             keys = SealingKeys(key, before.root, (before.current, *before.earlier))
         bundle = bundled(secret, keys)
         wrapped = Wrapped.of(bundle, pubkey).wrapped if wraps else None
@@ -155,7 +155,8 @@ class Keyring:
 
     def _open(self, generation: Generation) -> _InUse:
         folder, workspace, pubkey = self._folder, self._workspace, generation.pubkey
-        files = LaterFile(folder, workspace, pubkey) if generation.number else FirstFiles(folder, workspace)
+        first = FirstFiles(folder, workspace, may_create=not self._db.spans_machines)
+        files = LaterFile(folder, workspace, pubkey) if generation.number else first
         place: Place = files
         name = str(files.path)
         # A server that still has the files works on while the master key is being handed out.

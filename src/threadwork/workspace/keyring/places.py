@@ -39,9 +39,9 @@ def bundled(signing_secret: bytes, keys: SealingKeys) -> bytes:
 class FirstFiles(Place):
     """Those that a workspace is made with. The one for secrets may wait for its first use."""
 
-    def __init__(self, folder: Path, workspace_id: str) -> None:
+    def __init__(self, folder: Path, workspace_id: str, *, may_create: bool = True) -> None:
         self.path, self._secrets = folder / f"{workspace_id}.key", folder / f"{workspace_id}.secrets.key"
-        self.name = str(self._secrets)
+        self.name, self._may_create = str(self._secrets), may_create
 
     def bundle(self) -> bytes:
         return bundled(self.signing_secret(), self.sealing_keys(create=False))
@@ -56,7 +56,7 @@ class FirstFiles(Place):
         return self._secrets.exists()
 
     def sealing_keys(self, *, create: bool) -> SealingKeys:
-        if create and not self._secrets.exists():
+        if create and self._may_create and not self._secrets.exists():
             write_key(self._secrets, os.urandom(KEY_BYTES))
         key = _read(self._secrets, "a key", 1)
         return SealingKeys(key, key)
