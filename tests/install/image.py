@@ -100,6 +100,9 @@ def answers(url):
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONPATH", None)
-    with tempfile.TemporaryDirectory() as folder, Image(Path(folder)).serving() as url:
-        assert answers(url)
-    print("The Dockerfile's steps ran, and its command serves.")
+    # Bytecode would double the files, and a disk mounted with `discard` takes milliseconds to delete each.
+    os.environ.update(PIP_COMPILE="false", PIP_QUIET="1")
+    with tempfile.TemporaryDirectory() as folder:
+        with Image(Path(folder)).serving() as url:
+            assert answers(url)
+        print(f"The Dockerfile's steps ran, and its command serves. Deleting {folder}", flush=True)

@@ -16,8 +16,10 @@ def image(tmp_path):
 
 
 def test_the_image_has_every_extra_and_serves_on_a_published_port(image):
-    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    assert {*image.arguments["EXTRAS"].split(",")} == extras.keys() - {"dev"}
+    project = tomllib.loads((image.root / "source/pyproject.toml").read_text())["project"]
+    assert {*image.arguments["EXTRAS"].split(",")} == project["optional-dependencies"].keys() - {"dev"}
+    for needed in (project["readme"], "constraints.txt", "src/threadwork/__init__.py"):
+        assert (image.root / "source" / needed).is_file(), "the installation would lack it"
     with image.serving() as url:
         assert answers(url)
     assert (image.root / "data/threadwork.db").exists()
