@@ -12,7 +12,7 @@ DEMO_DATA := --data .threadwork/demo
 DEMO_CONFIG := --config examples/code-review/threadwork.toml
 WAITING_RUNS := import json, sys; print(*(run["id"] for run in json.load(sys.stdin) if run["status"] == "waiting"))
 
-.PHONY: demo serve cluster test test-postgres test-image test-model soak lint lint-style lint-types lint-layers bench constraints
+.PHONY: demo serve cluster test test-postgres test-image test-model soak soak-cluster lint lint-style lint-types lint-layers bench constraints
 .NOTPARALLEL:
 
 # Reviews the latest commit. Status 3 is a run that waits for an approval, which is a person's to give.
@@ -42,6 +42,11 @@ test: .venv/dev.stamp
 # Simulates the engine until 100,000 faults have been injected. ARGS="--seed N" tells one seed's story.
 soak: .venv/dev.stamp
 	PYTHONPATH=tests $(BIN)/python -m simulation.soak $(ARGS)
+
+# Three servers under faults, at full size. It needs PostgreSQL's programs, and starts a database of its own.
+CLUSTER_RUNS ?= 10000
+soak-cluster: .venv/dev.stamp
+	CI=true CLUSTER_RUNS=$(CLUSTER_RUNS) $(BIN)/pytest -s tests/cluster/test_three_servers.py
 
 # The same tests, with every store on the PostgreSQL at TEST_POSTGRES_URL.
 ON_POSTGRES ?= $(addprefix tests/,workspace runtime app access workflows net features/webhooks server scenarios) \
