@@ -173,7 +173,6 @@ async def fail_under_a_crowd(cluster, name):
         steps = {(call["what"], call["effect"]) for call in calls(cluster, name) if call["gate"] == name}
         return Counter(what for what, _ in steps)
 
-    began = time.time()
     runs = await asyncio.gather(
         *(cluster.start("crowd", f"{name}{n}", {"round": name}) for n in range(CROWD))
     )
@@ -186,6 +185,7 @@ async def fail_under_a_crowd(cluster, name):
     cluster.project.write(f"{name}.open", "")
     await jobs_go_on(cluster, lambda: not cluster.value(f"SELECT count(*) {LIVE} AND id = ANY(%s)", runs))
     metered = sorted({call["effect"]: call["at"] for call in calls(cluster, f"in {name}")[::-1]}.values())
+    began = cluster.value("SELECT min(created_at_ms) FROM runs WHERE id = ANY(%s)", runs) / 1000
     assert len(metered) == CROWD
     assert all(at - began > turn * METER_SECONDS - 0.01 for turn, at in enumerate(metered)), (began, metered)
     return runs
