@@ -117,7 +117,10 @@ class Teams(Issuer):
 
     async def submit(self, account, values):
         card, form = await self.form_of(account)
-        action, inputs = form["actions"][0], {each["label"]: each["id"] for each in form["body"]}
+        action, inputs = (
+            form["actions"][0],
+            {each["label"]: each["id"] for each in form["body"] if "id" in each},
+        )
         typed = {inputs[name]: value for name, value in values.items()}
         await self.execute(account, card, action["verb"], action["data"] | typed)
 
@@ -227,10 +230,12 @@ class Teams(Issuer):
 
     def _read_text(self, activity):
         self.require(activity["textFormat"] == "xml", "this fake reads no Markdown")
+        words = re.sub("<at>.*?</at>|<[^>]*>", "", activity["text"])
+        self.require(not re.search(r"[*_~`\[\n]", words), "the Playground would read this as Markdown")
         text = activity["text"].replace("<br>", "\n")
-        marked = re.findall(r"(?s)<(b|i|s|a|code|pre)\b[^>]*>(.*?)</\1>", text)
+        marked = re.findall(r"(?s)<(strong|em|strike|a|code|pre)\b[^>]*>(.*?)</\1>", text)
         return {
-            "text": unescape(re.sub("<[^>]*>", "", text)),
+            "text": unescape(re.sub("<[^>]*>", "", text)).replace("\xa0", " "),
             "buttons": {},
             "pings": self._pings(activity.get("entities", ()), text),
             "marked": [unescape(each[1]) for each in marked],

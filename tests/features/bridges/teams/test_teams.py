@@ -115,11 +115,12 @@ async def test_mentions_cross_both_ways(rig, fake):
     assert (await sees(fake, fake.bo, "look, <at>bo</at>")).pings == [fake.bo]
 
 
-async def test_a_form_still_offers_the_cards_other_button(rig, fake):
+async def test_a_form_still_shows_the_request_and_its_other_button(rig, fake):
     await rig.ana.workflows.publish(DEPLOY)
     await fake.say(fake.bo, "/deploy api 3")
     await fake.press(fake.ana, await card_for(fake, fake.ana), "Approve")
     card, form = await fake.form_of(fake.ana)
+    assert form["body"][0]["inlines"][0]["text"] == "3 of api?"
     _, reject = form["actions"]
     assert (reject["title"], reject["associatedInputs"]) == ("Reject", "none")
     await fake.execute(fake.ana, card, reject["verb"], reject["data"])

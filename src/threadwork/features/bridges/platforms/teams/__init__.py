@@ -1,21 +1,28 @@
 """Microsoft Teams, through the Bot Connector: a webhook with a token in, and Adaptive Cards out."""
 
+import re
 from collections.abc import Mapping
 from html import escape
 
 from threadwork.features.bridges.platforms.platform import Capabilities, Platform, Setting, Setup
 from threadwork.features.bridges.platforms.text import Span, utf16_length
 
+_MARKDOWN = re.compile(r"[\\`*_~\[\]#]|^[-+]|^\d(?=\d*[.)] )|:(?=//)|(?<=www)\.")
+"""With the start of an address, inside which Markdown would not read an entity."""
+_COLLAPSING = re.compile(r" (?= )")
+
 
 def markup(span: Span) -> str:
-    """In the text format `xml`, which reads no Markdown."""
+    """In the text format `xml`. Microsoft's Playground reads Markdown even in that, so none is left."""
     text = escape(span.text, quote=False)
     if span.mention:
         return f"<at>{text.removeprefix('@')}</at>"
+    text = _MARKDOWN.sub(lambda found: f"&#{ord(found[0])};", text).replace("\n", "<br>")
     if span.block:
         return f"<pre>{text}</pre>"
-    text = text.replace("\n", "<br>")
-    for tag, wanted in (("code", span.code), ("b", span.bold), ("i", span.italic), ("s", span.strike)):
+    text = _COLLAPSING.sub("\xa0", text)
+    looks = {"code": span.code, "strong": span.bold, "em": span.italic, "strike": span.strike}
+    for tag, wanted in looks.items():
         text = f"<{tag}>{text}</{tag}>" if wanted else text
     return f'<a href="{escape(span.link)}">{text}</a>' if span.link else text
 

@@ -21,7 +21,7 @@ from threadwork.features.bridges.platforms.inbound import (
     Inbound,
     Message,
 )
-from threadwork.features.bridges.platforms.outgoing import Choice
+from threadwork.features.bridges.platforms.outgoing import Outgoing
 from threadwork.features.bridges.platforms.teams.rendering import FIELD
 from threadwork.schemas.bridges import Conversation, Ref
 
@@ -74,12 +74,12 @@ def read(activity: Activity) -> Inbound | None:
     return Button(data=verb, message=card, **source)
 
 
-def buttons_beside(activity: AdaptiveCardInvokeActivity) -> list[Choice]:
-    """All those of the card that was pressed. They go back only to the one who sent them."""
+def gist(activity: AdaptiveCardInvokeActivity) -> Outgoing:
+    """Of the card that was pressed. It is not trusted, and goes back only to the one who sent it."""
     try:
-        return msgspec.convert(activity.value.action.data.get("buttons", []), list[Choice])
+        return msgspec.convert(activity.value.action.data.get("gist"), Outgoing)
     except msgspec.ValidationError:
-        return []
+        return Outgoing([])
 
 
 def _said(activity: MessageActivity, root: str, source: dict[str, Any]) -> Inbound:

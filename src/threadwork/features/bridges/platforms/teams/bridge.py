@@ -103,7 +103,7 @@ class Teams(Bridge):
         response = await inbox.receive(event)
         if not isinstance(activity, AdaptiveCardInvokeActivity):
             return WebResponse()
-        answer = rendering.invoke_response(response, activities.buttons_beside(activity))
+        answer = rendering.invoke_response(response, activities.gist(activity))
         return WebResponse(200, answer.model_dump_json(exclude_none=True).encode(), "application/json")
 
     async def close(self) -> None:

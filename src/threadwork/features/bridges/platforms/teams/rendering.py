@@ -23,6 +23,7 @@ from threadwork.features.bridges.platforms.text import Span, plain
 
 FIELD = "field."
 """Before the id of each input, as Teams merges the inputs into the action's data."""
+_SUMMARY_LENGTH = 300
 
 
 def activity(message: Outgoing) -> MessageActivityInput:
@@ -33,25 +34,28 @@ def activity(message: Outgoing) -> MessageActivityInput:
             who = Account(id=span.mention, name=span.text.removeprefix("@"))
             said.add_entity(MentionEntity(mentioned=who, text=markup(span)))
         return said
+    summary = plain(span for span in message.text if not span.mention).strip()
+    summary = summary[:_SUMMARY_LENGTH] + "…" * (len(summary) > _SUMMARY_LENGTH)
+    gist = Outgoing([Span(summary)], message.buttons)
     card = cards.AdaptiveCard(
         body=[*_body(message.text)],
-        actions=[_button(each, message.buttons) for each in message.buttons],
+        actions=[_button(each, gist) for each in message.buttons],
         msteams=cards.TeamsCardProperties(entities=[*map(_mention, mentions)]),
     )
     # The Connector's `summary`, which the SDK's model lacks, is what a notification shows of a card.
-    return MessageActivityInput.model_validate({"summary": plain(message.text)[:100]}).add_card(card)
+    return MessageActivityInput.model_validate({"summary": summary}).add_card(card)
 
 
-def invoke_response(response: Response, buttons: list[Choice]) -> AdaptiveCardActionResponse:
+def invoke_response(response: Response, gist: Outgoing) -> AdaptiveCardActionResponse:
     """Only the one who pressed sees it."""
     if response.form:
-        return AdaptiveCardActionCardResponse(value=_form(response.form, buttons))
+        return AdaptiveCardActionCardResponse(value=_form(response.form, gist))
     return AdaptiveCardActionMessageResponse(value=response.notice or "Received.")
 
 
-def _button(button: Choice, buttons: list[Choice]) -> cards.ExecuteAction:
-    """It carries the others along: a form takes the card's place, and must still offer them."""
-    data = cards.SubmitActionData.model_validate({"kind": "button", "buttons": msgspec.to_builtins(buttons)})
+def _button(button: Choice, gist: Outgoing) -> cards.ExecuteAction:
+    """It carries the card's gist: a form takes the card's place, and must still say what is asked."""
+    data = cards.SubmitActionData.model_validate({"kind": "button", "gist": msgspec.to_builtins(gist)})
     return cards.ExecuteAction(title=button.label, verb=button.data, data=data, associated_inputs="none")
 
 
@@ -88,12 +92,14 @@ def _run(span: Span) -> cards.TextRun:
     )
 
 
-def _form(form: Questions, buttons: list[Choice]) -> cards.AdaptiveCard:
+def _form(form: Questions, gist: Outgoing) -> cards.AdaptiveCard:
     blanks = {FIELD + each.name: "" for each in form.questions}  # An empty input is not sent.
     data = cards.SubmitActionData.model_validate({"kind": "form"} | blanks)
     submit = cards.ExecuteAction(title=form.title, verb=form.data, data=data)
-    others = [_button(each, buttons) for each in buttons if each.data != form.data]
-    return cards.AdaptiveCard(body=[*map(_input, form.questions)], actions=[submit, *others])
+    others = [_button(each, gist) for each in gist.buttons if each.data != form.data]
+    return cards.AdaptiveCard(
+        body=[*_body(gist.text), *map(_input, form.questions)], actions=[submit, *others]
+    )
 
 
 def _input(question: Question) -> cards.CardElement:
