@@ -7,7 +7,7 @@ from html import escape, unescape
 
 from aiohttp import web
 from features.bridges.fakes import Posted
-from features.bridges.issuer import Issuer, rsa_key
+from features.bridges.teams.issuer import Issuer, rsa_key
 from features.bridges.teams.schema import card_faults, model_faults
 
 APP, TENANT = "0a0a0a0a-1111-2222-3333-444444444444", "0b0b0b0b-1111-2222-3333-444444444444"

@@ -14,9 +14,9 @@ from threadwork.features.bridges.platforms.base import Bridge, Context, Inbox, r
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.inbound import Attachment, Consent
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Upload
-from threadwork.features.bridges.platforms.signed_requests import Verifier, event_in
 from threadwork.features.bridges.platforms.teams import activities, files, rendering
 from threadwork.features.bridges.platforms.teams.connector import ISSUER, Connector
+from threadwork.features.bridges.platforms.teams.signed_requests import Verifier, event_in
 from threadwork.features.bridges.platforms.transfers import fetch
 from threadwork.net.failures import DeliveryError
 from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, WebResponse

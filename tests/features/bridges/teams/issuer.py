@@ -1,4 +1,4 @@
-"""The ground of the fake of Teams: tokens in both directions, and the faults of a send."""
+"""Of the fake: tokens in both directions, and the faults of a send."""
 
 import json
 from functools import cache
@@ -53,15 +53,6 @@ class Issuer(Fake):
 
     async def form_of(self, account):
         return await until(lambda: self.forms.get(account))
-
-    async def keys(self, _):
-        self.key_fetches += 1
-        return web.json_response({"keys": [rsa_key(self.signing_key).as_dict(private=False)]})
-
-    def grant(self, holds):
-        if self.revoked or not holds:
-            return web.json_response({"error": "invalid_client"}, status=401)
-        return web.json_response({"access_token": self.access_token, "expires_in": 3599})
 
     def authorise(self, request):
         if self.revoked or request.headers.get("Authorization") != f"Bearer {self.access_token}":
