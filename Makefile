@@ -12,7 +12,7 @@ DEMO_DATA := --data .threadwork/demo
 DEMO_CONFIG := --config examples/code-review/threadwork.toml
 WAITING_RUNS := import json, sys; print(*(run["id"] for run in json.load(sys.stdin) if run["status"] == "waiting"))
 
-.PHONY: demo serve cluster test test-postgres test-image test-model soak soak-cluster lint lint-style lint-types lint-layers bench constraints
+.PHONY: demo serve cluster test test-postgres test-image test-model test-teams soak soak-cluster lint lint-style lint-types lint-layers bench constraints
 .NOTPARALLEL:
 
 # Reviews the latest commit. Status 3 is a run that waits for an approval, which is a person's to give.
@@ -68,6 +68,15 @@ build/model/chat.gguf:
 	build/model/bin/python $(PIP) install --quiet --requirement tests/skills/kinds/model/requirements.txt
 	build/model/bin/python tests/skills/kinds/model/fetch.py $@.part
 	mv $@.part $@
+
+# The Teams bridge in Microsoft's emulator. Needs npm, and Chromium on PATH.
+PLAYGROUND := build/agents-playground/node_modules/@microsoft/m365agentsplayground/cli.js
+test-teams: .venv/dev.stamp $(PLAYGROUND)
+	PLAYGROUND=$(abspath $(PLAYGROUND)) $(BIN)/pytest tests/features/bridges/teams/on_playground.py
+
+$(PLAYGROUND):
+	npm install --silent --no-package-lock --ignore-scripts --prefix build/agents-playground \
+		@microsoft/m365agentsplayground@0.2.28
 
 lint: lint-style lint-types lint-layers
 
