@@ -8,8 +8,8 @@ otherwise the body. A list is answered as one `Page`. `Wire` marks what HTTP car
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from operator import attrgetter
+from functools import cached_property, partial, reduce
+from operator import attrgetter, or_
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -138,6 +138,6 @@ def _concrete(hint: Any) -> Any:
     if origin is Annotated and isinstance(inner[1], Wire):
         return _concrete(inner[0])
     if origin in (Union, UnionType):
-        return Union.__getitem__(tuple(map(_concrete, inner)))
+        return reduce(or_, map(_concrete, inner))
     containers: dict[Any, Any] = {Sequence: list, Mapping: dict}
     return containers[origin][inner] if origin in containers else hint
