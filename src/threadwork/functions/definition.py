@@ -36,7 +36,7 @@ from threadwork.skills.base import PermanentError
 from threadwork.skills.failures import to_result
 from threadwork.skills.files.file import File
 from threadwork.skills.python.function import MakesSkill
-from threadwork.skills.python.parameters import Parameters, innermost
+from threadwork.skills.python.parameters import Parameters, innermost, signature_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -65,7 +65,7 @@ class WorkflowFunction(MakesSkill, Generic[P, R]):
         self.name, self._keys, self._function = name or written_as.__name__, keys, function
         self._home = written_as.__code__.co_filename, written_as.__code__.co_firstlineno
         self._place = f"{written(self._home)}: workflow '{self.name}'"
-        first = next(iter(inspect.signature(function).parameters.values()), None)
+        first = next(iter(signature_of(function).parameters.values()), None)
         takes_run = first is not None and (first.name == "run" or "Run" in str(first.annotation))
         if not inspect.iscoroutinefunction(written_as) or not takes_run:
             raise ConfigError(f"{self._place} must be an `async def` whose first parameter is the Run")

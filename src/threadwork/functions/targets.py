@@ -1,6 +1,5 @@
 """A skill or a workflow as a function calls it: Python's values in, and Python's values out."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from threadwork.plan.turns import bare_digest
 from threadwork.plan.types import ANY
 from threadwork.schemas.json_values import to_json
 from threadwork.skills.python.annotations import Annotation
-from threadwork.skills.python.parameters import result_annotation
+from threadwork.skills.python.parameters import result_annotation, signature_of
 
 _ANYTHING = Annotation(Any)
 
@@ -27,7 +26,7 @@ class Target:
         self.wrapping = "never"
         self._place = f"the result of '{name}'"
         if function is not None:
-            declared = inspect.signature(function)
+            declared = signature_of(function)
             self._positional = [
                 each.name
                 for each in declared.parameters.values()

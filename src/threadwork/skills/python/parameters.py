@@ -1,10 +1,11 @@
 """A function's parameters: what a workflow must give, and how that becomes keyword arguments."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from types import NoneType, SimpleNamespace
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from threadwork.errors import ConfigError, InvalidError, did_you_mean
 from threadwork.plan.signatures import Callee
@@ -27,7 +28,7 @@ class Parameters:
         self._null_if_absent: list[str] = []
         self._default_if_null: set[str] = set()
 
-        declared = inspect.signature(function)
+        declared = signature_of(function)
         for name, parameter in declared.parameters.items():
             if parameter.kind is parameter.POSITIONAL_ONLY:
                 raise ConfigError(f"{place}: parameter '{name}' is positional-only, and arguments have names")
@@ -122,7 +123,7 @@ class Parameters:
 def result_annotation(function: Callable[..., Any]) -> Annotation | None:
     """None for a function that returns None."""
     try:
-        hint = resolve_hint(inspect.signature(function).return_annotation, function)
+        hint = resolve_hint(signature_of(function).return_annotation, function)
         return None if hint is NoneType else Annotation(hint)
     except (TypeError, NameError, AttributeError):
         return Annotation(Any)  # No such value can be made from JSON, so the result stays plain data.
@@ -133,14 +134,35 @@ def _description(function: Callable[..., Any]) -> str:
     return inspect.cleandoc(innermost(function).__doc__ or "")
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14 an annotation may name, without quotes, what is defined later or never."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 def resolve_hint(annotation: Any, function: Callable[..., Any]) -> Any:
     """One annotation at a time, so that an error can name its parameter."""
     if annotation is inspect.Parameter.empty:
         return Any
     # `Context` is often imported under TYPE_CHECKING alone.
     names = {"Context": Context, **getattr(innermost(function), "__globals__", {})}
+    names |= {each.__name__: each for each in getattr(innermost(function), "__type_params__", ())}
     holder = SimpleNamespace(__annotations__={"hint": annotation})
-    return get_type_hints(holder, names, {}, include_extras=True)["hint"]
+    return _unaliased(get_type_hints(holder, names, {}, include_extras=True)["hint"])
+
+
+def _unaliased(hint: Any) -> Any:
+    """What a `type` statement stands for, since that may be a Context, a date or optional."""
+    if type(hint).__name__ == "TypeAliasType":
+        return _unaliased(hint.__value__)
+    if get_origin(hint) in (Union, UnionType):
+        return Union[tuple(map(_unaliased, get_args(hint)))]  # noqa: UP007
+    if get_origin(hint) is Annotated:
+        return Annotated[_unaliased(get_args(hint)[0]), *hint.__metadata__]
+    return hint
 
 
 def innermost(function: Callable[..., Any]) -> Callable[..., Any]:
