@@ -46,4 +46,4 @@ class LangflowSkill(HttpSkill):
         match answer:
             case {"outputs": [{"outputs": [{"results": {"message": {"text": str(text)}}}, *_]}, *_]}:
                 return {"text": text}
-        raise SkillError("the Langflow flow gave no message; it needs a Chat Output component")
+        raise SkillError("the Langflow flow gave no message, since it reached no Chat Output component")
