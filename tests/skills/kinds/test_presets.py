@@ -1,4 +1,4 @@
-"""The answers have the shapes that each service documents. No real one runs here."""
+"""The answers have the shapes that each service documents. `presets/` has the tests on real programs."""
 
 from unittest.mock import ANY
 
@@ -70,6 +70,16 @@ async def test_a_preset_speaks_its_api(rig, service, kind, path, header, body, a
 )
 async def test_a_failure_inside_a_200_fails_the_step(rig, service, kind, answer, message, attempts):
     step = await call(rig, service, kind, answer)
+    assert (step.status, step.attempts) == ("failed", attempts)
+    assert message in step.message
+
+
+@pytest.mark.parametrize(
+    ("said", "message", "attempts"),
+    [("No item to return was found", "gave no result", 1), ("Error in workflow", "500", 2)],
+)
+async def test_an_n8n_workflow_is_run_again_only_if_it_failed(rig, service, said, message, attempts):
+    step = await call(rig, service, "n8n", service.reply(500, f'{{"code":0,"message":"{said}"}}'))
     assert (step.status, step.attempts) == ("failed", attempts)
     assert message in step.message
 
