@@ -1,5 +1,5 @@
-# Every target installs what it needs, under this folder. The pins in constraints.txt are for Python 3.11.
-PYTHON ?= $(shell python3.11 -c '' 2>/dev/null && echo python3.11 || echo python3)
+# Every target installs what it needs, under this folder. The pins in constraints.txt are made on Python 3.11.
+PYTHON ?= $(shell for v in 3.11 3.12 3.13 3.14 3; do python$$v -c '' 2>/dev/null && break; done; echo python$$v)
 WORKERS ?= 2
 
 # Packages are compiled on first use. Without the result kept, each process of a test would compile them again.
@@ -12,7 +12,7 @@ DEMO_DATA := --data .threadwork/demo
 DEMO_CONFIG := --config examples/code-review/threadwork.toml
 WAITING_RUNS := import json, sys; print(*(run["id"] for run in json.load(sys.stdin) if run["status"] == "waiting"))
 
-.PHONY: demo serve cluster test test-postgres test-image test-model test-teams soak soak-cluster lint lint-style lint-types lint-layers bench constraints
+.PHONY: demo serve cluster test test-postgres test-image test-model test-pythons test-teams soak soak-cluster lint lint-style lint-types lint-layers bench constraints
 .NOTPARALLEL:
 
 # Reviews the latest commit. Status 3 is a run that waits for an approval, which is a person's to give.
@@ -57,6 +57,10 @@ test-postgres: .venv/dev.stamp
 # Follows the Dockerfile with no container engine. It installs every extra anew, which takes minutes.
 test-image:
 	$(PYTHON) tests/install/image.py
+
+# ARGS may name some of the versions, such as 3.14. One that is not on PATH needs micromamba.
+test-pythons:
+	.ci/pythons $(ARGS)
 
 # Needs llama.cpp's llama-server on PATH. MODEL may name any GGUF file of a chat model that calls tools.
 MODEL ?= build/model/chat.gguf
