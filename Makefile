@@ -12,7 +12,7 @@ DEMO_DATA := --data .threadwork/demo
 DEMO_CONFIG := --config examples/code-review/threadwork.toml
 WAITING_RUNS := import json, sys; print(*(run["id"] for run in json.load(sys.stdin) if run["status"] == "waiting"))
 
-.PHONY: demo serve cluster test test-postgres test-image test-model test-pythons test-teams soak soak-cluster lint lint-style lint-types lint-layers bench constraints
+.PHONY: demo serve cluster test test-postgres test-image test-model test-presets test-pythons test-teams soak soak-cluster lint lint-style lint-types lint-layers bench constraints
 .NOTPARALLEL:
 
 # Reviews the latest commit. Status 3 is a run that waits for an approval, which is a person's to give.
@@ -61,6 +61,11 @@ test-image:
 # ARGS may name some of the versions, such as 3.14. One that is not on PATH needs micromamba.
 test-pythons:
 	.ci/pythons $(ARGS)
+
+# Real n8n and Langflow. Needs micromamba, for a Node that n8n accepts, and the PostgreSQL at TEST_POSTGRES_URL.
+test-presets: .venv/dev.stamp
+	PYTHON=$(PYTHON) .ci/presets
+	CI=true PRESETS=build/presets $(BIN)/pytest --timeout 900 tests/skills/kinds/presets/on_*.py $(ARGS)
 
 # Needs llama.cpp's llama-server on PATH. MODEL may name any GGUF file of a chat model that calls tools.
 MODEL ?= build/model/chat.gguf
