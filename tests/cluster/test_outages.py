@@ -244,13 +244,13 @@ async def test_what_was_read_while_a_commit_was_in_doubt_is_read_again(postgres_
         while not (waiters() or select.select([descriptor], [], [], 0.01)[0]):
             pass
         if waiters():
-            db.wait = usual_wait
+            db.writer.wait = usual_wait
             return False
         return True
 
     def job():
         db.cached.change("UPDATE members SET reset_at_ms = 7 WHERE id = ?", (member.id,))
-        db.wait = wait
+        db.writer.wait = wait
 
     def waiters():
         return admin.execute(
@@ -258,7 +258,7 @@ async def test_what_was_read_while_a_commit_was_in_doubt_is_read_again(postgres_
             " WHERE NOT granted AND datname = current_database()"
         ).fetchone()[0]
 
-    usual_wait = db.wait
+    usual_wait = db.writer.wait
     with connect(postgres_url) as admin:
         admin.execute(
             "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS"

@@ -37,7 +37,7 @@ async def test_a_server_without_the_keys_is_refused_until_it_has_them(postgres_u
 
 def commits_seen_by(db):
     db.foreign_commits()
-    return db.counts.commits
+    return db.news.counts.commits
 
 
 async def test_rate_limits_count_the_requests_of_all_servers(pair):

@@ -136,7 +136,7 @@ async def test_no_event_shows_before_one_with_a_lower_number(unaware, postgres_u
     hosts, runs = [await unaware(work.skill) for work in works], []
     await hosts[0].operator().workflows.publish(json.dumps({"name": "one", "steps": [{"id": "a", **WORK}]}))
     for slot, (host, work) in enumerate(zip(hosts, works, strict=True)):
-        host.wiring.db._slot = slot
+        host.wiring.db.writer.slot = slot
         await host.wiring.commits.submit(lambda: None)
         runs.append((await host.operator().runs.start("one")).id)
         await work.entered.wait()

@@ -13,6 +13,7 @@ import pytest
 from threadwork.errors import StoreError
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import SystemClock
+from threadwork.runtime.cluster.changes import ClusterChanges
 from threadwork.runtime.cluster.commits import ClusterCommitLoop
 from threadwork.runtime.hooks import Hooks
 from threadwork.runtime.seams import Seams
@@ -33,8 +34,8 @@ BROKEN_RULE = (apsw.ConstraintError, psycopg.IntegrityError)
 
 
 def commit_loop(db):
-    kind = ClusterCommitLoop if db.spans_machines else SqliteCommitLoop
-    return kind(db, SystemClock(), Changes(), Hooks(), Seams())
+    kind, changes = (ClusterCommitLoop, ClusterChanges) if db.spans_machines else (SqliteCommitLoop, Changes)
+    return kind(db, SystemClock(), changes(), Hooks(), Seams())
 
 
 @pytest.fixture

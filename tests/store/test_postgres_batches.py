@@ -40,7 +40,7 @@ def test_a_busy_server_draws_numbers_with_its_commits_and_uses_none_that_is_old(
     now, waits = [1.0], []
     monkeypatch.setattr(run_numbers, "monotonic", lambda: now[0])
     numbers = start(db, "a" * 20)
-    db.before_writing = lambda: waits.append(1)
+    db.writer.before_writing = lambda: waits.append(1)
     bursts = [20, 0, 0, 0, 15, 20, 0, 0, 0, 20, 20, 20]
     for count in bursts:
         now[0] += 0.05

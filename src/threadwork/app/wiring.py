@@ -120,13 +120,14 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
 
-def _kernel_of(db: Database) -> tuple[Callable[..., CommitLoop], Callable[..., RunCache]]:
+def _kernel_of(db: Database) -> tuple[Changes, Callable[..., CommitLoop], Callable[..., RunCache]]:
     if not db.spans_machines:
-        return SqliteCommitLoop, RunCache
-    from threadwork.runtime.cluster.commits import ClusterCommitLoop  # They need an extra.
+        return Changes(), SqliteCommitLoop, RunCache
+    from threadwork.runtime.cluster.changes import ClusterChanges  # They need an extra.
+    from threadwork.runtime.cluster.commits import ClusterCommitLoop
     from threadwork.runtime.cluster.runs import ClusterRunCache
 
-    return ClusterCommitLoop, ClusterRunCache
+    return ClusterChanges(), ClusterCommitLoop, ClusterRunCache
 
 
 class Wiring:
@@ -216,8 +217,8 @@ class Wiring:
     def _make_kernel(self, environment: SecretSource, key_lifetime_ms: int | None, seams: Seams) -> None:
         """Each part knows only those before it."""
         db, clock, hooks, tuning = self.db, self.clock, self.hooks, seams.tuning
-        self.changes = changes = Changes()
-        make_commits, make_runs = _kernel_of(db)
+        changes, make_commits, make_runs = _kernel_of(db)
+        self.changes = changes
         self.commits = commits = make_commits(db, clock, changes, hooks, seams)
         self.clock_watch = ClockWatch(db, clock, commits, hooks)
         self.workspaces = workspaces = Workspaces(db, self.folder / "keys")

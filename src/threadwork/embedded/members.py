@@ -11,12 +11,14 @@ from threadwork.embedded.runs import RunHandle
 from threadwork.embedded.seats import Seat
 from threadwork.errors import InvalidError
 from threadwork.functions.definition import WorkflowFunction
+from threadwork.runtime.runs.cache import LiveRun
 from threadwork.schemas.families import INTERFACES, Call, Families, proxy
 from threadwork.schemas.files import FilesApi
 from threadwork.schemas.runs import RunsApi
 from threadwork.schemas.tasks import TasksApi
 from threadwork.schemas.workflow_views import Published
 from threadwork.service.runs.start_keys import start_once
+from threadwork.service.session import Session
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -120,8 +122,12 @@ class MemberApi(Families):
 
     async def run(self, run_id: str) -> RunHandle[Any]:
         """A run that was started earlier, or elsewhere."""
-        access = self._seat.session().access
-        return RunHandle(self._seat, access.read(lambda: access.run(run_id, or_manage=True, or_asked=True)))
+
+        async def find(session: Session) -> LiveRun:
+            access = session.access
+            return access.read(lambda: access.run(run_id, or_manage=True, or_asked=True))
+
+        return RunHandle(self._seat, await self._seat.act(find))
 
     async def sign_in_link(self) -> str:
         """A path under `asgi()` that signs this member in to the web app. It works once."""

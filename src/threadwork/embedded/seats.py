@@ -1,7 +1,7 @@
 """Who is acting in which engine. A seat outlives the closing and reopening of its engine."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -12,6 +12,8 @@ from threadwork.schemas.operations import Operation
 from threadwork.service.session import Session
 from threadwork.skills.loader import Signatures
 from threadwork.workspace.issuers import THE_OPERATOR
+
+T = TypeVar("T")
 
 
 class Seat:
@@ -47,13 +49,22 @@ class Seat:
         """What a workflow is checked against. As in `check`, none means any."""
         return (Signatures(self.host().options.skills) or None) if self._checks_skills else None
 
+    async def act(self, work: Callable[[Session], Coroutine[Any, Any, T]]) -> T:
+        """The program's event loop goes on while it reads."""
+
+        async def act() -> T:
+            return await work(self.session())
+
+        return await self.host().storage.commits.yielding(act())
+
     async def call(self, family: str, operation: Operation, arguments: dict[str, Any]) -> Any:
         """As over HTTP: the arguments are checked, and the answer shares nothing with the engine."""
         given = {name: value for name, value in arguments.items() if name != "self"}
         _check(operation, given)
         if operation.id in ("publish", "check") and given["skills"] is None:
             given["skills"] = self.skills()
-        answer = await getattr(getattr(self.session(), family), operation.function.__name__)(**given)
+        name = operation.function.__name__
+        answer = await self.act(lambda session: getattr(getattr(session, family), name)(**given))
         return msgspec.json.decode(msgspec.json.encode(answer), type=operation.signature.return_annotation)
 
     def _open(self, host: Host) -> Session:

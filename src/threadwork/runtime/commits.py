@@ -17,7 +17,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -97,6 +97,10 @@ class CommitLoop(ABC):
         return not is_busy and self.evaluator.idle
 
     @property
+    def has_jobs(self) -> bool:
+        return not self.idle
+
+    @property
     def revision(self) -> int:
         """Changes with the epoch, and with every commit of another process, even one that leaves that."""
         return self.epoch
@@ -131,6 +135,17 @@ class CommitLoop(ABC):
         """For work that only makes queries, each at its own moment. The event loop may go on between them."""
         return work()
 
+    def read_soon(self, work: Callable[[], object]) -> None:
+        """As `read`, for a commit's consequence. If the store fails it, it is tried again."""
+        work()
+
+    def yielding(self, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+        """Lets the event loop go on during its reads, where the database is across a network.
+
+        So other code may run at each of them, as at an `await`. The tasks that it starts are not included.
+        """
+        return work
+
     def will_announce_end(self, run_id: str) -> bool:
         """Whether one who waits for this run's end is woken even if it has come, and so need not read."""
         return False
@@ -161,7 +176,7 @@ class CommitLoop(ABC):
 
     def invalidate(self) -> None:
         """Starts a new epoch, after a change to something that is cached by epoch."""
-        self.epoch += 1
+        self._end_epoch()
 
     def close(self) -> None:
         self.evaluator.close()
@@ -349,7 +364,10 @@ class CommitLoop(ABC):
         del batch.after_commit[after_commit_mark:]
         while len(batch.on_rollback) > rollback_mark:
             batch.on_rollback.pop()()
-        self.epoch += 1  # Not `invalidate`: nothing has changed for other processes.
+        self._end_epoch()  # Not `invalidate`: nothing has changed for other processes.
+
+    def _end_epoch(self) -> None:
+        self.epoch += 1
 
     def _deliver(self) -> None:
         while self._undelivered:

@@ -114,6 +114,9 @@ class _RunRegistry(Registry):
         self._files = store.storage.workspaces.known(run.row.workspace).files
 
     async def locate(self, file: FileValue) -> str:
+        return await self._commits.yielding(self._locate(file))
+
+    async def _locate(self, file: FileValue) -> str:
         try:
             with self._store.storage.runs.reading():
                 return self._files.for_run(file, self._run.id).content

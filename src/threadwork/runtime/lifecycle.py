@@ -117,4 +117,4 @@ class Lifecycle:
                 gone = await self._commits.read(self._workers.gone) if self._workers.accepting else []
                 if gone:
                     await self._commits.submit(self._workers.reap)
-                self._remote_work.sweep()
+                await self._commits.read(self._remote_work.sweep)

@@ -40,7 +40,7 @@ class Timers:
         self._alarm = None
         # What the round has yet to do is still due. Another server's every commit would add one more round.
         # With no job left, the round was lost with a batch that failed.
-        if self._is_in_round and not self._commits.idle:
+        if self._is_in_round and self._commits.has_jobs:
             return
         self._is_in_round = True
         *others, last = self._sources

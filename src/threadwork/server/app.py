@@ -1,8 +1,11 @@
 """Builds the application from an open data directory."""
 
+from collections.abc import Coroutine
+from typing import Any, cast
+
 from litestar import Litestar
 from litestar.datastructures import State
-from litestar.types import ASGIApp
+from litestar.types import ASGIApp, Receive, Scope, Send
 
 from threadwork.server import asyncapi, bridges, callbacks, health, hooks, paths, webhook_keys
 from threadwork.server.api import files
@@ -44,4 +47,12 @@ def build_app(service: Service) -> ASGIApp:
         logging_config=None,
         middleware=[paths.decoding_parameters],
     )
-    return taking_prefix(service.metrics.measured(paths.keeping_segments(app)))
+    answering = taking_prefix(service.metrics.measured(paths.keeping_segments(app)))
+    return _yielding(service, answering) if service.storage.db.spans_machines else answering
+
+
+def _yielding(service: Service, app: ASGIApp) -> ASGIApp:
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        await service.storage.commits.yielding(cast("Coroutine[Any, Any, None]", app(scope, receive, send)))
+
+    return answer

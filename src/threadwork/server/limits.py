@@ -22,10 +22,9 @@ class _Rate:
         self._buckets = Buckets()
 
     def wait_ns(self, name: str, now_ns: int) -> int:
-        owed_ns = self._buckets.owed(name, now_ns)
-        if self._shared is not None:
-            owed_ns = max(owed_ns, self._shared.owed_us(f"{self._noun} {name}") * 1000)
-        return owed_ns + self._interval_ns - self._period_ns
+        # First, because other requests may be counted while it reads.
+        shared_ns = 0 if self._shared is None else self._shared.owed_us(f"{self._noun} {name}") * 1000
+        return max(self._buckets.owed(name, now_ns), shared_ns) + self._interval_ns - self._period_ns
 
     def take(self, name: str, now_ns: int) -> None:
         self._buckets.take(name, now_ns, self._interval_ns)

@@ -18,10 +18,10 @@ class FileService(FilesApi):
 
     async def upload(self, source: Source, *, name: str | None = None) -> FileValue:
         name, size, chunks = await asyncio.to_thread(upload_of, source, name)
-        return await self.receive(name, chunks, size)
+        return await self._access.storage.commits.yielding(self.receive(name, chunks, size))
 
     async def download(self, file: FileValue | str, target: str | PathLike[str]) -> None:
-        await save((await self.open(file))[1], target)
+        await save((await self._access.storage.commits.yielding(self.open(file)))[1], target)
 
     async def receive(self, name: str, chunks: AsyncIterable[bytes], size: int = 0) -> FileValue:
         """A `size` that is announced and too large is refused before any of it is read."""

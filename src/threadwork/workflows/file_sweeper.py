@@ -12,23 +12,27 @@ class FileSweeper:
         self._alarm: Cancellable | None = None
 
     def register(self, hooks: Hooks) -> None:
-        self._store.on_change = self.rearm
+        self._store.on_change = self._rearm_now
         hooks.begin_work.append(self.rearm_soon)
         hooks.worker_evicted.append(lambda *_: self.rearm_soon())
         hooks.abort.append(self._stop)
 
     def rearm_soon(self) -> None:
         """Inside a job that may have let go of a file."""
-        self._commits.after_commit(self.rearm)
+        self._commits.after_commit(self._rearm_now)
 
-    def rearm(self) -> None:
+    def _rearm_now(self) -> None:
+        self._commits.read_soon(self._rearm)
+
+    def _rearm(self) -> None:
+        at_ms = None if self._commits.closed else self._store.rows.next_review_at()
         self._stop()
-        if not self._commits.closed and (at_ms := self._store.rows.next_review_at()) is not None:
+        if at_ms is not None:
             self._alarm = self._commits.clock.call_at(at_ms, lambda: self._commits.post(self._sweep))
 
     def _sweep(self) -> None:
         self._removal.discard_files(self._commits.tuning.removals_per_job)
-        self._commits.after_commit(self._removal.delete_blobs)
+        self._removal.delete_blobs_soon()
         self.rearm_soon()
 
     def _stop(self) -> None:

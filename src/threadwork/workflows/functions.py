@@ -117,7 +117,7 @@ class LoadedFunctions:
             with suppress(StoreError):  # The jobs that it fails report it.
                 await work()
 
-        self._tasks.add(task := asyncio.create_task(do()))
+        self._tasks.add(task := asyncio.create_task(self._commits.yielding(do())))
         task.add_done_callback(self._tasks.discard)
 
     async def settled(self) -> None:

@@ -16,6 +16,7 @@ from threadwork.store.blobs import Blobs
 from threadwork.workflows.bindings import Bindings
 from threadwork.workspace.files.rows import FileRows
 
+_REMOVED = "SELECT id FROM removed_runs"
 _FAMILY = (
     "WITH RECURSIVE family (number, id, ended_at_ms) AS ("
     " SELECT number, id, ended_at_ms FROM runs WHERE number = ?"
@@ -76,10 +77,18 @@ class Removal:
         if self._blobs.may_hold(run_id):
             self._db.execute("INSERT INTO removed_runs (id) VALUES (?) ON CONFLICT DO NOTHING", (run_id,))
 
+    def delete_blobs_soon(self) -> None:
+        """At the end of a job, for after its commit."""
+        self._commits.after_commit(partial(self._delete_blobs_of, self._db.column(_REMOVED)))
+
     def delete_blobs(self) -> None:
         """After a commit, never inside one. What cannot be deleted now is left for the next call."""
+        with suppress(StoreError):
+            self._delete_blobs_of(self._db.column(_REMOVED))
+
+    def _delete_blobs_of(self, run_ids: list[str]) -> None:
         with suppress(OSError, StoreError):
-            if run_ids := self._db.column("SELECT id FROM removed_runs"):
+            if run_ids:
                 with deleting_blobs(self._folder):
                     gone = [(each,) for each in self._blobs.delete_runs(run_ids)]
                 self._commits.post(
@@ -98,11 +107,11 @@ class Removal:
             "SELECT number FROM runs WHERE workflow = ? ORDER BY number LIMIT ?", (workflow.id, most)
         )
         removed = 0
-        self._commits.after_commit(self.delete_blobs)
         for number in numbers:
             if obstacle := self.obstacle(number):
                 raise ConflictError(f"'{workflow.name}' cannot be deleted: {obstacle}")
             removed += self.remove_family(number)
+        self.delete_blobs_soon()
         if len(numbers) == most:
             return removed, False
         self._versions.delete(workflow.id)

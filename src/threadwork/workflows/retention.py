@@ -34,8 +34,8 @@ def prune_some(
         " WHERE number > ? ORDER BY number LIMIT ?",
         (after, tuning.scans_per_prune),
     )
-    if not dry_run:
-        storage.commits.after_commit(removal.delete_blobs)
+    goes_on = len(rows) == tuning.scans_per_prune and any(row[1] <= scope.ended_by_ms for row in rows)
+    last = rows[-1][0] if goes_on else None
     for number, _, ended_at_ms, parent, workspace, workflow in rows:
         if ended_at_ms is None or ended_at_ms > scope.ended_by_ms or parent is not None:
             continue
@@ -46,9 +46,11 @@ def prune_some(
         else:
             removed += len(removal.family(number)) if dry_run else removal.remove_family(number)
         if removed + held >= tuning.removals_per_job:
-            return PrunedPart(removed, held, number)
-    goes_on = len(rows) == tuning.scans_per_prune and any(row[1] <= scope.ended_by_ms for row in rows)
-    return PrunedPart(removed, held, rows[-1][0] if goes_on else None)
+            last = number
+            break
+    if not dry_run:
+        removal.delete_blobs_soon()
+    return PrunedPart(removed, held, last)
 
 
 class Pruner:

@@ -133,7 +133,6 @@ class Workspaces:
                 keys = Keyring(self._db, self._keys_folder, workspace_id)
                 if self._db.spans_machines:
                     keys.require(name)
-                self._opened[workspace_id] = Workspace(
-                    self._db, workspace_id, name, keys, self.on_wake, self.on_stored
-                )
+                workspace = Workspace(self._db, workspace_id, name, keys, self.on_wake, self.on_stored)
+                self._opened.setdefault(workspace_id, workspace)
         return [self._opened[row[0]] for row in rows]

@@ -58,7 +58,7 @@ class Statuses:
         self._unshown[thread] = text
         if thread not in self._threads:
             self._threads.add(thread)
-            self._showing.start(self._keep_showing(thread))
+            self._showing.start(self._commits.yielding(self._keep_showing(thread)))
 
     async def _keep_showing(self, thread: str) -> None:
         clock = self._commits.clock

@@ -46,7 +46,7 @@ class Consumer:
         self._quiet_until: dict[str, float] = {}
         self._stopping = self._has_read = False
         self._taking = asyncio.Lock()
-        self.task = asyncio.create_task(self._run(), name=f"queue {name}")
+        self.task = asyncio.create_task(self._commits.yielding(self._run()), name=f"queue {name}")
 
     async def stop(self) -> None:
         """A batch that is being committed is acknowledged first, or those without an id would be in doubt."""
@@ -241,7 +241,7 @@ class Consumers:
                 )
             except NotFoundError as error:
                 raise ConfigError(f"queues.{name}.workspace: {error}") from None
-        self._patrol = asyncio.create_task(self._look_for_unserved())
+        self._patrol = asyncio.create_task(self._storage.commits.yielding(self._look_for_unserved()))
 
     async def stop_reading(self) -> None:
         with suppress(TimeoutError):

@@ -59,7 +59,9 @@ class PublishSkill(Skill):
     async def publish(self, publication: Publication, body: bytes, effect_id: str) -> None:
         name, settings = publication.queue, self._settings(publication, len(body))
         if name not in self._connections:
-            self._connections[name] = asyncio.create_task(self._open(publication, settings))
+            self._connections[name] = asyncio.create_task(
+                self._commits.yielding(self._open(publication, settings))
+            )
         opening = self._connections[name]
         try:
             connection = await asyncio.shield(opening)

@@ -60,12 +60,12 @@ class HookAddresses:
 
     def get(self, hook_id: str) -> Hook | None:
         """Asked twice for every request. Whoever changes an active one calls `CommitLoop.invalidate`."""
-        commits = self._commits
-        if self._epoch != commits.epoch:
-            self._epoch, self._active = commits.epoch, {}
-        hook = self._active.get(hook_id) or self._where("hooks.id = ?", hook_id)
+        if self._epoch != (epoch := self._commits.epoch):
+            self._epoch, self._active = epoch, {}
+        active = self._active  # The epoch may end during the query.
+        hook = active.get(hook_id) or self._where("hooks.id = ?", hook_id)
         if hook is not None and hook.active is not None:
-            self._active[hook_id] = hook
+            active[hook_id] = hook
         return hook
 
     def find(self, workflow: int, binding: str) -> Hook | None:

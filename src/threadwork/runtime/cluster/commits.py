@@ -5,26 +5,30 @@ It begins in memory, and the driver decides from its statements which lock it ne
 outdated what it presumed, it is rolled back, and for a moment batches take the exclusive lock first.
 
 One batch runs at a time. While it commits, the next may run up to its first use of the database.
+
+What is cached by epoch is labelled with the epoch that its reader sees: a snapshot keeps the one that it
+began in, and nothing outside the batches sees one that a batch has begun until that has committed.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from greenlet import getcurrent  # type: ignore[import-untyped]
 
 from threadwork.errors import StoreError
 from threadwork.expr.long_evaluations import PutOff
 from threadwork.runtime.batches import Batch, Job
-from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import Clock
+from threadwork.runtime.cluster.changes import ClusterChanges
 from threadwork.runtime.cluster.fibers import Fiber, Fibers
+from threadwork.runtime.cluster.stretches import Stretches
 from threadwork.runtime.cluster.watcher import Watcher
 from threadwork.runtime.commits import CommitLoop, CommitPoints
 from threadwork.runtime.seams import Seams
 from threadwork.store.database import CommitInDoubtError, OvertakenError
-from threadwork.store.postgres.driver import Postgres, Seat
+from threadwork.store.postgres.driver import Postgres
 
 T = TypeVar("T")
 
@@ -34,14 +38,13 @@ _HOLD_SECONDS = 0.1
 """How much longer a batch takes jobs on, where they spend their time on round trips."""
 _LOOK_SECONDS = 0.04
 """Every commit brings the others' counts along, so a busy server need not poll."""
-_NO_SEAT = Seat(None, is_watching=False)
 
 
 class ClusterCommitLoop(CommitLoop):
     _db: Postgres
 
     def __init__(
-        self, db: Postgres, clock: Clock, changes: Changes, points: CommitPoints, seams: Seams
+        self, db: Postgres, clock: Clock, changes: ClusterChanges, points: CommitPoints, seams: Seams
     ) -> None:
         super().__init__(db, clock, changes, points, seams)
         db.foreign_commits()
@@ -49,6 +52,9 @@ class ClusterCommitLoop(CommitLoop):
             db, self._loop, self._context, self.evaluator.evaluations, watches_sockets=seams.scheduler is None
         )
         self._watcher = Watcher(db, self._loop, self.fibers, changes, points.foreign_commit)
+        db.readers.line = self._stretches = Stretches(self.fibers, changes, self._loop)
+        self._uncommitted: tuple[Batch, int] | None = None
+        """The batch that has begun an epoch, and the epoch that the others see meanwhile."""
         self._running: Fiber | None = None
         self._committing: Fiber | None = None
         self._is_next_waiting = False
@@ -57,33 +63,35 @@ class ClusterCommitLoop(CommitLoop):
         self._news = 0
         self.exclusive_revision = 0
         """The `revision` after the last exclusive commit of another server."""
-        self._seen = db.counts, db.reconnections
-        db.before_writing, db.on_news = self._await_writer, self._take_news
+        self._seen = db.news.counts, db.news.reconnections
+        db.writer.before_writing, db.news.on_change = self._await_writer, self._take_news
+        db.readers.committed_epoch = self._committed_epoch
+
+    @property
+    def epoch(self) -> int:
+        if self._db.transaction_in_hand is not None:
+            return self._epoch
+        return self._committed_epoch() if self._db.snapshot is None else self._db.snapshot.epoch
+
+    @epoch.setter
+    def epoch(self, epoch: int) -> None:
+        self._epoch = epoch
 
     @property
     def revision(self) -> int:
-        return self.epoch + self._news
+        return self._epoch + self._news
 
     @property
     def idle(self) -> bool:
-        return super().idle and self._running is None and self._committing is None and self._watcher.idle
+        return not self.has_jobs and self._watcher.idle
+
+    @property
+    def has_jobs(self) -> bool:
+        return not (super().idle and self._running is None and self._committing is None)
 
     @property
     def is_committing(self) -> bool:
         return time.monotonic() < self._committed_at + _LOOK_SECONDS
-
-    @property
-    def is_mid_batch(self) -> bool:
-        """A job has begun, and waits for the database."""
-        return self._running is not None and self._running.stop_waiting is not None
-
-    def has_in_hand(self, run: int) -> bool:
-        """For a reader: a batch that has not committed may be changing this run."""
-        return any(
-            run in transaction.touched
-            for fiber in (self._running, self._committing)
-            if fiber is not None and (transaction := fiber.seat.transaction) is not None
-        )
 
     def queued(self) -> Iterator[Job]:
         return iter(self._jobs)
@@ -95,6 +103,19 @@ class ClusterCommitLoop(CommitLoop):
     async def read(self, work: Callable[[], T]) -> T:
         return await self._watcher.read(work)
 
+    def read_soon(self, work: Callable[[], object]) -> None:
+        def attempt() -> None:
+            try:
+                work()
+            except StoreError:
+                self._loop.call_later(self.tuning.retry_seconds, self.read_soon, work)
+
+        if not self.closed:
+            self._watcher.add(attempt)
+
+    def yielding(self, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+        return self._stretches.run(work)
+
     def will_announce_end(self, run_id: str) -> bool:
         if self.closed or run_id in self._watcher.ended:
             return False
@@ -104,7 +125,9 @@ class ClusterCommitLoop(CommitLoop):
     def invalidate(self) -> None:
         if (transaction := self._db.transaction_in_hand) is not None:
             self._db.lock()  # First: what is read during that wait must not belong to the new epoch.
-            transaction.ends_epoch = transaction.holds_loop = True
+            transaction.ends_epoch = True
+            if self._uncommitted is None and getcurrent() is self._running:
+                self._uncommitted = self.batch, self._epoch
         super().invalidate()
 
     def look_for_foreign_commits(self) -> None:
@@ -116,13 +139,35 @@ class ClusterCommitLoop(CommitLoop):
         self.fibers.close()
         super().close()
 
+    def _end_epoch(self) -> None:
+        self._epoch += 1
+
+    def _committed_epoch(self) -> int:
+        return self._epoch if self._uncommitted is None else self._uncommitted[1]
+
+    def _committed(self, batch: Batch) -> None:
+        self._show_epoch_of(batch)
+        super()._committed(batch)
+
+    def _roll_back(self, batch: Batch) -> None:
+        # Or the next batch could begin, with what this one has left in memory.
+        getcurrent().must_block |= getcurrent() is not self._running
+        super()._roll_back(batch)
+        self._show_epoch_of(batch)
+
+    def _show_epoch_of(self, batch: Batch) -> None:
+        if self._uncommitted is not None and self._uncommitted[0] is batch:
+            self._uncommitted = None
+
     def _take_news(self) -> None:
-        db, (counts, reconnections) = self._db, self._seen
-        self._seen = db.counts, db.reconnections
+        news, (counts, reconnections) = self._db.news, self._seen
+        self._seen = news.counts, news.reconnections
         self._news += 1
-        if db.counts.epochs != counts.epochs or db.reconnections != reconnections:
-            self.epoch += 1
-        if db.counts.exclusive != counts.exclusive or db.reconnections != reconnections:
+        if news.counts.epochs != counts.epochs or news.reconnections != reconnections:
+            if self._uncommitted is not None:
+                self._uncommitted = self._uncommitted[0], self._db.readers.private_epoch()
+            self._end_epoch()
+        if news.counts.exclusive != counts.exclusive or news.reconnections != reconnections:
             self.exclusive_revision = self.revision
             self._watcher.follow_exclusive()
         else:
@@ -131,7 +176,7 @@ class ClusterCommitLoop(CommitLoop):
     def _run(self) -> None:
         self._scheduled = None
         if self._jobs and self._running is None and self._in_doubt is None:
-            self._running = Fiber(self._run_and_commit, _NO_SEAT)
+            self._running = Fiber(self._run_and_commit, self.fibers, reads=False)
             self.fibers.resume(self._running)
 
     def _run_and_commit(self) -> None:
@@ -216,4 +261,4 @@ class ClusterCommitLoop(CommitLoop):
         super()._step_back(batch)
 
     def _resolve(self, batch: Batch, doubt: CommitInDoubtError) -> None:
-        self.fibers.resume(Fiber(partial(super()._resolve, batch, doubt), _NO_SEAT))
+        self.fibers.resume(Fiber(partial(super()._resolve, batch, doubt), self.fibers, reads=False))

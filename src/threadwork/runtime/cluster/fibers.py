@@ -6,23 +6,35 @@ import select
 import time
 from collections.abc import Callable
 from contextvars import Context
+from functools import partial
+from typing import Any, TypeAlias
 
 from greenlet import getcurrent, greenlet  # type: ignore[import-untyped]
 
 from threadwork.errors import StoreError
 from threadwork.expr.long_evaluations import LongEvaluations
-from threadwork.store.postgres.driver import Postgres, Seat
+from threadwork.store.postgres.driver import NO_SEAT, Postgres
 from threadwork.store.postgres.pipeline import block
+
+Outcome: TypeAlias = bool | BaseException
 
 
 class Fiber(greenlet):  # type: ignore[misc]
-    def __init__(self, work: Callable[[], object], seat: Seat) -> None:
+    def __init__(self, work: Callable[[], object], fibers: "Fibers", *, reads: bool) -> None:
+        """It waits for the readers' connections or else for the writer's. For the other, it blocks."""
         super().__init__(lambda _: work())
-        self.seat = seat
+        self.fibers, self.reads, self.seat = fibers, reads, NO_SEAT
         self.is_evaluating = self.must_block = False
         self.waited_seconds = 0.0
         self.stop_waiting: Callable[[], object] | None = None
         """Set while it is suspended."""
+
+    def wake(self, outcome: Outcome = True) -> None:
+        self.fibers.resume(self, outcome)
+
+
+def _nothing() -> None:
+    pass
 
 
 class Fibers:
@@ -39,47 +51,57 @@ class Fibers:
     ) -> None:
         self._db, self._loop, self._context, self._evaluations = db, loop, context, evaluations
         self._watches_sockets = watches_sockets
-        self._suspended: list[Fiber] = []
+        self._suspended: dict[Fiber, None] = {}
         self._is_closed = False
-        db.wait, db.between_tries = self._wait, self.pause
+        self.on_block: Callable[[], object] = _nothing
+        """For tests: the event loop is about to stand still for the database."""
+        db.writer.wait, db.writer.between_tries = partial(self._wait, False), self.pause
+        db.readers.wait = partial(self._wait, True)
 
-    def resume(self, fiber: Fiber, outcome: bool | BaseException = True) -> None:
-        """Or starts it. Returns when it has ended, or waits again."""
-        evaluations = self._evaluations
+    def resume(self, fiber: Fiber, outcome: Outcome = True) -> None:
+        """Or starts it, as the commit loop's. Returns when it has ended, or waits again."""
         if not fiber:
             fiber.gr_context = self._context
-        seat, was_evaluating, was_collecting = self._db.take(fiber.seat), evaluations.is_open, gc.isenabled()
-        fiber.parent, evaluations.is_open = getcurrent(), fiber.is_evaluating
+        was_collecting = gc.isenabled()
         gc.disable()  # As for any batch.
         try:
-            fiber.switch(outcome)
+            self.switch(fiber, outcome)
         finally:
-            fiber.seat, fiber.is_evaluating = self._db.take(seat), evaluations.is_open
-            evaluations.is_open = was_evaluating
             if was_collecting:
                 gc.enable()
 
-    def suspend(self, stop_waiting: Callable[[], object] = lambda: None) -> bool:
-        """In a fiber. Returns or raises what it is resumed with."""
+    def switch(self, fiber: Fiber, outcome: Outcome) -> Any:
+        """Returns what its work does, if that ends."""
+        evaluations = self._evaluations
+        seat, was_evaluating = self._db.take(fiber.seat), evaluations.is_open
+        fiber.parent, evaluations.is_open = getcurrent(), fiber.is_evaluating
+        try:
+            return fiber.switch(outcome)
+        finally:
+            fiber.seat, fiber.is_evaluating = self._db.take(seat), evaluations.is_open
+            evaluations.is_open = was_evaluating
+
+    def may_suspend(self, fiber: object) -> bool:
+        return isinstance(fiber, Fiber) and fiber.fibers is self and not (fiber.must_block or self._is_closed)
+
+    def suspend(self, stop_waiting: Callable[[], object] = _nothing) -> bool:
+        """In a fiber. Returns or raises what it is woken with."""
         fiber = getcurrent()
         assert isinstance(fiber, Fiber)
         assert fiber.parent is not None
-        fiber.stop_waiting = stop_waiting
-        self._suspended.append(fiber)
+        fiber.stop_waiting, self._suspended[fiber] = stop_waiting, None
         since = time.monotonic()
-        outcome: bool | BaseException = fiber.parent.switch()
+        outcome: Outcome = fiber.parent.switch()
         fiber.waited_seconds += time.monotonic() - since
-        self._suspended.remove(fiber)
-        fiber.stop_waiting = None
-        stop_waiting()
+        self._stop_waiting(fiber)
         if isinstance(outcome, BaseException):
             raise outcome
         return outcome
 
     def pause(self) -> None:
-        """Gives the event loop a turn, where that is safe."""
-        if (fiber := self._yielding()) is not None:
-            self.suspend(self._loop.call_soon(self.resume, fiber).cancel)
+        """Gives the event loop a turn, in a batch."""
+        if self.may_suspend(fiber := getcurrent()) and not fiber.reads:
+            self.suspend(self._loop.call_soon(fiber.wake).cancel)
 
     def finish(self, fiber: Fiber) -> None:
         """For one who cannot wait otherwise."""
@@ -90,22 +112,24 @@ class Fibers:
     def close(self) -> None:
         self._is_closed = True
         while self._suspended:
-            self.resume(self._suspended[-1], StoreError("the engine is closed"))
+            self._stop_waiting(fiber := next(reversed(self._suspended)))
+            fiber.wake(StoreError("the engine is closed"))
 
-    def _yielding(self) -> Fiber | None:
-        fiber = getcurrent()
-        if isinstance(fiber, Fiber) and not (fiber.must_block or self._is_closed) and self._db.may_yield:
-            return fiber
-        return None
+    def _stop_waiting(self, fiber: Fiber) -> None:
+        if (stop_waiting := fiber.stop_waiting) is not None:
+            fiber.stop_waiting = None
+            del self._suspended[fiber]
+            stop_waiting()
 
-    def _wait(self, descriptor: int, events: int, seconds: float) -> bool:
-        loop = self._loop
-        if not self._watches_sockets or (fiber := self._yielding()) is None:
+    def _wait(self, reads: bool, descriptor: int, events: int, seconds: float) -> bool:
+        loop, fiber = self._loop, getcurrent()
+        if not (self._watches_sockets and self.may_suspend(fiber) and fiber.reads is reads):
+            self.on_block()
             return block(descriptor, events, seconds)
-        loop.add_reader(descriptor, self.resume, fiber)
+        loop.add_reader(descriptor, fiber.wake)
         if events & select.POLLOUT:
-            loop.add_writer(descriptor, self.resume, fiber)
-        timer = loop.call_later(seconds, self.resume, fiber, False)
+            loop.add_writer(descriptor, fiber.wake)
+        timer = loop.call_later(seconds, fiber.wake, False)
 
         def stop_waiting() -> None:
             timer.cancel()

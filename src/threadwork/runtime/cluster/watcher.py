@@ -1,4 +1,4 @@
-"""Follows other servers' commits on a connection of its own, without holding the event loop."""
+"""Follows other servers' commits without holding the event loop, and never waits in line for that."""
 
 import asyncio
 import re
@@ -11,9 +11,9 @@ from typing import TypeVar
 import msgspec
 
 from threadwork.errors import StoreError
-from threadwork.runtime.changes import Changes
+from threadwork.runtime.cluster.changes import ClusterChanges
 from threadwork.runtime.cluster.fibers import Fiber, Fibers
-from threadwork.store.postgres.driver import Postgres, Seat
+from threadwork.store.postgres.driver import Postgres
 
 T = TypeVar("T")
 
@@ -35,11 +35,11 @@ class Watcher:
         db: Postgres,
         loop: asyncio.AbstractEventLoop,
         fibers: Fibers,
-        changes: Changes,
+        changes: ClusterChanges,
         reactions: Sequence[Callable[[], object]],
     ) -> None:
         self._db, self._loop, self._fibers, self._changes = db, loop, fibers, changes
-        self._reactions = reactions
+        self._reactions, changes.find_ends = reactions, self.find_ends
         self._line: deque[Callable[[], object]] = deque()
         self._is_working = self._is_closed = False
         self._due: set[Callable[[], None]] = set()
@@ -62,7 +62,7 @@ class Watcher:
             if not answer.done():
                 tell()
 
-        self._add(read)
+        self.add(read)
         return await answer
 
     def follow_exclusive(self) -> None:
@@ -93,13 +93,13 @@ class Watcher:
             self._resting.add(work)
             self._loop.call_later(seconds, rested)
             if work not in self._line:
-                self._add(work)
+                self.add(work)
 
-    def _add(self, work: Callable[[], object]) -> None:
+    def add(self, work: Callable[[], object]) -> None:
         self._line.append(work)
         if not self._is_working:
             self._is_working = True
-            self._loop.call_soon(self._fibers.resume, Fiber(self._work, Seat(None, is_watching=True)))
+            self._loop.call_soon(self._fibers.resume, Fiber(self._work, self._fibers, reads=True))
 
     def _work(self) -> None:
         try:
@@ -117,9 +117,7 @@ class Watcher:
                     react()
 
     def _announce(self) -> None:
-        for topic in self._changes.topics():
-            if not isinstance(topic, str):
-                self._changes.announce(topic)
+        self._changes.announce_shared_commits()
         self._announce_ends()
 
     def _announce_ends(self) -> None:

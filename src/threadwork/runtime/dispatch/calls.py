@@ -146,7 +146,10 @@ class Calls:
         result: Result
         while True:
             try:
-                output = call.secrets.scrub(await call.callee.call(call.arguments, call.context))
+                work = call.callee.call(call.arguments, call.context)
+                if call.callee.calls_out:  # A function's own code expects no pause but an `await`.
+                    work = self._commits.yielding(work)
+                output = call.secrets.scrub(await work)
                 result = inputs.Succeeded(call.step.number, call.attempt, output)
             except Exception as error:
                 result = _failure(call, error)

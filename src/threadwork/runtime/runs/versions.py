@@ -174,9 +174,9 @@ class Versions:
 
     def is_paused(self, workflow: int) -> bool:
         """Asked for every effect. Whoever changes the answer calls `CommitLoop.invalidate`."""
-        if self._paused[0] != self._commits.epoch:
+        if self._paused[0] != (epoch := self._commits.epoch):
             paused = self._db.cached.column("SELECT id FROM workflows WHERE paused <> 0")
-            self._paused = (self._commits.epoch, frozenset(paused))
+            self._paused = (epoch, frozenset(paused))
         return workflow in self._paused[1]
 
     def _workflows(self, condition: str, *parameters: str | int) -> list[Workflow]:

@@ -79,7 +79,8 @@ class RelaySubscriptions:
         try:
             async with asyncio.TaskGroup() as followers:
                 while True:
-                    followers.create_task(self._follow(*await self._joined.get()))
+                    following = self._follow(*await self._joined.get())
+                    followers.create_task(self._service.storage.commits.yielding(following))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
 

@@ -52,7 +52,8 @@ async def receive(socket: Socket) -> str | bytes:
 
 async def until_one_ends(service: Service, *work: Work) -> None:
     """Or until the server drains. Raises what the one that ended raised."""
-    tasks = [asyncio.create_task(each) for each in (*work, service.draining.wait())]
+    reading = map(service.storage.commits.yielding, work)
+    tasks = [asyncio.create_task(each) for each in (*reading, service.draining.wait())]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:

@@ -42,7 +42,7 @@ class Tracing:
         db = self._db
         insert = "INSERT INTO trace_cursor VALUES (1, ?, '', 0) ON CONFLICT DO NOTHING"
         await self._commits.submit(lambda: db.execute(insert, (last_number(db),)))
-        self._task = asyncio.create_task(self._follow())
+        self._task = asyncio.create_task(self._commits.yielding(self._follow()))
 
     async def close(self) -> None:
         """Makes one more round. What is left is sent by the next process."""

@@ -41,9 +41,9 @@ class Feed:
     @contextmanager
     def listen(self, access: Access, after: int | None = None) -> Iterator["FeedCursor"]:
         """From the entry that follows this number. By default, from now."""
-        start = self.start(access, after)
+        start = _start(after, last := self.start(access, None))
         if self._reader is None or self._reader.done():
-            self._forget(self.start(access, None))
+            self._forget(last)
             self._reader = asyncio.create_task(self._read())
         own = Counter([access.member.id])
         self._listeners += own
@@ -63,10 +63,7 @@ class Feed:
 
     def start(self, access: Access, after: int | None) -> int:
         """The cursor that `listen` would begin with."""
-        last = access.read(lambda: last_number(self._storage.db))
-        if after is not None and after > last:
-            raise InvalidError(f"there is no event {after} yet; the store may have been restored or replaced")
-        return last if after is None else after
+        return _start(after, access.read(lambda: last_number(self._storage.db)))
 
     async def wait(self, after: int, seconds: float) -> None:
         if after < self._head:
@@ -118,6 +115,12 @@ class Feed:
 
     def _forget(self, head: int) -> None:
         self._kept, self._kept_bytes, self._floor, self._head = [], 0, head, head
+
+
+def _start(after: int | None, last: int) -> int:
+    if after is not None and after > last:
+        raise InvalidError(f"there is no event {after} yet; the store may have been restored or replaced")
+    return last if after is None else after
 
 
 class FeedCursor:

@@ -132,7 +132,7 @@ class Connection:
             cause = _first_line(error)
         if pipeline is not None:
             pipeline.close()
-        # A read holds the event loop while it connects, so connecting gets at most half of the time.
+        # Some reads hold the event loop while they connect, so connecting gets at most half of the time.
         now = time.monotonic()
         self._refusal = now + max(_RECONNECT_SECONDS, now - started), cause
         raise self.trouble(cause)

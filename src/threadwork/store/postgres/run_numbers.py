@@ -23,6 +23,9 @@ class RunNumbers:
             self.spare = deque([int(drawn.get_value(at, 0) or 0) for at in range(drawn.ntuples)])
             self._drawn_at = monotonic()
 
+    def drop(self) -> None:
+        self.spare.clear()
+
     def drop_if_old(self) -> None:
         if monotonic() > self._drawn_at + _SPARE_SECONDS:
             self.spare.clear()

@@ -30,15 +30,11 @@ class Transaction:
         self.is_locked = False
         """It is open in the database, with the exclusive lock. Until then it is only in memory."""
         self.ends_epoch = False
-        self.holds_loop = False
-        """Caches may hold what it has not committed, so nothing else may run until it has."""
         self.runs: dict[int, tuple[int, int, str, int | None]] = {}
         """Those that it took from memory: number, length of journal, status, and time to wake."""
         self.knows_runs = True
         """They were all read after the last exclusive commit in `counts`."""
         self.created: set[int] = set()
-        self.touched: set[int] = set()
-        """Every run that it may change in memory."""
         self.appended: dict[str, tuple[str, dict[int, Sequence[Any]]]] = {}
         """By table, the SQL and its rows by number."""
         self.late: dict[tuple[str, str], list[Sequence[Any]]] = {}

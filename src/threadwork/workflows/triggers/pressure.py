@@ -6,6 +6,7 @@ from threadwork.store.database import Database
 
 _REST_SECONDS_PER_RUN = 1e-5
 """After a count, the next one waits about ten times as long as that one took."""
+_UNCOUNTED = 0, 0.0
 
 
 class Pressure:
@@ -17,10 +18,12 @@ class Pressure:
 
     def admits(self, workflow: int) -> bool:
         """One more delivery."""
-        room, count_at = self._room.get(workflow, (0, 0.0))
+        room, count_at = known = self._room.get(workflow, _UNCOUNTED)
         if room <= 0 and time.monotonic() >= count_at:
             waiting = self._backed_up(workflow)
             room, count_at = self._max_backlog - waiting, time.monotonic() + waiting * _REST_SECONDS_PER_RUN
+            if (latest := self._room.get(workflow, _UNCOUNTED)) is not known:
+                room, count_at = latest  # Another has counted meanwhile, and its room is being used.
         self._room[workflow] = room - 1, count_at
         return room > 0
 

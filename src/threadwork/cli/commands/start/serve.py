@@ -94,7 +94,7 @@ async def serve(
         # What is loaded by now stays for good, and each full collection would pause to walk it.
         gc.freeze()
         await _greet(common, store, listener.url)
-        await (folder.watch(stop) if folder and watch else stop.wait())
+        await (store.storage.commits.yielding(folder.watch(stop)) if folder and watch else stop.wait())
 
 
 def _stop(begin: Callable[[], None]) -> None:
