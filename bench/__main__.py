@@ -57,6 +57,7 @@ BENCHMARKS: dict[str, Callable[[Settings], Report]] = {
     "postgres": peers.postgres,
     "postgres-servers": cluster.servers,
     "postgres-hooks": cluster.distant_hooks,
+    "postgres-reads": cluster.distant_reads,
     "postgres-costs": cluster.costs,
     "dag": dag.run,
     "check": check.run,

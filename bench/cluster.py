@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import aiohttp
 import psutil
 import psycopg
 
@@ -16,10 +17,12 @@ from bench.contenders.databases import scratch_database, why_unreachable
 from bench.contenders.work import STEPS
 from bench.distance import at_a_distance
 from bench.harness import OUR_PYTHON, MissingError, Report, Settings, Target, new_table, p99, scratch_folder
-from bench.serving import serving
+from bench.serving import Server, serving
+from threadwork.client import Client
 
 _BUSY = 256
 _WARM_UP_SECONDS = 0.4
+_READERS = 16
 _BACKENDS = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
 _WAL = "SELECT CAST(pg_current_wal_insert_lsn() - '0/0' AS bigint)"
 _COMMITS = "SELECT CAST(sum(commits) AS bigint) FROM commit_counts"
@@ -101,6 +104,43 @@ def distant_hooks(settings: Settings) -> Report:
     return Report(
         table, [f"{count:,} hooks as in `hooks`, flat out. Runs are counted after a SIGKILL."], targets
     )
+
+
+def distant_reads(settings: Settings) -> Report:
+    _require_postgres()
+    table = new_table("Reads of a run, with PostgreSQL 10 ms away", [], ["reads/s", "p99 of /healthz"])
+    for _ in range(settings.rounds):
+        with (
+            scratch_database() as near,
+            at_a_distance(near, 10) as url,
+            scratch_folder() as folder,
+            serving(folder, variables={"THREADWORK_DATABASE": url}) as server,
+        ):
+            per_second, delays_ms = asyncio.run(_read(server, 3 * settings.seconds))
+        table.add_row(f"{per_second:,.0f}", f"{p99(delays_ms):.1f} ms")
+    return Report(table, [f"{_READERS} clients ask for one waiting run, and another for `/healthz`."], [])
+
+
+async def _read(server: Server, seconds: float) -> tuple[float, list[float]]:
+    async with Client(server.url, server.token) as client, aiohttp.ClientSession(server.url) as http:
+        run = await client.runs.start((await client.workflows.publish(hooks.WORKFLOW)).name)
+        await asyncio.gather(*(client.runs.get(run.id) for _ in range(_READERS)))
+        reads, delays_ms, started = 0, list[float](), time.perf_counter()
+
+        async def read() -> None:
+            nonlocal reads
+            while time.perf_counter() < started + seconds:
+                await client.runs.get(run.id)
+                reads += 1
+
+        reading = asyncio.gather(*(read() for _ in range(_READERS)))
+        while not reading.done():
+            asked = time.perf_counter()
+            async with http.get("/healthz", raise_for_status=True):
+                delays_ms.append((time.perf_counter() - asked) * 1000)
+            await asyncio.sleep(0.01)
+        await reading
+        return reads / (time.perf_counter() - started), delays_ms
 
 
 def costs(settings: Settings) -> Report:
