@@ -3,14 +3,17 @@
 import asyncio
 import json
 import traceback
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
 
+import aiohttp
 import pytest
+from crawling import pages, presses
 from holding import HoldingRelay
 from serving import UNLIMITED, served
+from surfing import Surfer, link_for
 from waiting import until
 
-from threadwork import skill
+from threadwork import Engine, skill
 from threadwork.app.config import Config, Egress, Server
 from threadwork.errors import StoreError
 from threadwork.skills.python.function import as_skill
@@ -274,3 +277,102 @@ async def test_closing_the_engine_ends_the_reads_that_wait(open_host, relay):
         await hold.reached(MOST_AT_ONCE)
         wiring.lifecycle.abort()
         assert {type(each) for each in await asyncio.gather(*reads, return_exceptions=True)} == {StoreError}
+
+
+TOUR = """
+name: tour
+trigger: {on: webhook}
+steps:
+  - {id: work, action: run_skill, skill: work}
+  - {id: say, action: send_message, text: working}
+  - {id: call, action: call_webhook, url: "URL/healthz", method: GET, on_failure: skip-and-warn}
+  - {id: pause, action: delay, duration: 1ms}
+  - {id: gate, action: request_approval, from: any, message: well?}
+  - {id: hear, action: wait_for_event, event: go}
+"""
+
+
+async def test_no_round_trip_holds_the_event_loop(server, go):
+    client, link, bearer = (
+        server.client(),
+        await link_for(server, "ana"),
+        {"Authorization": f"Bearer {server.token}"},
+    )
+    document = (await server.request("GET", "/openapi.json")).value
+    blocked = watch_for_blocking(server.host.wiring)
+    go.set()
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        browser = await enter(aiohttp.ClientSession(server.url, cookie_jar=aiohttp.CookieJar(unsafe=True)))
+        await (surfer := Surfer(browser)).sign_in(link)
+        pulses = await enter(browser.get("/app/live"))
+        events = await enter(browser.get("/api/v1/events", headers=bearer))
+        socket = await enter(browser.ws_connect("/api/v1/events", headers=bearer))
+        nostr = await enter(browser.ws_connect("/", headers=bearer))
+        await nostr.send_json(["REQ", "all", {"kinds": [9]}])
+        assert (await nostr.receive_json())[0] == "EOSE"
+
+        await client.members.add("bo")
+        await client.channels.add("ops", open=False, members=["bo"])
+        await client.secrets.set("KEY", "a secret value")
+        await client.subscriptions.add(f"{server.url}/healthz", types=["run.started"])
+        await client.tokens.revoke((await client.tokens.create("ana")).id)
+        file = await client.files.upload(b"bytes", name="file")
+        message = await client.channels.post("general", "hello", files=[file])
+        hook = (await client.workflows.publish(TOUR.replace("URL", server.url))).hook
+        for secret, expected in ((hook.secret, 202), ("wrong", 401)):
+            assert (await server.request("POST", f"{hook.path}?secret={secret}", {})).status == expected
+        [task] = await until(lambda: _items(client.tasks.inbox()))
+        [run] = (await client.runs.find()).items
+
+        await events.content.readuntil(b"working")
+        await pulses.content.readuntil(b"data:")
+        while "working" not in await socket.receive_str():
+            pass
+        assert (await nostr.receive_json())[2]["content"] == "hello"
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "read_inbox"}}
+        accept = {"Accept": "application/json, text/event-stream"}
+        assert "result" in (await server.request("POST", "/mcp", call, headers=accept)).value
+
+        names = {"run": run.id, "task": task.id, "file": file["id"], "event": message.id, "member": "bo"}
+        names |= {"channel": "general", "workflow": "tour", "name": "tour", "step": "work"}
+        statuses = [
+            await status(server, path.format_map(_Names(names)))
+            for path, operations in document["paths"].items()
+            if "get" in operations and path not in ("/api/v1/events", "/")
+        ]
+        assert statuses.count(200) >= 20 and max(statuses) < 500
+        forms = [each async for page in pages(surfer, "/app", per_shape=1) for each in presses(page)]
+        approve = next(each for each in forms if each.label == "Approve")
+        await surfer.request("POST", approve.action, data=approve.values)
+        ending = soon(client.runs.get(run.id, wait=30))
+        await client.runs.send(run.id, "go")
+        await ending
+        assert (await client.runs.get(run.id, wait=30)).status == "succeeded"
+        await client.audit.erase(run.id)
+        await client.workflows.delete("tour")
+    assert not blocked, "\n".join(blocked)
+    server.host.wiring.db.value("SELECT pg_sleep(0.05) IS NULL")
+    assert blocked, "the guard notices a read that does"
+
+
+async def test_no_round_trip_holds_the_loop_of_a_program_with_an_engine(postgres_url, tmp_path):
+    async with Engine.open(tmp_path, database=postgres_url) as engine:
+        blocked = watch_for_blocking(engine._host.wiring)
+        await engine.publish(WAITING)
+        run = await engine.run((await engine.start("waiting")).id)
+        ending = soon(run.result())
+        assert (await run.show()).status == "waiting"
+        await run.send("go")
+        assert (await ending).status == "succeeded"
+        assert len((await engine.runs.find()).items) == 1
+        assert not blocked, "\n".join(blocked)
+
+
+class _Names(dict):
+    def __missing__(self, key):
+        return "1"
+
+
+async def _items(page):
+    return (await page).items

@@ -40,7 +40,7 @@ class Answers:
 
     def register(self, hooks: Hooks) -> None:
         patrol = Errands()
-        hooks.begin_reading.append(lambda: patrol.start(self._patrol()))
+        hooks.begin_reading.append(lambda: patrol.start(self._commits.yielding(self._patrol())))
         hooks.abort.append(patrol.abort)
         hooks.closed.append(patrol.finish)
 

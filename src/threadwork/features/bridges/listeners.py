@@ -132,7 +132,7 @@ class Listeners:
 
     def register(self, hooks: Hooks) -> None:
         patrol = Errands()
-        hooks.begin_reading.append(lambda: patrol.start(self._patrol()))
+        hooks.begin_reading.append(lambda: patrol.start(self._commits.yielding(self._patrol())))
         hooks.abort.append(patrol.abort)
         hooks.closed.append(patrol.finish)
 
@@ -168,7 +168,7 @@ class Listeners:
                 self._connections.drop(bridge_id)
         for bridge_id, (record, terms) in wanted.items():
             if bridge_id not in self._listeners:
-                task = asyncio.create_task(self._listen(record, holds=terms[0]))
+                task = asyncio.create_task(self._commits.yielding(self._listen(record, holds=terms[0])))
                 self._listeners[bridge_id] = _Listener(terms, task)
 
     async def _listen(self, record: BridgeRecord, *, holds: bool) -> None:

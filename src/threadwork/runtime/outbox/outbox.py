@@ -190,7 +190,7 @@ class Outbox:
             del self._running[lane]
 
     def _start(self, entry: Entry, began_at_ms: int) -> None:
-        task = asyncio.create_task(self._attempt(entry, began_at_ms))
+        task = asyncio.create_task(self._commits.yielding(self._attempt(entry, began_at_ms)))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
