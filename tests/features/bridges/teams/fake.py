@@ -212,6 +212,10 @@ class Teams(Issuer):
 
     async def _delete(self, request):
         self.authorise(request)
+        if not any(each.id == request.match_info["id"] for each in self.posted):
+            return web.json_response(
+                {"error": {"code": "NotFound", "message": "No such activity"}}, status=404
+            )
         self.forget(request.match_info["id"])
         return web.Response()
 

@@ -191,7 +191,7 @@ async def test_a_file_is_uploaded_once_when_its_reader_allows_it(rig, fake):
     assert card not in fake.posted
     await rig.ana.channels.remove("general", (await rig.ana.channels.timeline("general")).items[-1].id)
     await rig.rest()
-    assert not any(each.file for each in fake.posted)
+    assert not any(each.file for each in fake.posted) and (await rig.ana.dead_letters.find()).items == []
     await fake.answer(fake.ana, card, "accept")
     await sees(fake, fake.ana, "no longer")
 

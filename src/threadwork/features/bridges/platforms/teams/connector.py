@@ -131,6 +131,8 @@ def _failure(response: httpx.Response, refusal: Callable[[str], DeliveryError]) 
         return DeliveryError("busy", "Teams is busy with the conversation", reach="answered")
     if status == HTTPStatus.REQUEST_TIMEOUT or response.is_server_error:
         return base.unreachable(f"Microsoft answered {status}")
+    if status == HTTPStatus.NOT_FOUND and refusal is base.rejected:
+        refusal = base.GoneError
     return refusal(f"Microsoft answered {status}: {_reason(response)[:300]}")
 
 
