@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
@@ -256,3 +257,17 @@ async def test_runs_are_found_by_their_time_when_servers_have_numbered_them_out_
     access = session.access
     assert times(Wanted(from_ms=100)) == [220, 210, 200]
     assert times(Wanted(until_ms=100)) == [20, 10, 0]
+
+
+async def test_steady_work_settles_into_two_batches_that_take_turns(unaware):
+    commits, batches = (await unaware()).wiring.storage.commits, Counter()
+    commits.tuning = replace(commits.tuning, batch_seconds=60)
+
+    async def lane(more=0):
+        for turn in range(20):
+            batches[await commits.submit(lambda: commits.batch.number, seldom_fails=True)] += 1
+            if turn == 3 and more:
+                await asyncio.gather(*(lane() for _ in range(more)))
+
+    await asyncio.gather(lane(more=160), *(lane() for _ in range(96)))
+    assert sum(size >= 100 for size in batches.values()) >= 20, batches

@@ -199,6 +199,9 @@ class ClusterCommitLoop(CommitLoop):
             if self._committing is getcurrent():
                 self._committing = None
         if self._undelivered and not self.closed:
+            if self._in_doubt is None:
+                # Begun before these calls have returned, the next batch would be a third, and never grow.
+                self._unschedule()
             self._deliver()
         self._schedule_rest()
 
