@@ -118,11 +118,12 @@ class Intake:
             growth = max(len(request.decompressed) - len(request.body), 0)
             self._require_room(growth)
             payload = scheme.payload(request)
+            if not self._pressure.admits(hook.workflow):
+                raise _busy("the workflow's backlog of runs is full")
+            self._require_room(growth)  # Others may have been let in while that was counted.
             is_flooding = self._uncommitted[hook.workspace] >= MAX_UNCOMMITTED // _SHARES
             if is_flooding and self._uncommitted.total() >= MAX_UNCOMMITTED:
                 raise _busy("too many deliveries are waiting to be stored")
-            if not self._pressure.admits(hook.workflow):
-                raise _busy("the workflow's backlog of runs is full")
         except ThreadworkError:
             if looks_first or not (replayed := find_replayed()):
                 raise

@@ -41,17 +41,17 @@ class Feed:
     @contextmanager
     def listen(self, access: Access, after: int | None = None) -> Iterator["FeedCursor"]:
         """From the entry that follows this number. By default, from now."""
-        start = _start(after, last := self.start(access, None))
-        if self._reader is None or self._reader.done():
-            self._forget(last)
-            self._reader = asyncio.create_task(self._read())
         own = Counter([access.member.id])
-        self._listeners += own
+        self._listeners += own  # Before the read, during which others may ask for room.
         try:
+            start = _start(after, last := self.start(access, None))
+            if self._reader is None or self._reader.done():
+                self._forget(last)
+                self._reader = asyncio.create_task(self._read())
             yield FeedCursor(self, access, start)
         finally:
             self._listeners -= own
-            if not self._listeners:
+            if not self._listeners and self._reader is not None:
                 self._reader.cancel()
                 self._reader = None
                 self._forget(0)
