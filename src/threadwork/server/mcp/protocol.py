@@ -52,11 +52,9 @@ async def over_stdio(desk: Desk, stdout: TextIO) -> None:
 
 
 def _server(desk: Desk) -> Server[Any]:
-    yielding = desk.session.access.storage.commits.yielding  # The SDK gives each request a task.
-
     async def list_tools(_: Any, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         try:
-            page = await yielding(catalog.list_tools(desk, params.cursor if params else None))
+            page = await desk.yielding(catalog.list_tools(desk, params.cursor if params else None))
         except ThreadworkError as error:
             raise MCPError(types.INTERNAL_ERROR, _refusal(error)["message"]) from None
         tools = [
@@ -73,7 +71,7 @@ def _server(desk: Desk) -> Server[Any]:
     async def call_tool(_: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             return _result(
-                await yielding(catalog.call_tool(desk, params.name, params.arguments or {})), False
+                await desk.yielding(catalog.call_tool(desk, params.name, params.arguments or {})), False
             )
         except ThreadworkError as error:
             # As a result, which the model is shown. An error of the protocol would stop at its client.

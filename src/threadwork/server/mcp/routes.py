@@ -28,7 +28,8 @@ async def answer_mcp(request: Request[Caller, Any, Any]) -> ASGIApp:
             # The member and the workspace were counted above.
             service.limits.spend(workspace="", channel=caller.read(lambda: caller.channel(channel).id))
 
-    return over_http(Desk(session, service.skills, admit_write), service.settings.max_body_bytes)
+    desk = Desk(session, service.skills, admit_write, service.storage.commits.yielding)
+    return over_http(desk, service.settings.max_body_bytes)
 
 
 handlers = [answer_mcp]

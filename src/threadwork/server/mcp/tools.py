@@ -3,7 +3,7 @@
 No tool decides an approval, whoever's token it is: what speaks MCP is a program.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
@@ -25,6 +25,8 @@ class Desk(NamedTuple):
     """What a workflow is checked against."""
     admit_write: Callable[[str | None], None] = lambda channel: None
     """Raises unless the caller may change something now, in this channel if one is named."""
+    yielding: Callable[[Coroutine[Any, Any, Any]], Awaitable[Any]] = lambda work: work
+    """A server's `CommitLoop.yielding`, since the SDK gives each call a task of its own."""
 
 
 _Channel = Annotated[str, Meta(description="Its name or id.")]
