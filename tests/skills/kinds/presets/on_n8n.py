@@ -7,8 +7,10 @@ from pathlib import Path
 from urllib.request import HTTPCookieProcessor, Request, build_opener
 from uuid import uuid4
 
+import httpx
 import pytest
 from postgres import connect, postgres_database
+from processes import wait_for
 from serving import serve
 from yarl import URL
 
@@ -78,7 +80,10 @@ class N8n:
         )
         self._api(f"workflows/{made['id']}/activate", {"versionId": made["versionId"]})
         self._latest = made["id"]
-        return f"{self.url}/webhook/{path}"
+        url, method = f"{self.url}/webhook/{path}", webhook["parameters"]["httpMethod"]
+        # n8n registers the webhook after it has answered. Without the token, a request starts nothing.
+        wait_for(lambda: httpx.request(method, url).status_code == 403)
+        return url
 
     def executions(self):
         """The ids of the latest workflow's. One that is ending can be listed twice."""
