@@ -38,7 +38,7 @@ class Connections:
         secrets, values = secrets or self._secrets(record), dict(record.settings)
         for name, setting in record.secrets.items():
             try:
-                values[setting.name] = secrets.get(name).strip()
+                values[setting.name] = secrets.get(name).removeprefix("\ufeff").strip()
             except PermanentError as error:
                 if setting.default is None:
                     raise DeliveryError(NOT_SET_UP, str(error), reach="unsent") from None

@@ -67,7 +67,8 @@ class BridgeService:
             old = next((each for each in self._all() if each.name == called), fresh)
             if old.platform_name != kind:
                 raise ConflictError(f"'{called}' is already a bridge to {old.platform.title}")
-            chosen = _checked(known, old.settings | (settings or {}), called)
+            given = {key: value.strip() for key, value in (settings or {}).items()}
+            chosen = _checked(known, old.settings | given, called)
             urls = _url(public_url, "public") or old.public_url, _url(api_url, "API") or old.api_url
             if known.own_address and urls[1] is None:
                 raise InvalidError(f"{known.title} needs an address: give --api-url, {known.own_address}")
