@@ -33,11 +33,7 @@ def as_add_on(event):
 
 
 class GoogleChat(ChatApi):
-    modes = (
-        {"project_number": PROJECT},
-        {"project_number": PROJECT, "mode": "project_number"},
-        {"project_number": PROJECT, "mode": "endpoint_url"},
-    )
+    modes = ({"project_number": PROJECT}, {"project_number": PROJECT, "mode": "project_number"})
     accounts = {"ana": "1001", "bo": "1002", "eve": "1003"}
     group = "AAAAgeneral"
 

@@ -2,20 +2,24 @@
 
 import asyncio
 import json
+import threading
 import time
 
 import pytest
 from features.bridges.fakes import until
-from features.bridges.googlechat.accounts import ADD_ON, MAX_AGE_SECONDS
+from features.bridges.googlechat.accounts import ADD_ON, MAX_AGE_SECONDS, PROJECT
 from features.bridges.googlechat.api import Refusal
 from features.bridges.googlechat.fake import FAKE, mention
 from features.bridges.rig import card_for, mode_id, sees, shown
 from features.bridges.test_contract import ECHO, visible
+from joserfc.jwk import ECKey
 
+from threadwork.errors import InvalidError
 from threadwork.features.bridges.platforms.googlechat.markup import markup
 from threadwork.features.bridges.platforms.text import Span
 
-MODES = ("addon", "project_number", "endpoint_url")
+AUDIENCES = ("addon", "project_number", "endpoint_url")
+"""Chat gives a token of the last kind to any app that names our address."""
 SIZES = [f"size{number}" for number in range(101)]
 FIELDS = {
     "days": {"type": "integer", "required": True},
@@ -25,9 +29,7 @@ FIELDS = {
 }
 GATE = {"id": "gate", "action": "request_approval", "from": "ana", "message": "May we?", "fields": FIELDS}
 
-
-def in_modes(count):
-    return pytest.mark.parametrize("mode", FAKE.modes[:count], ids=lambda mode: mode_id("googlechat", mode))
+in_each_mode = pytest.mark.parametrize("mode", FAKE.modes, ids=lambda mode: mode_id("googlechat", mode))
 
 
 @pytest.fixture(params=["bridge-googlechat"])
@@ -44,12 +46,12 @@ async def posts(rig, text):
     await rig.rest()
 
 
-@in_modes(3)
+@in_each_mode
 async def test_only_a_current_token_of_chat_for_this_app_counts(rig, mode):
     fake, now = await rig.connect("googlechat", mode), int(time.time())
     changes = [{"aud": "another"}, {"aud": None}, {"iss": "another"}, {"kid": "unknown"}, {"kid": "other"}]
     changes += [{"exp": now - 120}, {"exp": None}, {"iat": now + 3000}]
-    changes += [{"mode": other} for other in MODES if other != mode.get("mode", "addon")]
+    changes += [{"mode": other} for other in AUDIENCES if other != mode.get("mode", "addon")]
     if mode.get("mode") != "project_number":
         changes += [{"email": ADD_ON.replace("123", "321")}, {"email": None}, {"email_verified": False}]
     for token in ("", "a.b.c", "é", *(fake.google.token(**each) for each in changes)):
@@ -59,6 +61,11 @@ async def test_only_a_current_token_of_chat_for_this_app_counts(rig, mode):
     await fake.deliver(fake.event(fake.ana, "REMOVED_FROM_SPACE"))
     await fake.say(fake.ana, "real")
     assert await rig.said() == ["real"]
+
+
+async def test_no_mode_takes_a_token_that_names_no_project(rig):
+    with pytest.raises(InvalidError, match="mode is one of addon, project_number, not"):
+        await rig.ana.bridges.add("googlechat", settings=FAKE.modes[0] | {"mode": "endpoint_url"})
 
 
 async def test_without_a_public_address_no_audience_is_right(rig, fake):
@@ -87,7 +94,7 @@ async def test_certificates_are_kept_for_their_life_and_follow_a_rollover(rig, f
     assert await rig.said() == ["one", "one", "two", "three", "four"]
 
 
-@in_modes(2)
+@in_each_mode
 async def test_a_dialog_keeps_what_was_typed_beside_its_error(rig, mode):
     fake = await rig.connect("googlechat", mode)
     flow = {"name": "ask", "steps": [GATE], "output": {"given": "{{ steps.gate.output.fields }}"}}
@@ -107,7 +114,7 @@ async def test_a_dialog_keeps_what_was_typed_beside_its_error(rig, mode):
     assert fake.ana not in fake.dialogs and not card.buttons
 
 
-@in_modes(2)
+@in_each_mode
 async def test_a_direct_message_and_a_slash_command(rig, mode):
     fake = await rig.connect("googlechat", mode)
     await fake.say(fake.eve, "/link", direct=True)
@@ -203,24 +210,36 @@ async def test_a_fault_of_the_project_holds_messages_and_one_of_a_space_does_not
     assert refusal[1] in str(await until(rig.notices) if waits else letters)
 
 
-async def test_a_call_that_hangs_holds_up_no_event(rig, fake):
-    fake.faults = [answered := asyncio.Event()]
+async def test_a_call_that_hangs_holds_up_no_event_and_no_exit(rig, fake):
+    fake.faults, before = [answered := asyncio.Event()], {*threading.enumerate()}
     await rig.ana.channels.post("general", "slow")
     await until(lambda: not fake.faults)
     await fake.say(fake.bo, "meanwhile")
     assert await rig.said() == ["slow", "meanwhile"] and not fake.posted
+    callers = [each for each in {*threading.enumerate()} - before if "google" in each.name.lower()]
     answered.set()
+    assert callers and all(each.daemon for each in callers)
     await sees(fake, fake.bo, "slow")
 
 
 async def test_a_secret_that_is_no_key_is_named_and_not_shown(rig, fake):
-    for secret in (
-        "hidden words",
-        json.dumps(json.loads(fake.google.key_file()) | {"private_key": "hidden"}),
-    ):
+    key = json.loads(fake.google.key_file())
+    parts = ("hidden", key["private_key"][:900], ECKey.generate_key().as_pem(private=True).decode())
+    for secret in ("hidden words", "{", *(json.dumps(key | {"private_key": each}) for each in parts)):
         await rig.ana.secrets.set("googlechat_service_account", secret)
         (finding,) = await rig.ana.bridges.check(fake.name)
-        assert finding.text == "the secret is not a service account's JSON key"
+        assert finding.text == (
+            "the secret is not a service account's JSON key: send `threadwork secret set` the whole file"
+            " on its standard input"
+        )
+
+
+async def test_a_key_and_a_number_from_files_written_on_windows_hold(rig, fake):
+    text = json.dumps(json.loads(fake.google.key_file()), indent=2).replace("\n", "\r\n")
+    await rig.ana.secrets.set("googlechat_service_account", f"\ufeff{text}\r\n")
+    await rig.ana.bridges.add("googlechat", settings={"project_number": f"{PROJECT}\r"})
+    failed = [each.text for each in await rig.ana.bridges.check(fake.name) if not each.ok]
+    assert failed == ["the webhook needs an https address: give --public-url"]
 
 
 async def test_the_fake_refuses_what_the_schema_does(fake):

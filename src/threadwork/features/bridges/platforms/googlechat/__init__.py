@@ -10,8 +10,8 @@ _ADD_ON = "'Build this Chat app as a Workspace add-on'"
 _MODES = {
     "addon": f"leave {_ADD_ON} checked, and use one HTTP endpoint for all triggers",
     "project_number": f"clear {_ADD_ON}, and set the authentication audience to 'Project Number'",
-    "endpoint_url": f"clear {_ADD_ON}, and set the authentication audience to 'HTTP endpoint URL'",
 }
+"""Not the audience 'HTTP endpoint URL': its tokens name no project, so any app could get one."""
 
 
 def _setup(settings: Mapping[str, str], webhook_url: str) -> Setup:
@@ -50,7 +50,7 @@ PLATFORM = Platform(
         Setting("project_number", "The number of the Google Cloud project, and not its id."),
         Setting(
             "mode",
-            "Whether the app is a Workspace add-on, or else its authentication audience.",
+            "Whether the app is a Workspace add-on, or has the project's number as its audience.",
             default="addon",
             choices=(*_MODES,),
         ),

@@ -1,8 +1,7 @@
-"""Google's client for the Chat API, and what its errors mean. It blocks, so it has threads of its own."""
+"""Google's client for the Chat API, and what its errors mean. It blocks, so each call has a thread."""
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -18,6 +17,7 @@ from google.protobuf.json_format import ParseError
 
 from threadwork.features.bridges.platforms import base
 from threadwork.net.failures import DeliveryError
+from threadwork.skills.threads import in_thread
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ class Api:
     def __init__(self, key: str, own_url: str | None) -> None:
         self.url = own_url or "https://chat.googleapis.com"
         self._key, self._token_url = key, f"{own_url or 'https://oauth2.googleapis.com'}/token"
-        self._threads = ThreadPoolExecutor(_THREADS, "threadwork-googlechat")
+        self._threads = asyncio.Semaphore(_THREADS)
 
     async def call(self, method: str, **request: Any) -> Any:
         """A method of the client's, once: the outbox does the trying again."""
@@ -61,7 +61,6 @@ class Api:
 
     def close(self) -> None:
         """A call that is under way ends by itself."""
-        self._threads.shutdown(wait=False)
         if "_client" in vars(self):
             self._client.transport.close()
 
@@ -69,11 +68,16 @@ class Api:
     def _credentials(self) -> Any:
         try:
             key = msgspec.structs.asdict(msgspec.json.decode(self._key, type=_Key))
-            return Credentials.from_service_account_info(  # type: ignore[no-untyped-call]
+            credentials = Credentials.from_service_account_info(  # type: ignore[no-untyped-call]
                 key | {"token_uri": self._token_url}, scopes=[_SCOPE]
             )
+            credentials.sign_bytes(b"")  # The SDK loads a key that is not RSA, and fails only here.
         except (ValueError, TypeError, GoogleAuthError):
-            raise base.revoked("the secret is not a service account's JSON key") from None
+            raise base.revoked(
+                "the secret is not a service account's JSON key: send `threadwork secret set` the whole file"
+                " on its standard input"
+            ) from None
+        return credentials
 
     @cached_property
     def _client(self) -> Any:
@@ -83,11 +87,8 @@ class Api:
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         try:
-            done = self._threads.submit(work)
-        except RuntimeError:
-            raise DeliveryError("closed", "the bridge's settings have changed", reach="unsent") from None
-        try:
-            return await asyncio.wrap_future(done)
+            async with self._threads:
+                return await in_thread(work, "call to Google Chat")
         except GoogleAPICallError as error:
             raise _failure(error) from None
         except RefreshError as error:

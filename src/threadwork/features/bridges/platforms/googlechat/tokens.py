@@ -35,7 +35,7 @@ class Verifier:
         else:  # Without an address the list is empty, and nothing matches. None would match anything.
             self._url, self._audiences = f"{host}/oauth2/v1/certs", [*filter(None, [context.webhook_url])]
         add_on = f"service-{project}@gcp-sa-gsuiteaddons.iam.gserviceaccount.com"
-        self._sender = add_on if mode == "addon" else _CHAT
+        self._sender = _CHAT if self._is_self_signed else add_on
         self._certificates: dict[str, str] = {}
         self._fresh_until_ms, self._tried_ms, self._fetching = 0, 0, asyncio.Lock()
 
