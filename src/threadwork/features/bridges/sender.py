@@ -29,6 +29,7 @@ from threadwork.runtime.outbox.letters import Attempt, Delivery
 from threadwork.runtime.outbox.outbox import Outbox, Sender
 from threadwork.runtime.storage import Storage
 from threadwork.schemas.bridges import Conversation, Ref
+from threadwork.schemas.delivery import LetterView
 
 OUTCOME_ROOM = 300
 """What a card leaves of its limit, for the decision to be added."""
@@ -189,6 +190,11 @@ class BridgeSender(Sender):
 
     def check_replay(self, delivery: Delivery) -> None:
         self._directory.get(delivery.target)
+
+    def describe(self, delivery: Delivery, view: LetterView) -> None:
+        """A file's destination lets whoever has it write to a person's drive."""
+        if view.payload:
+            view.payload = {key: value for key, value in view.payload.items() if key != "destination"}
 
     def doubt_waiting(self) -> None:
         """Inside a job, in a restored store. The original may have sent what waits here."""

@@ -214,3 +214,23 @@ async def test_a_consent_gets_only_the_offered_file_and_only_into_onedrive(rig, 
     await fake.answer(fake.ana, card, "accept")
     await rig.rest()
     assert len(shown(fake, fake.ana, "plan.pdf (104 bytes) is in Threadwork")) == 2 and not fake.uploads
+
+
+async def test_a_dead_letter_does_not_show_the_address_that_writes_to_onedrive(rig, fake):
+    card = await offer(rig, fake)
+    fake.upload_faults, fake.faults = [404], ["blocked"] * 3
+    await fake.answer(fake.ana, card, "accept")
+    await rig.rest()
+    (letter,) = (await rig.ana.dead_letters.find()).items
+    shown = str(await rig.ana.dead_letters.get(letter.id))
+    assert "plan.pdf" in shown and "tempauth" not in shown
+
+
+async def test_an_input_that_is_null_is_empty(rig, fake):
+    fields = {"why": {"type": "string", "required": True}}
+    gate = {"id": "gate", "action": "request_approval", "from": "ana", "message": "May we?", "fields": fields}
+    await rig.ana.workflows.publish(json.dumps({"name": "ask", "steps": [gate]}))
+    await rig.ana.runs.start("ask")
+    await fake.press(fake.ana, await card_for(fake, fake.ana), "Approve")
+    await fake.submit(fake.ana, {"why": None})
+    assert "why" in fake.notices[fake.ana][-1] and "required" in fake.notices[fake.ana][-1]

@@ -1,6 +1,7 @@
 """Teams: whose requests count, and where the bot's token goes."""
 
 from features.bridges.rig import sees
+from features.bridges.teams.fake import TENANT
 
 
 async def test_only_a_current_token_of_the_platform_for_this_bot_counts(rig):
@@ -28,3 +29,24 @@ async def test_teams_hears_only_its_tenant_and_gives_its_token_only_to_the_conne
     await sees(fake, fake.ana, "Teams does not give it to a bot")
     assert await rig.said() == ["look"]
     assert [each["size"] for each in (await rig.ana.channels.timeline("general")).items[-1].files] == [3]
+
+
+async def test_an_image_cannot_name_another_call_of_the_connector(rig):
+    fake = await rig.connect("teams")
+    other = f"/download/{fake.store(b'for the bot alone')}"
+    paths = [f"{other}{mark}/v3/attachments/1/views/original" for mark in "?#"]
+    paths += [f"/v3/attachments/{up}/{up}{other}" for up in ("..", "%2e%2e")]
+    images = [{"contentType": "image/*", "contentUrl": fake.url + path} for path in paths]
+    await fake.say(fake.ana, "look", attachments=images)
+    await rig.rest()
+    assert await rig.said() == ["look"] and not fake.violations  # The fake's OneDrive got no token.
+
+
+async def test_a_mistyped_tenant_is_named(rig):
+    await rig.connect("teams")
+    await rig.ana.bridges.add("teams", settings={"tenant_id": f" {TENANT}\r"})
+    assert all(each.ok for each in await rig.ana.bridges.check("teams"))
+    for wrong in ("a\tb", "example.onmicrosoft.com", TENANT[1:], ""):
+        await rig.ana.bridges.add("teams", settings={"tenant_id": wrong})
+        (finding,) = await rig.ana.bridges.check("teams")
+        assert not finding.ok and "tenant's GUID" in finding.text

@@ -69,7 +69,8 @@ def read(activity: Activity) -> Inbound | None:
         return Consent(message=card, file=str(answer.context["file"]), destination=destination, **source)
     verb, data = activity.value.action.verb or "", activity.value.action.data
     if data["kind"] == "form":
-        values = {key.removeprefix(FIELD): str(data[key]) for key in data if key.startswith(FIELD)}
+        inputs = {key.removeprefix(FIELD): data[key] for key in data if key.startswith(FIELD)}
+        values = {name: "" if value is None else str(value) for name, value in inputs.items()}
         return Form(data=verb, values=values, **source)
     return Button(data=verb, message=card, **source)
 

@@ -23,6 +23,8 @@ from threadwork.schemas.bridges import Conversation, Finding, Ref, WebRequest, W
 
 _CHANNELS = ("@thread.tacv2", "@thread.skype")
 """How their ids end. A group chat has no threads."""
+_IMAGE = r"(/\w[\w.-]*)*/v3/attachments/\w[\w.=+:-]*/views/\w+"
+"""A message's sender chooses the address, which must not be that of another call of the Connector."""
 
 
 class Teams(Bridge):
@@ -65,7 +67,7 @@ class Teams(Bridge):
 
     async def download(self, file: Attachment) -> AsyncGenerator[bytes]:
         """A pasted image needs the bot's token. A file's address authorises itself."""
-        if file.handle.startswith(f"{self._connector.host}/") and "/v3/attachments/" in file.handle:
+        if re.fullmatch(re.escape(self._connector.host) + _IMAGE, file.handle):
             token = await self._connector.token()
         elif files.is_in_onedrive(file.handle, self._own_url):
             token = None
@@ -76,10 +78,10 @@ class Teams(Bridge):
                 yield chunk
 
     async def check(self) -> list[Finding]:
+        if not re.fullmatch(r"[0-9a-f-]{36}", self._tenant):
+            return [Finding(False, "tenant_id must be the tenant's GUID, or no message is heard")]
         await self._connector.token(fresh=True)
         findings = [Finding(True, f"the client secret is that of the app {self._app}")]
-        if not re.fullmatch(r"[0-9a-f-]{36}", self._tenant):
-            findings.append(Finding(False, "tenant_id must be the tenant's GUID, or no message is heard"))
         if self.context.webhook_url is None:
             findings.append(Finding(False, "the webhook needs the server's address: give --public-url"))
         return findings
