@@ -1,7 +1,9 @@
 """Standard Webhooks' own library is the receiver. It knows the address of the public keys, and its own id."""
 
 import json
+import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -103,6 +105,19 @@ async def test_a_receiver_verifies_calls_and_events_across_two_rotations(
     assert not verifies(sent, host_id, for_calls)
     for query in (f"?workspace={workspace.name}", "?subscription=0123", "?subscription=a-b"):
         assert (await server.request("GET", f"/webhook-keys{query}", token=None)).status == 404
+
+
+async def test_the_manuals_receiver_verifies_a_call(start_server, receiver, clock, options, host_id):
+    page = (Path(__file__).parents[2] / "docs/reference/calls.md").read_text()
+    (example,) = re.findall(r"(?s)```python\n(from standardwebhooks.*?)```", page)
+    exec(example.replace("api/example/com", host_id), defined := {})
+    server = await start_server(options=options)
+    await set_up(server, receiver)
+    sent, _ = await deliveries(server, receiver, clock)
+    listed = (await server.request("GET", "/webhook-keys", token=None)).value
+    defined["verify"](listed, dict(sent.headers), sent.body.encode())
+    with pytest.raises(WebhookVerificationError):
+        defined["verify"](listed, dict(sent.headers), b"{}")
 
 
 async def test_a_key_lasts_as_long_as_what_it_signed_and_a_cached_list_is_enough(
