@@ -25,10 +25,14 @@ class HoldingRelay:
         self._target, self._listener = URL(url), socket.create_server(("127.0.0.1", 0))
         self.url = str(self._target.with_host("127.0.0.1").with_port(self._listener.getsockname()[1]))
         self.connections, self.refuses, self.refusals = 0, False, 0
+        self.may_refuse = threading.Event()
+        """While it is clear, a refusal is on its way."""
+        self.may_refuse.set()
         self._holds, self._lock = [], threading.Lock()
         threading.Thread(target=self._serve, daemon=True).start()
 
     def close(self):
+        self.may_refuse.set()
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
 
@@ -48,6 +52,7 @@ class HoldingRelay:
                 client = self._listener.accept()[0]
                 if self.refuses:
                     self.refusals += 1
+                    self.may_refuse.wait()
                     client.close()
                 else:
                     self.connections += 1

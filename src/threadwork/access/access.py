@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Hashable, Sequence
 from itertools import islice
 from typing import NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from threadwork.core.records import Actor, Identity
 from threadwork.errors import ForbiddenError, InvalidError, NotFoundError
@@ -43,7 +44,8 @@ class Access:
         issuer: Issuer = UNKNOWN,
         identity: Identity | None = None,
     ) -> None:
-        self.storage, self.workspace, self.member = storage, workspace, member
+        self.storage, self.workspace, self._member = storage, workspace, member
+        self._member_at: WeakKeyDictionary[object, Member] | None = None
         self.operator = operator
         """Anyone with access to the data directory. They see everything, and act with the member's rights."""
         self.issuer = THE_OPERATOR if operator else issuer
@@ -56,6 +58,21 @@ class Access:
         """The ids of those that an answer may have drawn on."""
         self.precondition: Callable[[Access], None] | None = None
         """Raises to refuse the next write, in that write's own commit."""
+
+    @property
+    def member(self) -> Member:
+        """As the running read or write has found them. Another may be under way, and see another role."""
+        if self._member_at is None or (moment := self.storage.db.moment) is None:
+            return self._member
+        return self._member_at.get(moment, self._member)
+
+    @member.setter
+    def member(self, member: Member) -> None:
+        self._member = member
+        if (moment := self.storage.db.moment) is not None:
+            if self._member_at is None:
+                self._member_at = WeakKeyDictionary()
+            self._member_at[moment] = member
 
     @property
     def actor(self) -> Actor:

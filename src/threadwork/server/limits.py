@@ -22,7 +22,6 @@ class _Rate:
         self._buckets = Buckets()
 
     def wait_ns(self, name: str, now_ns: int) -> int:
-        # First, because other requests may be counted while it reads.
         shared_ns = 0 if self._shared is None else self._shared.owed_us(f"{self._noun} {name}") * 1000
         return max(self._buckets.owed(name, now_ns), shared_ns) + self._interval_ns - self._period_ns
 
@@ -40,7 +39,7 @@ class Limits:
         *,
         shared: SharedRates | None = None,
     ) -> None:
-        self._now_ns = now_ns
+        self._now_ns, self._shared = now_ns, shared
         self._rates = [_Rate(settings, noun, shared) for noun in ("member", "channel", "workspace")]
 
     def spend(self, *, workspace: str, member: str | None = None, channel: str | None = None) -> None:
@@ -48,6 +47,8 @@ class Limits:
 
         Each is the id of something that is stored, which bounds the number of buckets.
         """
+        if self._shared is not None:
+            self._shared.refresh()  # First, because other requests may be counted while it reads.
         now_ns = self._now_ns()
         buckets = [
             (rate, name) for rate, name in zip(self._rates, (member, channel, workspace), strict=True) if name

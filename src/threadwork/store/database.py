@@ -188,6 +188,11 @@ class Database(RowSource):
     @abstractmethod
     def in_transaction(self) -> bool: ...
 
+    @property
+    def moment(self) -> object | None:
+        """Stands for the transaction or snapshot of the running code, where several can be open at once."""
+        return None
+
     @abstractmethod
     def commit(self) -> None:
         """After any error but `CommitInDoubtError`, nothing was committed."""

@@ -14,9 +14,9 @@ from threadwork.schemas.bridges import WEBHOOKS, Conversation
 from threadwork.workspace.issuers import OPERATOR
 
 TOPIC = "bridges"
+"""Announced when a bridge is saved, removed or taken by a server."""
 FIRST_BRIDGE = f"{LOCAL}bridges"
 """To wait for while there is none, so that other servers' every commit costs no read."""
-"""Announced when a bridge is saved, removed or taken by a server."""
 
 
 class BridgeRecord(msgspec.Struct, frozen=True):

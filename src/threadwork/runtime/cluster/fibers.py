@@ -26,6 +26,8 @@ class Fiber(greenlet):  # type: ignore[misc]
         self.fibers, self.reads, self.seat = fibers, reads, NO_SEAT
         self.is_evaluating = self.must_block = False
         self.waited_seconds = 0.0
+        self.task: asyncio.Task[Any] | None = None
+        """While it runs, the one that has switched to it."""
         self.stop_waiting: Callable[[], object] | None = None
         """Set while it is suspended."""
 
@@ -75,14 +77,19 @@ class Fibers:
         evaluations = self._evaluations
         seat, was_evaluating = self._db.take(fiber.seat), evaluations.is_open
         fiber.parent, evaluations.is_open = getcurrent(), fiber.is_evaluating
+        fiber.task = asyncio.current_task(self._loop)
         try:
             return fiber.switch(outcome)
         finally:
+            fiber.task = None
             fiber.seat, fiber.is_evaluating = self._db.take(seat), evaluations.is_open
             evaluations.is_open = was_evaluating
 
     def may_suspend(self, fiber: object) -> bool:
-        return isinstance(fiber, Fiber) and fiber.fibers is self and not (fiber.must_block or self._is_closed)
+        """Not in the first step of a task that it has started eagerly: the loop would stay in that task."""
+        if not isinstance(fiber, Fiber) or fiber.fibers is not self or fiber.must_block or self._is_closed:
+            return False
+        return fiber.task is asyncio.current_task(self._loop)
 
     def suspend(self, stop_waiting: Callable[[], object] = _nothing) -> bool:
         """In a fiber. Returns or raises what it is woken with."""

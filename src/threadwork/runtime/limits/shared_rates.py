@@ -28,14 +28,18 @@ class SharedRates:
         self._unsent: dict[str, tuple[int, int]] = {}
         """By bucket: when the spending began, and how much it is."""
 
-    def owed_us(self, bucket: str) -> int:
-        """How long until the bucket is full, by all that this server knows."""
+    def refresh(self) -> None:
+        """Reads what the others have spent, if that is due."""
         now_ms = self._commits.clock.now()
         if abs(now_ms - self._read_at_ms) >= EXCHANGE_MS:
             self._read_at_ms = now_ms
             with suppress(StoreError):
                 select = "SELECT name, full_at_us FROM rate_buckets WHERE full_at_us > ?"
                 self._stored = dict(self._db.all(select, (now_ms * 1000,)))
+
+    def owed_us(self, bucket: str) -> int:
+        """How long until the bucket is full, by all that this server knows."""
+        now_ms = self._commits.clock.now()
         since_us, spent_us = self._unsent.get(bucket, (0, 0))
         since_us = min(since_us, now_ms * 1000)
         return max(self._stored.get(bucket, 0), since_us) + spent_us - now_ms * 1000

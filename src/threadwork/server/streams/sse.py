@@ -6,7 +6,7 @@ import msgspec
 from litestar.response.base import ASGIResponse
 from litestar.types import Receive, Send
 
-from threadwork.errors import StoreError, UnauthenticatedError
+from threadwork.errors import RateLimitedError, StoreError, UnauthenticatedError
 from threadwork.server.streams.connections import GoneError, deliver, log, until_one_ends
 from threadwork.server.streams.following import Following
 from threadwork.workspace.timeline.cloud_events import HEARTBEAT, CloudEvent
@@ -35,7 +35,7 @@ class EventStream(ASGIResponse):
         with suppress(GoneError):
             try:
                 await until_one_ends(self._service, self._following.deliver(write), leaving())
-            except UnauthenticatedError:
+            except (RateLimitedError, UnauthenticatedError):
                 pass  # The client is told why when it comes back.
             except StoreError as error:
                 log.error("%s", error)

@@ -28,12 +28,19 @@ class Gauges(Collector):
         self._storage, self._db, self._shown = storage, storage.db, names
         self._fresh_until = float("-inf")
         self._families: list[GaugeMetricFamily] = []
+        self._is_counting = False
 
     def collect(self) -> Iterable[GaugeMetricFamily]:
-        if (began := time.monotonic()) >= self._fresh_until:
+        if time.monotonic() < self._fresh_until or (self._is_counting and self._families):
+            return self._families
+        self._is_counting = True
+        try:
             with self._storage.runs.reading():
+                began = time.monotonic()  # The wait for a connection is no work.
                 self._families = [*self._count()]
-            self._fresh_until = began + FRESH_SECONDS * max(1, (time.monotonic() - began) * _IDLE_PER_BUSY)
+        finally:
+            self._is_counting = False
+        self._fresh_until = began + FRESH_SECONDS * max(1, (time.monotonic() - began) * _IDLE_PER_BUSY)
         return self._families
 
     def _count(self) -> Iterator[GaugeMetricFamily]:

@@ -41,6 +41,7 @@ class Feed:
     @contextmanager
     def listen(self, access: Access, after: int | None = None) -> Iterator["FeedCursor"]:
         """From the entry that follows this number. By default, from now."""
+        self.require_room(access)  # Those that were accepted together have all found room.
         own = Counter([access.member.id])
         self._listeners += own  # Before the read, during which others may ask for room.
         try:

@@ -162,6 +162,10 @@ class Postgres(Database):
     def in_transaction(self) -> bool:
         return self.snapshot is not None or self.transaction_in_hand is not None
 
+    @property
+    def moment(self) -> object | None:
+        return self.transaction_in_hand or self.snapshot
+
     def take(self, seat: Seat) -> Seat:
         """Before other code runs, which must not take what is open for its own. Returns the last one."""
         left = Seat(self.transaction_in_hand, self.snapshot)

@@ -91,13 +91,13 @@ class Readers:
             try:
                 connection.open()
             except BaseException as error:
-                if not (isinstance(error, StoreError) and any(each.is_open for each in self._busy)):
+                has_open = any(each.is_open for each in (*self._busy, *self._idle))
+                if not (isinstance(error, StoreError) and has_open):
                     self._give_back(connection)
                     raise
                 # The database has no room for one more, so those that are open must do.
-                self._busy.remove(connection)
-                self._idle.insert(0, connection)
-                if (given := self.line.wait()) is None:
+                self._put_by(connection)
+                if (given := self._spare() if self._idle[-1].is_open else self.line.wait()) is None:
                     self._has_lost_one = True
                     raise
                 connection = given
@@ -119,5 +119,9 @@ class Readers:
     def _give_back(self, connection: Connection) -> None:
         self._has_lost_one |= not connection.is_open
         if len(self._busy) > MOST_AT_ONCE or not self.line.hand_on(connection):
-            self._busy.remove(connection)
-            self._idle.append(connection)
+            self._put_by(connection)
+
+    def _put_by(self, connection: Connection) -> None:
+        """Those that are open are taken first."""
+        self._busy.remove(connection)
+        self._idle.insert(len(self._idle) if connection.is_open else 0, connection)
