@@ -1,5 +1,7 @@
 """BullMQ, with its Node library on the other side."""
 
+import time
+
 import pytest
 from features.brokers.brokers import orders
 from features.brokers.office import LISTENER, SENDER, until_drained
@@ -92,3 +94,48 @@ async def test_a_job_that_another_worker_gave_up_as_stalled_still_runs(office, b
     await office.publish(LISTENER)
     await office.until_runs(1)
     await until_drained(broker)
+
+
+@pytest.fixture
+async def reader(office, broker, stack):
+    await office.open(orders=broker.table | {"redeliver_seconds": 30})
+    connection = Connection(office.host.options.config.queues["orders"], str)
+    stack.push_async_callback(connection.close)
+    await connection.open_to_read()
+    return connection
+
+
+async def test_options_that_are_text_and_not_numbers_hold_up_no_other_job(reader, broker):
+    """As they are when a Node program takes them from its environment."""
+    await broker.call("add", "kept", {}, {"removeOnComplete": {"count": "10"}})
+    for options in ({"attempts": "3"}, {"removeOnFail": {"age": "1h"}}):
+        failed = await broker.call("add", "has a child that failed", {}, options)
+        await broker.client.hset(f"bull:{broker.name}:{failed['id']}", "defa", "child failed")
+    await broker.call("add", "last", {})
+    messages = await reader.pull(10)
+    await reader.acknowledge(messages)
+    assert [each.headers["bullmq-name"] for each in messages] == ["kept", "last"]
+    counts = await broker.call("getJobCounts", "active", "completed", "failed")
+    assert counts == {"active": 0, "completed": 2, "failed": 2}
+
+
+async def test_a_schedulers_next_job_is_at_the_time_that_node_gives_it(reader, broker):
+    yearly, soon = {"pattern": "0 0 1 1 *"}, int(time.time() * 1000) + 60_000
+    for name, repeat in enumerate(
+        (
+            {"pattern": "0 0 * * 5L"},
+            {"pattern": "30 0 12 * * 1L"},
+            {"pattern": "@weekdays"},
+            {"pattern": "@weekends"},
+            yearly | {"tz": "UTC+2"},
+            yearly | {"tz": "Europe/Paris", "endDate": "2999-01-01T00:00:00Z"},
+            yearly | {"endDate": soon},
+            yearly | {"endDate": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(soon // 1000))},
+        )
+    ):
+        repeat = {"tz": "UTC"} | repeat
+        await broker.call("upsertJobScheduler", f"ours-{name}", repeat | {"immediately": True})
+        (message,) = await until(lambda: reader.pull(1))
+        await broker.call("upsertJobScheduler", f"nodes-{name}", repeat)
+        times = {job["repeatJobKey"]: job["opts"]["prevMillis"] for job in await broker.call("getDelayed")}
+        assert (message.fault, times.get(f"ours-{name}")) == ("", times.get(f"nodes-{name}")), repeat

@@ -9,7 +9,8 @@ from uuid import uuid4
 
 import msgspec
 from bullmq import Job, Queue, UnrecoverableError
-from redis.exceptions import RedisError
+from bullmq.job_scheduler import JobScheduler
+from redis.exceptions import RedisError, ResponseError
 
 from threadwork.features.brokers.adapters.base import (
     EFFECT_HEADER,
@@ -19,6 +20,7 @@ from threadwork.features.brokers.adapters.base import (
     Writer,
     text_headers,
 )
+from threadwork.features.brokers.adapters.bullmq_schedules import next_time_ms
 from threadwork.features.brokers.adapters.redis import connect
 from threadwork.features.brokers.adapters.settings import BullSettings
 
@@ -27,12 +29,16 @@ _MAX_STALLS = 1 << 30
 _STALLED = "job stalled more than allowable limit"
 """What another worker of the queue notes on such a job."""
 _KEEP_BYTES = "surrogateescape"
+_NOT_ENDED = (TypeError, UnrecoverableError, ResponseError)
+"""A job was removed, its lock has run out, it has children left, or Redis cannot read how long to keep it.
+It may come again, but alone."""
 
 
 class _Reader(Reader):
     def __init__(self, queue: Queue, settings: BullSettings) -> None:
         self._queue, self._token = queue, uuid4().hex
         self._lock_ms = settings.redeliver_seconds * 1000
+        self._schedulers = JobScheduler(queue, next_time_ms)
 
     async def pull(self, limit: int) -> list[Message]:
         backend = self._queue.backend
@@ -47,15 +53,16 @@ class _Reader(Reader):
             if job.deferredFailure in (None, _STALLED):
                 messages.append(_message(job, fields, fault))
             else:  # A child has failed, and was to fail its parent.
-                await job.moveToFailed(UnrecoverableError(job.deferredFailure), self._token)
+                job.opts["attempts"] = 0  # It is not tried again, and the package fails on one that is text.
+                with suppress(*_NOT_ENDED):
+                    await job.moveToFailed(UnrecoverableError(job.deferredFailure), self._token)
         if not messages:
             await backend.waitForJob(WAIT_SECONDS)
         return messages
 
     async def acknowledge(self, messages: Sequence[Message]) -> None:
         for message in messages:
-            # It was removed, its lock has run out, or it has children left. It may come again, but alone.
-            with suppress(TypeError, UnrecoverableError):
+            with suppress(*_NOT_ENDED):
                 await message.receipt.moveToCompleted(None, self._token)
 
     def _job(self, job_id: str, fields: dict[str, str]) -> Job:
@@ -68,7 +75,7 @@ class _Reader(Reader):
     async def _schedule_next(self, job: Job) -> str:
         """It is for the worker that takes a scheduler's job to add the next. Returns why it could not."""
         try:
-            await self._queue.upsertJobScheduler(
+            await self._schedulers.upsertJobScheduler(
                 job.repeatJobKey, job.opts.get("repeat"), job.name, None, job.opts, False, job.id
             )
         except RedisError:
