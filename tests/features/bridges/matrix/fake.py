@@ -21,6 +21,7 @@ from yarl import URL
 RETRY_AFTER_MS = 7000
 PASSWORD = "only for tests"
 _NUMBERS = count(1)
+_AGE = re.compile(rb'(?<="age":)\d+')
 _SENT = re.compile(r"/rooms/([^/]+)/(send|redact)/([^/]+)/")
 
 
@@ -33,6 +34,7 @@ class Matrix(Fake):
         self.flowing = asyncio.Event()
         self.flowing.set()
         self._synced, self._rewound, self._free_at, self._seeded = [], False, 0, {}
+        self._aged_ms = 0
 
     @asynccontextmanager
     async def running(self):
@@ -74,6 +76,11 @@ class Matrix(Fake):
         for poll in self.polls:
             poll.transport.abort()
         await until(lambda: not self.polls)
+
+    def age_by(self, duration_ms):
+        """Every event is then so much older, as it would be after a long outage."""
+        self._aged_ms += duration_ms
+        return duration_ms
 
     async def say(self, account, text, *, reply_to=None, room=None):
         content = {"msgtype": "m.text", "body": re.sub("^/", "!threadwork ", text)}
@@ -173,9 +180,10 @@ class Matrix(Fake):
             self.polls.append(request)
         try:
             async with self.http.request(request.method, url, data=body or None, headers=headers) as answer:
-                return web.Response(
-                    status=answer.status, body=await answer.read(), content_type=answer.content_type
-                )
+                read = await answer.read()
+                if self._aged_ms:
+                    read = _AGE.sub(lambda age: b"%d" % (int(age[0]) + self._aged_ms), read)
+                return web.Response(status=answer.status, body=read, content_type=answer.content_type)
         except aiohttp.ClientError:  # The test has ended.
             return web.Response(status=502, body=b"")
         finally:

@@ -125,7 +125,7 @@ async def test_edits_notices_and_odd_events_start_nothing_and_hold_up_nothing(ri
         {"msgtype": "m.text", "body": "* two", "m.new_content": {"body": "two"}, "m.relates_to": replaces},
         {"msgtype": "m.notice", "body": "a bot's"},
         {"msgtype": "m.text", "body": "odd", "m.relates_to": 7},
-        {"msgtype": "m.file", "body": "a.pdf", "url": "mxc://../config"},
+        {"msgtype": "m.file", "body": "a.pdf", "url": "mxc://../config", "filename": None},
         {
             "msgtype": "m.text",
             "body": f"> <@{matrix.bo}> one\n\nlast",
@@ -182,3 +182,30 @@ async def test_what_was_taken_back_during_an_outage_decides_and_starts_nothing(r
     matrix.flowing.set()
     await sees(matrix, matrix.eve, "not linked")
     assert [each.status for each in await rig.runs()] == ["waiting"]
+
+
+async def test_a_room_to_which_it_was_invited_during_an_outage_is_read_from_its_start(rig, matrix):
+    await matrix.hold_syncs()
+    room = (await matrix.people[matrix.bo].room_create(is_direct=True, invite=[f"@{matrix.bot}"])).room_id
+    matrix.partners[room] = matrix.bo
+    await matrix.say(matrix.bo, "/link", room=room)
+    rig.clock.skip(matrix.age_by(600_000))
+    rig.wiring.workspaces.chat.connections.drop(rig.wiring.workspaces.chat.directory.all()[0].id)
+    matrix.flowing.set()
+    await sees(matrix, matrix.bo, f"This conversation is @{matrix.bo}")
+
+
+async def test_a_linked_room_hears_the_one_who_began_it_as_a_direct_chat(rig, matrix):
+    """Clients mark a chat that is begun with several people as direct too."""
+    bot = f"@{matrix.bot}"
+    made = await matrix.people[matrix.bo].room_create(is_direct=True, invite=[bot, f"@{matrix.ana}"])
+    await matrix.people[matrix.ana].join(room := made.room_id)
+    await rig.ana.bridges.unlink("matrix", matrix.group)
+    await rig.ana.bridges.link("matrix", room, "general")
+    await matrix.say(matrix.bo, "one", room=room)
+    await matrix.say(matrix.ana, "two", room=room)
+
+    async def said():
+        return "two" in (texts := await rig.said()) and texts
+
+    assert await until(said) == ["one", "two"]

@@ -53,8 +53,8 @@ class _Content(msgspec.Struct, rename={"relation": "m.relates_to", "mentions": "
 
     msgtype: str = ""
     body: str = ""
-    filename: str = ""
-    url: str = ""
+    filename: str | None = None
+    url: str | None = None
     relation: Relation | None = None
     mentions: _Mentions | None = None
 
@@ -78,7 +78,7 @@ def said(event: Event, room: str, where: Conversation) -> Message | Command | No
     text, files = content.body, tuple[Attachment, ...]()
     if content.msgtype in _FILES:
         name = content.filename or text
-        text, files = "" if text == name else text, (Attachment(name, content.url),)
+        text, files = "" if text == name else text, (Attachment(name, content.url or ""),)
     elif relation.quoted is not None:  # An older client repeats what it quotes.
         text = _QUOTATION.sub("", text)
     thread = relation.event_id if relation.rel_type == "m.thread" else ""

@@ -48,6 +48,8 @@ class Sync:
         self._since: str | None = None
         self._followed: set[str] = set()
         """The rooms of which all has been read, up to `_since`."""
+        self._joined: set[str] = set()
+        """The rooms that the bot has joined, and that no sync has shown yet. Their history is still owed."""
         self._partners: dict[str, str] = {}
         """The other account of each room that is one to one."""
         self._warned: set[str] = set()
@@ -61,7 +63,7 @@ class Sync:
             if not timeout_ms:
                 inbox.connected()
             await self._take(batch, inbox)
-            if abs(began_ms - noted_ms) >= _NOTE_EVERY_MS:
+            if not self._joined and abs(began_ms - noted_ms) >= _NOTE_EVERY_MS:
                 await inbox.caught_up(noted_ms := began_ms)
             self._since, timeout_ms = batch["next_batch"], POLL_MS
 
@@ -77,9 +79,10 @@ class Sync:
         for room, news in rooms.get("join", {}).items():
             for event in await self._unread(room, news.get("timeline", {}), batch["next_batch"], inbox):
                 with skipping_unreadable("Matrix"), unless_rejected():
-                    if arrived := await self._read(room, msgspec.convert(event, events.Event)):
+                    if arrived := await self._read(room, msgspec.convert(event, events.Event), inbox):
                         await inbox.receive(arrived)
         self._followed = (self._followed | {*rooms.get("join", ())}) - {*rooms.get("leave", ())}
+        self._joined -= {*self._followed, *rooms.get("leave", ())}
 
     async def _answer(self, room: str, state: list[dict[str, Any]]) -> None:
         bot = await self._api.user()
@@ -91,6 +94,7 @@ class Sync:
             if invitation["content"].get("is_direct"):
                 await self._rooms.note_direct(invitation["sender"], room)
             await past_throttling(partial(self._api.call, "POST", "join", room, body={}))
+            self._joined.add(room)
         except DeliveryError as error:
             # An invitation that is withdrawn, or from a server that is down, must hold up no room.
             if is_local and not error.permanent:
@@ -103,7 +107,7 @@ class Sync:
             if timeline.get("limited"):
                 return await self._history(room, query | {"to": self._since}, 0)
             return [event for event in latest if event.get("type") in _WANTED["types"]]
-        since_ms = inbox.gap(self._conversation(room, self._partners.get(room, "")))
+        since_ms = inbox.gap(self._conversation(room, self._partners.get(room, ""), inbox))
         if latest and not any(self._time_of(event) >= since_ms for event in latest):
             return []
         return await self._history(room, query, since_ms)
@@ -124,15 +128,15 @@ class Sync:
         age_ms = event.get("unsigned", {}).get("age")
         return self._context.now() - age_ms if isinstance(age_ms, int) else int(event["origin_server_ts"])
 
-    def _conversation(self, room: str, account: str) -> Conversation:
-        return (
-            Conversation(account, direct=True) if self._partners.get(room) == account else Conversation(room)
-        )
+    def _conversation(self, room: str, account: str, inbox: Inbox) -> Conversation:
+        """A room that is linked by its id is a group, however it began."""
+        is_direct = self._partners.get(room) == account and Conversation(room) not in inbox.gaps()
+        return Conversation(account, direct=True) if is_direct else Conversation(room)
 
-    async def _read(self, room: str, event: events.Event) -> Inbound | None:
+    async def _read(self, room: str, event: events.Event, inbox: Inbox) -> Inbound | None:
         if event.sender == await self._api.user():
             return None
-        where, relation = self._conversation(room, event.sender[1:]), event.content.relation
+        where, relation = self._conversation(room, event.sender[1:], inbox), event.content.relation
         if event.type == "m.room.message":
             return events.said(event, room, where)
         if event.type == "m.room.encrypted":
