@@ -234,6 +234,19 @@ async def test_an_answer_whose_message_a_moderator_deleted_shows_once_and_whole(
     assert [each.partition("\n")[0] for each in answers(fake)] == ["helper: One, two, three."]
 
 
+async def test_an_answer_that_comes_anew_says_when_it_may_be_a_repeat(rig, model):
+    fake = await rig.connect("telegram")
+    await ask(rig, fake, model, "One,")
+    await grows_to(rig, fake, "One,")
+    await rig.rest()
+    await fake.moderate(shown(fake, fake.bo, "helper:")[0])
+    fake.faults = ["lose"]
+    model.dictate(Reply("One, two."))
+    await finished(rig)
+    first, again = answers(fake)
+    assert first.startswith("helper: One, two.") and again == REPEAT_MARK + first
+
+
 async def test_a_turn_that_fails_leaves_no_half_answer(rig, each_fake, model):
     fake = each_fake
     await ask(rig, fake, model, "Halfway")

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from threadwork.features.bridges.directory import BridgeRecord
-from threadwork.features.bridges.platforms.base import Bridge, unless_rejected
+from threadwork.features.bridges.platforms.base import Bridge, GoneError, unless_rejected
 from threadwork.features.bridges.platforms.outgoing import Envelope, Outgoing, Partial
 from threadwork.features.bridges.platforms.text import Span, split
 from threadwork.features.bridges.removals import EMPTIED
@@ -75,7 +75,7 @@ class AnswerMessages:
     async def perform(
         self, bridge: Bridge, record: BridgeRecord, step: AnswerStep, message: Outgoing, envelope: Envelope
     ) -> Ref | None:
-        """Only the whole answer is worth a dead letter."""
+        """Only the whole answer is worth a dead letter. Raises `GoneError` if that must be sent anew."""
         found = next(iter(self._where("id = ?", step.message)), None)
         if found is not None:
             with unless_rejected():
@@ -91,6 +91,8 @@ class AnswerMessages:
                     return found.ref
             if step.deed in ("end", "delete") and found.ref:
                 await _take_away(bridge, found.ref, envelope)
+                if step.deed == "end":
+                    raise GoneError
         return await bridge.send(message, envelope) if step.deed == "end" else None
 
     def _so_far(self, record: BridgeRecord, found: AnswerMessage) -> Partial | None:

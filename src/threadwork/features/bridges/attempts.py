@@ -71,6 +71,10 @@ class Attempts:
             with unless_rejected():
                 return await self._send_in_some_form(sending, message)
             sending.may_edit, message = False, msgspec.structs.replace(message, silent=True)
+        elif parcel.answer is not None and parcel.answer.deed == "end":
+            with suppress(GoneError):
+                return await self._send_in_some_form(sending, message)
+            sending.may_edit = False
         return await self._send_in_some_form(sending, message)
 
     async def _send_in_some_form(self, sending: Sending, message: Outgoing) -> Ref | None:
@@ -140,8 +144,9 @@ class Attempts:
     def _may_repeat(self, sending: Sending) -> bool:
         """An edit that is made twice shows once."""
         parcel = sending.parcel
-        edits = sending.may_edit and parcel.is_edit
-        if sending.doubted_ms is None or edits or (parcel.answer and self._answers.is_edit(parcel.answer)):
+        if sending.doubted_ms is None or (
+            sending.may_edit and (parcel.is_edit or (parcel.answer and self._answers.is_edit(parcel.answer)))
+        ):
             return parcel.may_repeat
         kept_ms = sending.record.platform.capabilities.deduplicates_ms
         return not kept_ms or self._commits.clock.now() - sending.doubted_ms >= kept_ms
@@ -156,7 +161,7 @@ class Attempts:
             if parent is not None:
                 await bridge.react(where, parent, parcel.emoji)
             return None
-        if parcel.answer is not None and is_first:
+        if parcel.answer is not None and edits:
             return await self._answers.perform(bridge, record, parcel.answer, message, envelope)
         if parcel.part is not None and edits and (replaced := self._copies(sending)[parcel.part :]):
             with suppress(GoneError):  # An edit does not bring back what a moderator has deleted.
