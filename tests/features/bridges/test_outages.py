@@ -1,6 +1,7 @@
 """What was said while no event could reach the server is read from the platform's history."""
 
 from features.bridges.discord.fake import FAKE as DISCORD
+from features.bridges.discord.fake import OTHER_BOT
 from features.bridges.fakes import until
 from features.bridges.rig import sees
 from features.bridges.test_contract import ECHO
@@ -20,6 +21,11 @@ async def heard(rig, last):
         return last in texts and texts
 
     return await until(said)
+
+
+async def reactions(rig):
+    found = (await rig.ana.channels.timeline("general", kinds=[events.REACTION])).items
+    return [each.content for each in found]
 
 
 def end_session(fake):
@@ -47,11 +53,36 @@ async def test_discord_is_caught_up_in_order_with_its_threads_and_reactions(rig)
 
     assert await heard(rig, "after") == ["before", *many, "in a thread", "archived", "after"]
 
-    async def reactions():
-        found = (await rig.ana.channels.timeline("general", kinds=[events.REACTION])).items
-        return len(found) > 1 and [each.content for each in found]
+    async def both():
+        return len(found := await reactions(rig)) > 1 and found
 
-    assert await until(reactions) == ["👀", "👍"]
+    assert await until(both) == ["👀", "👍"]
+
+
+async def catch_up(rig, fake):
+    """Returns once the new session's history has been read, since what follows it waits for that."""
+    await fake.hang_up()
+    await until(lambda: fake.gateway.session)
+    session = fake.gateway.session
+    for text in ("after", "last"):
+        await fake.say(fake.bo, text)
+        await heard(rig, text)
+    assert fake.gateway.session == session
+
+
+async def test_another_bots_reaction_on_discord_is_not_a_guests(rig):
+    fake = await rig.connect("discord")
+    await rig.ana.members.add("visitors")
+    await rig.ana.bridges.link(fake.name, fake.group, "general", guests="visitors")
+    root = await fake.say(fake.bo, "before")
+    await fake.react(OTHER_BOT, root, "👀")
+    await fake.say(fake.bo, "later")
+    await heard(rig, "later")
+    end_session(fake)
+    await fake.react(OTHER_BOT, root, "🎉")
+    await fake.react(fake.eve, root, "👍")
+    await catch_up(rig, fake)
+    assert await reactions(rig) == ["👍"]
 
 
 async def test_what_discord_held_before_the_link_starts_nothing(rig):
@@ -96,10 +127,11 @@ async def test_slack_is_caught_up_with_its_threads(rig, monkeypatch):
 
 async def test_a_restored_store_reads_no_history_and_marks_the_posts_that_wait(rig):
     fake = await rig.connect("discord")
-    await fake.say(fake.bo, "before")
+    root = await fake.say(fake.bo, "before")
     await heard(rig, "before")
     end_session(fake)
     await fake.say(fake.bo, "the original acted on this")
+    await fake.react(fake.bo, root, "👍")
     rig.clock.skip(1000)
     await mark_restored(rig.wiring.storage)
     (record,) = rig.wiring.workspaces.chat.directory.all()
@@ -111,7 +143,7 @@ async def test_a_restored_store_reads_no_history_and_marks_the_posts_that_wait(r
         resume(rig.wiring.storage, rig.wiring.hooks, rig.wiring.announcer, is_service=True)
 
     await rig.wiring.commits.submit(start_with_a_post_that_waits)
-    await fake.say(fake.bo, "after")
-    await fake.hang_up()
-    assert await heard(rig, "after") == ["before", "after"]
+    await fake.say(fake.bo, "missed")
+    await catch_up(rig, fake)
+    assert (await rig.said(), await reactions(rig)) == (["before", "missed", "after", "last"], [])
     assert (await sees(fake, fake.bo, "waited")).text == f"{REPEAT_MARK}waited"

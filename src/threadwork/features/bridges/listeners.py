@@ -77,6 +77,10 @@ class BridgeInbox:
                 found[conversation] = max(since_ms, now - LOOKBACK_MS) if since_ms else now
         return found
 
+    def linked_ms(self, conversation: Conversation) -> int:
+        with self._reading():
+            return self._directory.linked_since(self._record.id).get(conversation) or 0
+
     async def caught_up(self, at_ms: int) -> None:
         def job() -> None:
             is_first = not self._ledger.last_heard_ms(self._record.id, _EVERYWHERE)

@@ -17,6 +17,7 @@ RETRY_AFTER_SECONDS, NONCE_KEPT_MS = 6.5, 180_000
 EPOCH_MS = 1_420_070_400_000
 TIME = "2026-01-01T00:00:00+00:00"
 MEMBER = {"roles": [], "joined_at": TIME, "deaf": False, "mute": False, "flags": 0}
+OTHER_BOT = "1999"
 
 
 class Refusal(Exception):
@@ -129,7 +130,7 @@ class Discord(Fake):
     async def react(self, account, message, name, emoji_id=None):
         data = {"user_id": account, "message_id": message, "emoji": {"id": emoji_id, "name": name}}
         data |= {"channel_id": self.messages[message]["channel_id"], "guild_id": GUILD}
-        data |= {"burst": False, "type": 0}
+        data |= {"burst": False, "type": 0, "member": MEMBER | {"user": user(account)}}
         assert fits(data, "gateway.MessageReactionAddEvent")
         self.reacted.setdefault(message, {}).setdefault((name, emoji_id), []).append(account)
         await self._deliver("MESSAGE_REACTION_ADD", data)
@@ -402,6 +403,7 @@ def user(account):
         "discriminator": "0",
         "avatar": None,
         "global_name": None,
+        **({"bot": True} if account == OTHER_BOT else {}),
     }
 
 

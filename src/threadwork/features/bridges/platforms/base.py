@@ -60,6 +60,9 @@ class Inbox(Protocol):
     def gaps(self) -> dict[Conversation, int]:
         """With a history: each linked conversation, and since when something may have been missed there."""
 
+    def linked_ms(self, conversation: Conversation) -> int:
+        """With a history: nothing from before then is to be read from it."""
+
     async def caught_up(self, at_ms: int) -> None:
         """With one history for all conversations: all that was said anywhere until then has been received."""
 

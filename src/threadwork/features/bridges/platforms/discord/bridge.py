@@ -6,7 +6,14 @@ from functools import partial
 
 from discord.http import Route
 
-from threadwork.features.bridges.platforms.base import Bridge, Context, GoneError, Inbox, past_throttling
+from threadwork.features.bridges.platforms.base import (
+    LOOKBACK_MS,
+    Bridge,
+    Context,
+    GoneError,
+    Inbox,
+    past_throttling,
+)
 from threadwork.features.bridges.platforms.caches import Errands, remember
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.discord import checks, components, events, interactions
@@ -113,10 +120,11 @@ class Discord(Bridge):
     async def _catch_up(self, inbox: Inbox) -> None:
         for conversation, since_ms in inbox.gaps().items():
             began_ms, missed = self.context.now(), []
+            oldest_ms = max(inbox.linked_ms(conversation), began_ms - LOOKBACK_MS)
             try:
                 channel = await past_throttling(partial(self._channel, conversation))
                 with skipping_unreadable("Discord"):
-                    missed = await History(self._rest).missed(channel, since_ms, began_ms)
+                    missed = await History(self._rest).missed(channel, since_ms, oldest_ms)
             except DeliveryError as error:
                 if not error.permanent:
                     raise
@@ -131,7 +139,9 @@ class Discord(Bridge):
             message = events.message(data, await self._parent(data))
             await inbox.receive(message)
             await inbox.heard(message.conversation, time_of(message.id))
-        elif event.name == "MESSAGE_REACTION_ADD" and data["user_id"] != self._bot:
+        elif (
+            event.name == "MESSAGE_REACTION_ADD" and data["user_id"] != self._bot and not events.is_bots(data)
+        ):
             await inbox.receive(events.reaction(data, await self._parent(data)))
 
     def _interact(self, inbox: Inbox, payload: Payload) -> None:

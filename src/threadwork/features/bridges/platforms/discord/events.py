@@ -23,6 +23,11 @@ def is_speech(message: Payload) -> bool:
     return not by_machine and message["type"] in _WRITTEN_BY_PEOPLE and has_content
 
 
+def is_bots(reaction: Payload) -> bool:
+    """Only one in a server says who added it, and no other bot is in a direct conversation."""
+    return bool(reaction.get("member", {}).get("user", {}).get("bot"))
+
+
 def message(data: Payload, parent: str) -> Message:
     account, channel = data["author"]["id"], data["channel_id"]
     # A thread has the id of the message that it was started from.

@@ -6,7 +6,7 @@ from typing import Any
 
 from discord.http import Route
 
-from threadwork.features.bridges.platforms.base import LOOKBACK_MS, past_throttling
+from threadwork.features.bridges.platforms.base import past_throttling
 from threadwork.features.bridges.platforms.decoding import skipping_unreadable
 from threadwork.features.bridges.platforms.discord.components import Payload
 from threadwork.features.bridges.platforms.discord.events import parent_of
@@ -26,16 +26,17 @@ class History:
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
 
-    async def missed(self, channel_id: str, since_ms: int, now_ms: int) -> list[Dispatch]:
+    async def missed(self, channel_id: str, since_ms: int, oldest_ms: int) -> list[Dispatch]:
         """The messages of a channel and its public threads, oldest first, and then the reactions.
 
-        A reaction has no time, so all those on recent messages come. One that was heard counts once.
+        A reaction has no time, so all come that are on messages since `oldest_ms`. One that was heard counts
+        once.
         """
         if not (channel := await self._get("/channels/{channel_id}", channel_id=channel_id)):
             return []
         guild, first = {"guild_id": channel.get("guild_id")}, (since_ms - _EPOCH_MS) << 22
         said = await self._get("/channels/{channel_id}/messages", {"before": first}, channel_id=channel_id)
-        said = [each for each in said or () if time_of(each["id"]) > now_ms - LOOKBACK_MS]
+        said = [each for each in said or () if time_of(each["id"]) >= oldest_ms]
         for place in [channel_id, *await self._threads(channel, since_ms)]:
             said += [each async for each in self._after("/channels/{channel_id}/messages", first - 1, place)]
         said.sort(key=lambda each: int(each["id"]))
@@ -72,6 +73,7 @@ class History:
                 async for user in self._after(path, 0, channel, id=message["id"], emoji=name):
                     yield {
                         "user_id": user["id"],
+                        "member": {"user": user},
                         "message_id": message["id"],
                         "channel_id": channel,
                         "emoji": emoji,
