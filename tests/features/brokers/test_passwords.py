@@ -4,7 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from features.brokers.brokers import orders
@@ -36,18 +36,24 @@ def answers(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-@pytest.mark.parametrize("kind", COMMANDS)
-async def test_a_wrong_password_shows_and_the_right_one_is_taken_up(kind, tmp_path, stack):
-    name, *arguments = COMMANDS[kind]
+def start(command, folder, stack):
+    """Returns its port."""
+    name, *arguments = command
     if not (program := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")):
         pytest.skip(f"{name} is not installed")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     stack.callback(
-        stack.enter_context(subprocess.Popen([program, *arguments, str(port)], cwd=tmp_path, **quiet)).kill
+        stack.enter_context(subprocess.Popen([program, *arguments, str(port)], cwd=folder, **quiet)).kill
     )
     wait_for(lambda: answers(port))
+    return port
+
+
+@pytest.mark.parametrize("kind", COMMANDS)
+async def test_a_wrong_password_shows_and_the_right_one_is_taken_up(kind, tmp_path, stack):
+    port = start(COMMANDS[kind], tmp_path, stack)
     office = Office(tmp_path)
     stack.push_async_callback(office.close)
     table = {"kind": kind, "url": f"{kind}://127.0.0.1:{port}", "stream": "orders", **LOGIN}
@@ -72,3 +78,15 @@ async def test_the_keys_of_a_login_come_before_those_in_a_rabbitmq_url(office, b
     await broker.send(orders([1]))
     await office.publish(LISTENER)
     await office.until_runs(1)
+
+
+async def test_a_password_in_a_urls_query_is_in_no_error(tmp_path, stack):
+    """A Redis that does not know a command quotes its arguments."""
+    command = ["redis-server", "--bind", "127.0.0.1", "--save", "", "--rename-command", "AUTH", "", "--port"]
+    url = f"redis://127.0.0.1:{start(command, tmp_path, stack)}?password={quote(PASSWORD)}"
+    office = Office(tmp_path)
+    stack.push_async_callback(office.close)
+    await office.open(orders={"kind": "redis_pubsub", "url": url, "channel": "orders"})
+    await office.publish(LISTENER)
+    cause = (await office.until_state("broken")).cause
+    assert "[secret]" in cause and PASSWORD not in cause

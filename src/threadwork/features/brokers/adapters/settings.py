@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import msgspec
 
@@ -71,7 +71,7 @@ class QueueSettings(msgspec.Struct, frozen=True, kw_only=True):
         found = [text for _, text in self._given(_CONFIDENTIAL)]
         parts = urlsplit(getattr(self, "url", ""))
         in_url = parts.password or parts.username or ""  # A user without a password is a token.
-        return [*found, in_url, unquote(in_url)]
+        return [*found, in_url, unquote(in_url), *parse_qs(parts.query).get("password", ())]
 
     def _given(self, keys: tuple[str, ...]) -> Iterator[tuple[str, str]]:
         return ((key, text) for key in keys if (text := getattr(self, key, None)) is not None)
