@@ -45,6 +45,8 @@ def released(request, tmp_path_factory):
     """A release's `src`, from the history."""
     if not (ROOT / ".git").exists():
         pytest.skip("the released code comes from git's history, and this is no git checkout")
+    if sys.version_info >= (3, 14):
+        pytest.skip("the released code needs coincurve, which has no wheel for this Python")
     archive = subprocess.run(["git", "archive", request.param, "src"], cwd=ROOT, capture_output=True)
     assert archive.returncode == 0, (
         f"a shallow clone needs `git fetch --unshallow`: {archive.stderr.decode()}"
