@@ -1,4 +1,4 @@
-"""A relay in front of PostgreSQL that holds chosen answers."""
+"""A relay in front of PostgreSQL that holds chosen answers, or cuts its connections."""
 
 import select
 import socket
@@ -28,13 +28,20 @@ class HoldingRelay:
         self.may_refuse = threading.Event()
         """While it is clear, a refusal is on its way."""
         self.may_refuse.set()
-        self._holds, self._lock = [], threading.Lock()
+        self._holds, self._lock, self._clients, self._refuses_next = [], threading.Lock(), [], False
         threading.Thread(target=self._serve, daemon=True).start()
 
     def close(self):
         self.may_refuse.set()
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+
+    def cut(self):
+        """Ends every connection, and refuses the next."""
+        self._refuses_next = True
+        while self._clients:
+            with suppress(OSError):
+                self._clients.pop().shutdown(socket.SHUT_RDWR)
 
     @asynccontextmanager
     async def holding(self, marker, most=1):
@@ -50,12 +57,14 @@ class HoldingRelay:
         with suppress(OSError):
             while True:
                 client = self._listener.accept()[0]
-                if self.refuses:
+                if self.refuses or self._refuses_next:
+                    self._refuses_next = False
                     self.refusals += 1
                     self.may_refuse.wait()
                     client.close()
                 else:
                     self.connections += 1
+                    self._clients.append(client)
                     threading.Thread(target=self._relay, args=(client,), daemon=True).start()
 
     def _relay(self, client):

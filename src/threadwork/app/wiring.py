@@ -309,7 +309,7 @@ class Wiring:
         hooks.foreign_commit += [
             self.deadlocks.follow_other_processes,
             self.claims.follow_other_processes,
-            self.timers.rearm,
+            self._rearm_at_one_moment,
             self.task_queue.follow_other_processes,
             self.changes.announce_all,
         ]
@@ -334,6 +334,11 @@ class Wiring:
         hooks.step_dequeued.append(partial(self.effects.start, from_queue=True))
         hooks.step_stopped.append(self.permits.release)
         hooks.call_ended.append(self.task_queue.fill)
+
+    def _rearm_at_one_moment(self) -> None:
+        """Or a row that one read names may be gone by the next."""
+        with self.db.reading():
+            self.timers.rearm()
 
     def _make_workflows(self) -> None:
         storage, hooks, announcer = self.storage, self.hooks, self.announcer

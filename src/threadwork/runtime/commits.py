@@ -31,7 +31,7 @@ from threadwork.runtime.changes import Changes
 from threadwork.runtime.clock import Clock
 from threadwork.runtime.evaluator import Evaluator
 from threadwork.runtime.seams import Seams
-from threadwork.store.database import CommitInDoubtError, Database
+from threadwork.store.database import CommitInDoubtError, Database, OutOfReachError
 
 T = TypeVar("T")
 
@@ -145,6 +145,16 @@ class CommitLoop(ABC):
         So other code may run at each of them, as at an `await`. The tasks that it starts are not included.
         """
         return work
+
+    async def patiently(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """As `yielding`, for a running call. It is repeated for as long as the database is out of reach."""
+        while True:
+            try:
+                return await self.yielding(work())
+            except OutOfReachError:
+                if self.closed:
+                    raise
+            await asyncio.sleep(self.tuning.retry_seconds)
 
     def will_announce_end(self, run_id: str) -> bool:
         """Whether one who waits for this run's end is woken even if it has come, and so need not read."""

@@ -33,6 +33,10 @@ def insertion(table: str, columns: str) -> str:
     return f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * (columns.count(',') + 1))})"
 
 
+class OutOfReachError(StoreError):
+    """The database gave no answer. Nothing is wrong with what it stores, and the same may succeed later."""
+
+
 class CommitInDoubtError(StoreError):
     """The connection was lost during a commit. The database takes no statement until `resolve` returns."""
 

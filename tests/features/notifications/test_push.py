@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from threadwork.access import sessions
 from threadwork.errors import InvalidError, NotFoundError
 from threadwork.features.notifications.bursts import QUIET_MS
+from threadwork.store.database import OutOfReachError
 
 
 class Phone:
@@ -126,3 +127,17 @@ async def test_what_is_no_subscription_is_refused(phone, bo):
             await bo.notifications.add_device(*given)
     await bo.notifications.add_device(url, key, auth, label="Again")
     assert [each.label for each in (await bo.notifications.get()).devices] == ["Again"]
+
+
+async def test_a_store_that_is_out_of_reach_only_delays_a_message(office, phone, bo):
+    db = office.world.host.storage.db
+
+    def fail_once(sql, _):
+        if sql.startswith("SELECT sealed FROM push_devices"):
+            db.on_statement = None
+            raise OutOfReachError("the connection was lost")
+
+    await office.ask()
+    db.on_statement = fail_once
+    await office.world.advance(QUIET_MS + 2000)
+    assert db.on_statement is None and len(phone.shown) == 1

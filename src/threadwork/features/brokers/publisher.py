@@ -8,7 +8,7 @@ import msgspec
 
 from threadwork.actions.publish import ENDPOINT, SKILL, Publication
 from threadwork.core.records import EffectRequested
-from threadwork.errors import did_you_mean
+from threadwork.errors import StoreError, did_you_mean
 from threadwork.features.brokers.adapters.base import JSON
 from threadwork.features.brokers.adapters.connection import BrokerError, Connection
 from threadwork.features.brokers.adapters.settings import QueueSettings
@@ -57,10 +57,11 @@ class PublishSkill(Skill):
                 await opened.close()
 
     async def publish(self, publication: Publication, body: bytes, effect_id: str) -> None:
-        name, settings = publication.queue, self._settings(publication, len(body))
+        name = publication.queue
+        settings = await self._commits.patiently(partial(self._settings, publication, len(body)))
         if name not in self._connections:
             self._connections[name] = asyncio.create_task(
-                self._commits.yielding(self._open(publication, settings))
+                self._commits.patiently(partial(self._open, publication, settings))
             )
         opening = self._connections[name]
         try:
@@ -68,6 +69,9 @@ class PublishSkill(Skill):
         except BrokerError as error:
             self._forget(name, opening)
             raise DeliveryError("unreachable", f"the queue '{name}': {error}", reach="unsent") from None
+        except StoreError:
+            self._forget(name, opening)  # Or every later step would meet the same error.
+            raise
         try:
             await connection.publish(effect_id, body)
         except BrokerError as error:
@@ -75,7 +79,7 @@ class PublishSkill(Skill):
                 await connection.close()
             raise DeliveryError("unconfirmed", f"the queue '{name}': {error}", reach="unknown") from None
 
-    def _settings(self, publication: Publication, size: int) -> QueueSettings:
+    async def _settings(self, publication: Publication, size: int) -> QueueSettings:
         with self._runs.reading():
             known = self._queues.of(publication.workspace)
         name = publication.queue

@@ -62,8 +62,9 @@ class AccountMail(Sender):
         payload, storage = msgspec.convert(delivery.payload, _Payload), self._storage
         text, secret = payload.text, ""
         if payload.link is not None:
+            sealer = self._secrets.sealer(delivery.workspace)  # A failure of this read is no bad key.
             try:
-                path = self._secrets.sealer(delivery.workspace).unseal(payload.link, f"mail/{delivery.id}")
+                path = sealer.unseal(payload.link, f"mail/{delivery.id}")
             except StoreError as error:
                 raise refusal("invalid_key", str(error)) from None
             text += f"\n\n{storage.workspaces.entrances.server_url}{path}"

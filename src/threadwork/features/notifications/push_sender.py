@@ -19,6 +19,7 @@ from threadwork.runtime.outbox.letters import Delivery
 from threadwork.runtime.outbox.outbox import Sender
 from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
+from threadwork.store.database import OutOfReachError
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
@@ -57,6 +58,8 @@ class PushSender(Sender):
             items = self._digests.items(delivery.workspace, burst, "push")
             try:
                 device = self._devices.subscription(delivery.workspace, burst.member, delivery.target)
+            except OutOfReachError:
+                raise
             except StoreError as error:
                 raise refusal("invalid_key", str(error)) from None
         if device is None or not items:

@@ -1,5 +1,6 @@
 """The built-in skill behind `send_email`."""
 
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -25,7 +26,7 @@ class EmailSkill(Skill):
         self, storage: Storage, http: HttpClient, settings: MailSettings | None, smtp: Smtp | None
     ) -> None:
         self._runs, self._workspaces, self._clock = storage.runs, storage.workspaces, storage.commits.clock
-        self._http, self._smtp = http, smtp
+        self._commits, self._http, self._smtp = storage.commits, http, smtp
         self._allowed = {*map(name_key, settings.workspaces)} if settings else set()
 
     async def call(self, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
@@ -37,12 +38,12 @@ class EmailSkill(Skill):
             return {"message_id": f"<{context.effect_id}@scenario>", "refused": []}
         if self._smtp is None:
             raise refusal("no_mail", "the configuration has no [mail] table")
-        if not self._may_send(email.workspace):
+        if not await self._commits.patiently(partial(self._may_send, email.workspace)):
             raise refusal("no_mail", "this workspace is not among the `workspaces` of [mail]")
         refused = await self._smtp.send(mail, context.effect_id)
         return {"message_id": self._smtp.message_id(context.effect_id), "refused": refused}
 
-    def _may_send(self, workspace_id: str) -> bool:
+    async def _may_send(self, workspace_id: str) -> bool:
         """A further workspace is a tenant, who would write to anyone under the operator's name."""
         with self._runs.reading():
             workspace = self._workspaces.known(workspace_id)

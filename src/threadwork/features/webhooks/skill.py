@@ -12,6 +12,7 @@ from threadwork.net.bodies import encoded, fill_body, fill_document, fill_header
 from threadwork.net.client import HttpClient
 from threadwork.net.failures import DeliveryError, refusal
 from threadwork.net.retries import rejection
+from threadwork.net.rotating_keys import RotatingKeys
 from threadwork.net.signing import signed_headers
 from threadwork.net.transport import Answer, Request
 from threadwork.net.urls import fill_url
@@ -35,7 +36,7 @@ class WebhookSkill(Skill):
         self, commits: CommitLoop, http: HttpClient, step_calls: StepCalls, hooks: Hooks, secrets: SecretStore
     ) -> None:
         self._commits, self._http, self._step_calls, self._hooks = commits, http, step_calls, hooks
-        self._rotating_keys = secrets.rotating_keys
+        self._secrets = secrets
 
     async def call(self, arguments: dict[str, Any], context: Context) -> dict[str, Any]:
         departure = arguments.get("departure")
@@ -64,7 +65,8 @@ class WebhookSkill(Skill):
     async def _call(self, departure: Departure, context: Context) -> dict[str, Any]:
         secrets = Secrets(context.secret, context.mask)
         try:
-            answer = await self._http.send(self._request(departure, context, secrets))
+            rotating = await self._commits.patiently(partial(self._rotating_keys, departure.workspace))
+            answer = await self._http.send(self._request(departure, context, secrets, rotating))
         except (PermanentError, StoreError) as error:
             raise refusal("secret_missing", str(error)) from None
         except DeliveryError as error:
@@ -78,7 +80,12 @@ class WebhookSkill(Skill):
             msgspec.structs.replace(answer, text=output["body"]), self._commits.clock.now(), output
         )
 
-    def _request(self, departure: Departure, context: Context, secrets: Secrets) -> Request:
+    async def _rotating_keys(self, workspace: str) -> RotatingKeys | None:
+        return self._secrets.rotating_keys(workspace)
+
+    def _request(
+        self, departure: Departure, context: Context, secrets: Secrets, rotating: RotatingKeys | None
+    ) -> Request:
         arguments = departure.arguments
         if (method := str(arguments.get("method", "POST")).upper()) not in METHODS:
             raise refusal("invalid_method", f"the method {method[:40]!r} is not one of {', '.join(METHODS)}")
@@ -93,7 +100,7 @@ class WebhookSkill(Skill):
                 arguments["body"], headers.get("content-type"), secrets.get
             )
         sent = encoded(body, headers.get("content-type"))
-        now_ms, rotating = self._commits.clock.now(), self._rotating_keys(departure.workspace)
+        now_ms = self._commits.clock.now()
         signed = signed_headers(secrets.get(SIGNING_KEY), url, context.effect_id, sent, now_ms, rotating)
         if context.traceparent is not None:
             headers.setdefault("traceparent", context.traceparent)

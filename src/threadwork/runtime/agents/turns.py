@@ -29,6 +29,7 @@ from threadwork.skills.models.answers import correction, read_answer
 from threadwork.skills.models.base import Model, ask
 from threadwork.skills.models.tools import callee_from
 from threadwork.skills.models.turns import Reply, Request, to_data
+from threadwork.store.database import OutOfReachError
 
 _RESULT_CHARACTERS = 20_000
 _FEWEST_RESULT_CHARACTERS = 200
@@ -109,6 +110,8 @@ class Turns(Skill):
                     Transcript(step, agent),
                     Type("object", fields=fields) if fields else None,
                 )
+            except OutOfReachError:
+                raise
             except ThreadworkError as error:
                 raise SkillError(str(error), delivery="unsent") from None
         return of_run[step.number]

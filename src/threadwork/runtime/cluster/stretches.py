@@ -12,10 +12,9 @@ from typing import Any, TypeVar, cast
 
 from greenlet import getcurrent  # type: ignore[import-untyped]
 
-from threadwork.errors import StoreError
 from threadwork.runtime.cluster.changes import ClusterChanges
 from threadwork.runtime.cluster.fibers import Fiber, Fibers, Outcome
-from threadwork.store.database import BUSY_TIMEOUT_MS
+from threadwork.store.database import BUSY_TIMEOUT_MS, OutOfReachError
 from threadwork.store.postgres.connection import Connection
 from threadwork.store.postgres.readers import Line
 
@@ -75,7 +74,7 @@ class Stretches(Line):
             if not given:
                 self._line.remove(place)
         if not given:
-            raise StoreError("too many reads are waiting for the store")
+            raise OutOfReachError("too many reads are waiting for the store")
         return given[0]
 
     def hand_on(self, connection: Connection) -> bool:

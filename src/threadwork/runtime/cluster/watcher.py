@@ -98,8 +98,11 @@ class Watcher:
     def add(self, work: Callable[[], object]) -> None:
         self._line.append(work)
         if not self._is_working:
-            self._is_working = True
-            self._loop.call_soon(self._fibers.resume, Fiber(self._work, self._fibers, reads=True))
+            self._begin()
+
+    def _begin(self) -> None:
+        self._is_working = True
+        self._loop.call_soon(self._fibers.resume, Fiber(self._work, self._fibers, reads=True))
 
     def _work(self) -> None:
         try:
@@ -109,6 +112,8 @@ class Watcher:
                     self._line.popleft()()
         finally:
             self._is_working = False
+            if self._line:  # One has raised, and the event loop reports it.
+                self._begin()
 
     def _react(self) -> None:
         for react in self._reactions:

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from weakref import WeakValueDictionary
 
 from threadwork.runtime.changes import Changes
 from threadwork.runtime.commits import CommitLoop
 from threadwork.runtime.dispatch.call_rows import RecordRows
 from threadwork.runtime.runs.cache import LiveRun, RunCache
-from threadwork.store.database import Database
+from threadwork.store.database import Database, OutOfReachError
 
 _SETTLED = "tokens settled"
 _LOOK_AGAIN_SECONDS = 1.0
@@ -77,12 +78,14 @@ class Budgets:
             if is_claimed() and self._record_rows.release_tokens(run.number, step):
                 self._commits.after_commit(lambda: self._changes.announce(_SETTLED))
 
-        with self._runs.reading():
-            is_capped = any(self._caps(run))
-        if is_capped:
-            await self._commits.submit(settle)
-        else:  # It is only a count, and commits with the call's result: a turn takes one sync less.
-            self._commits.post(settle)
+        with suppress(OutOfReachError):  # A posted job outlasts that.
+            with self._runs.reading():
+                is_capped = any(self._caps(run))
+            if is_capped:
+                await self._commits.submit(settle)
+                return
+        # With no cap it is only a count, and commits with the call's result: a turn takes one sync less.
+        self._commits.post(settle)
 
     def _grant(self, run: LiveRun, most: int) -> int | None:
         """None while waiting may bring more. Taking less meanwhile would cut an answer short for nothing."""

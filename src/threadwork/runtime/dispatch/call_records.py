@@ -1,5 +1,6 @@
 """What a call keeps in the store beside its result: its memory, its tokens and its callback."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -61,23 +62,26 @@ class StoredRecord(CallRecord):
                 self._records.rows.remember(call.run.number, call.step.number, memory, call.skill)
 
         call.has_record = True
-        await self._records.commits.submit(write)
+        commits = self._records.commits
+        await commits.patiently(partial(commits.submit, write))
 
     def tokens_left(self) -> int | None:
         return self._records.budgets.left(self._call.run)
 
     async def reserve_tokens(self, most: int) -> int:
-        return await self._records.budgets.reserve(
-            self._call.run, self._call.step.number, most, self.is_claimed
+        records, call = self._records, self._call
+        return await records.commits.patiently(
+            partial(records.budgets.reserve, call.run, call.step.number, most, self.is_claimed)
         )
 
     async def spend_tokens(self, input: int, output: int) -> None:
-        await self._records.budgets.spend(
-            self._call.run, self._call.step.number, input, output, self.is_claimed
+        records, call = self._records, self._call
+        await records.commits.yielding(
+            records.budgets.spend(call.run, call.step.number, input, output, self.is_claimed)
         )
 
     async def open_callback(self) -> str:
-        return await self._records.callbacks.open_for(self._call)
+        return await self._records.commits.patiently(partial(self._records.callbacks.open_for, self._call))
 
     async def next_report(self, token: str) -> Report:
-        return await self._records.callbacks.next_report(token)
+        return await self._records.commits.patiently(partial(self._records.callbacks.next_report, token))

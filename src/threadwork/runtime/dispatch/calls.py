@@ -27,6 +27,7 @@ from threadwork.runtime.secrets import SecretStore
 from threadwork.skills.base import Context, PermanentError, SkillError
 from threadwork.skills.failures import CallLostError, explain, storable
 from threadwork.skills.secrets import Secrets
+from threadwork.store.database import OutOfReachError
 
 _RESULTS = "results"
 """The group of the jobs that store them."""
@@ -225,6 +226,8 @@ def _failure(call: Call, error: BaseException) -> inputs.Failed | inputs.Lost:
     step, secrets = call.step.number, call.secrets
     if isinstance(error, CallLostError):
         return inputs.Lost(step, error.crashed, error.why)
+    if isinstance(error, OutOfReachError):  # No fault of the call's, so it uses no attempt.
+        return inputs.Lost(step, why=storable(secrets.scrub(str(error))))
     if isinstance(error, DeliveryError):
         cause = Cause("delivery_failed", error.reason, permanent=error.permanent)
         message, output = storable(secrets.scrub(str(error))), secrets.scrub(error.output)

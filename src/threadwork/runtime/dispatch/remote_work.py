@@ -14,6 +14,7 @@ from threadwork.runtime.secrets import SecretStore
 from threadwork.runtime.storage import Storage
 from threadwork.runtime.workers import Workers
 from threadwork.skills.base import Skill
+from threadwork.skills.secrets import Secrets
 
 _FINISH_SECONDS = 5
 _UNATTENDED = """
@@ -42,8 +43,12 @@ class RemoteWork:
         with self._runs.reading():
             for number, step, name, memory in self._db.all(_UNATTENDED, (self._workers.id,)):
                 run = self._runs.get(number)
-                if (number, step) not in self._tasks and not run.state.steps[step].live:
-                    work = self._abandon(run, step, self._hooks.skills[name], msgspec.json.decode(memory))
+                if run.state.steps[step].live:
+                    continue
+                secrets = self._secrets.for_call(run.row.workspace, run.id)
+                # After the reads. The skill may have been unloaded, which the store learns a little later.
+                if (number, step) not in self._tasks and (skill := self._hooks.skills.get(name)) is not None:
+                    work = self._abandon(run, step, skill, msgspec.json.decode(memory), secrets)
                     self._tasks[number, step] = asyncio.create_task(work)
 
     async def finish(self) -> None:
@@ -53,8 +58,7 @@ class RemoteWork:
         for task in tasks:
             task.cancel()
 
-    async def _abandon(self, run: LiveRun, step: int, skill: Skill, memory: Any) -> None:
-        secrets = self._secrets.for_call(run.row.workspace, run.id)
+    async def _abandon(self, run: LiveRun, step: int, skill: Skill, memory: Any, secrets: Secrets) -> None:
         try:
             await skill.abandon(memory, secrets.get)
         except Exception as error:

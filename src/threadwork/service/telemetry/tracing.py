@@ -17,6 +17,7 @@ from threadwork.runtime.storage import Storage
 from threadwork.schemas import events
 from threadwork.service.telemetry.otlp import SpanSender
 from threadwork.service.telemetry.spans import TraceSpan, spans_of
+from threadwork.store.database import OutOfReachError
 from threadwork.workspace.timeline.entries import last_number
 
 _RETRY_SECONDS = 15.0
@@ -110,6 +111,8 @@ class Tracing:
                 workspace = storage.workspaces.known(run.row.workspace).name
         except NotFoundError:  # It was pruned.
             return
+        except OutOfReachError:  # The round comes again.
+            raise
         except StoreError as error:  # One damaged run must not hold back the traces of all others.
             log.warning("the run has no trace: %s", error, extra={"run": run_id})
             return

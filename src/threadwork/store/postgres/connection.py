@@ -14,6 +14,7 @@ from psycopg import errors
 from psycopg.pq.abc import PGresult
 
 from threadwork.errors import StoreError
+from threadwork.store.database import OutOfReachError
 from threadwork.store.postgres import statements
 from threadwork.store.postgres.address import PostgresUrl
 from threadwork.store.postgres.pipeline import Pipeline, Statement, Wait, rows
@@ -77,7 +78,7 @@ class Connection:
 
     def open(self) -> None:
         if self._is_closed:
-            raise self.trouble("it is closed")
+            raise self.trouble("it is closed", StoreError)
         if not self.is_open:
             lost, self._pipeline = self._pipeline, self._connect()
             if lost is not None:
@@ -110,7 +111,7 @@ class Connection:
         if self._pipeline is not None:
             self._pipeline.close()
 
-    def trouble(self, cause: str, kind: type[StoreError] = StoreError) -> StoreError:
+    def trouble(self, cause: str, kind: type[StoreError] = OutOfReachError) -> StoreError:
         return kind(f"cannot use the store at {self._address.name}: {cause}")
 
     def _connect(self) -> Pipeline:
@@ -160,7 +161,9 @@ class Connection:
         return outcome.result()
 
     def _explained(self, error: psycopg.Error) -> Exception:
-        if self.is_open and not isinstance(error, _TROUBLE):
+        if not self.is_open:
+            return self.trouble(_first_line(error))
+        if not isinstance(error, _TROUBLE):
             return error
         is_busy = isinstance(error, errors.LockNotAvailable)
         return self.trouble(_first_line(error), BusyError if is_busy else StoreError)
