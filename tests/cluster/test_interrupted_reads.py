@@ -20,11 +20,15 @@ from threadwork.actions import send_email
 from threadwork.app.config import load_config
 from threadwork.app.host import Host, Options
 from threadwork.features.brokers import publisher
+from threadwork.runtime.observer import CALL_TASK
 from threadwork.runtime.outbox.pending import Pending
 from threadwork.runtime.seams import Seams, Tuning
 from threadwork.service.telemetry import tracing
 from threadwork.skills.base import Skill
 from threadwork.skills.python.function import as_skill
+from threadwork.skills.remote.answers import answer
+from threadwork.skills.remote.messages import Question
+from threadwork.skills.remote.remote import RemoteSkill
 
 WORK = {"action": "run_skill", "skill": "work"}
 
@@ -175,6 +179,36 @@ async def test_counting_a_models_tokens_does_not_hold_the_event_loop(open_host, 
     host, blocks = await open_host("", work), []
     assert await outcome(host, postgres_url, WORK) == "succeeded"
     assert not blocks
+
+
+@pytest.mark.parametrize("topic", ["recall", "tokens_left"])
+async def test_a_question_of_a_skills_process_holds_no_loop_and_waits(open_host, relay, postgres_url, topic):
+    """Behind a pooler, two servers that stand still can each hold the sessions that the other waits for."""
+
+    @skill
+    async def work(ctx: Context):
+        await ctx.record.remember(100)
+        host.wiring.commits.fibers.on_block = lambda: blocks.append(1)
+        relay.cut()
+        answers.append(await answer(ctx, Question(topic)))
+
+    host, blocks, answers = await open_host("", work), [], []
+    assert await outcome(host, postgres_url, WORK, max_tokens=100) == "succeeded"
+    assert (answers, blocks) == ([100], [])
+
+
+async def test_handing_a_function_to_a_worker_holds_no_loop(open_host, postgres_url):
+    class Executions:
+        async def run(self, *_, **__):
+            return {}
+
+    @skill
+    def work(): ...
+
+    host, blocks = await open_host("", RemoteSkill(as_skill(work), Executions(), "queue", 1)), []
+    host.wiring.commits.fibers.on_block = lambda: blocks.append(asyncio.current_task())
+    assert await outcome(host, postgres_url, WORK) == "succeeded"
+    assert not [each for each in blocks if each and each.get_name().startswith(CALL_TASK)]
 
 
 class Remote(Skill):

@@ -25,7 +25,8 @@ class AgentSkill(Skill):
         if (operation := self._operations.get(arguments["operation"])) is None:
             raise PermanentError(f"the agent no longer has {arguments['operation']}")
         is_metered = operation.config_role == "model" and context.has_record
-        if is_metered and (left := context.record.tokens_left()) is not None and left <= 0:
+        left = await context.record.patiently(context.record.tokens_left) if is_metered else None
+        if left is not None and left <= 0:
             raise PermanentError("the run has used its max_tokens")
         try:
             params = operation.parameter_transport.load(arguments, runtime=self._agent)

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from threadwork.plan.files import FileValue
 from threadwork.plan.signatures import Callee
 from threadwork.skills.masking import NO_MASK, Mask
+
+T = TypeVar("T")
 
 
 class PermanentError(Exception):
@@ -103,6 +105,10 @@ class CallRecord(ABC):
     @abstractmethod
     async def next_report(self, token: str) -> Report:
         """Waits for what the callback is sent."""
+
+    async def patiently(self, read: Callable[[], T]) -> T:
+        """Calls `recall` or `tokens_left`. The event loop goes on meanwhile, and an outage is waited out."""
+        return read()
 
 
 class Context:

@@ -1,7 +1,8 @@
 """What a call keeps in the store beside its result: its memory, its tokens and its callback."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -12,6 +13,8 @@ from threadwork.runtime.dispatch.callbacks import Callbacks
 from threadwork.runtime.files import FileStore
 from threadwork.schemas.json_values import to_json
 from threadwork.skills.base import CallFiles, CallRecord, Report
+
+T = TypeVar("T")
 
 
 class CallRecords(NamedTuple):
@@ -85,3 +88,6 @@ class StoredRecord(CallRecord):
 
     async def next_report(self, token: str) -> Report:
         return await self._records.commits.patiently(partial(self._records.callbacks.next_report, token))
+
+    async def patiently(self, read: Callable[[], T]) -> T:
+        return await self._records.commits.patiently(partial(super().patiently, read))

@@ -37,11 +37,11 @@ async def answer(context: Context, question: Question) -> Any:
             except KeyError:
                 return []
         case "recall":
-            return context.record.recall()
+            return await context.record.patiently(context.record.recall)
         case "remember":
             return await context.record.remember(argument)
         case "tokens_left":
-            return context.record.tokens_left()
+            return await context.record.patiently(context.record.tokens_left)
         case "reserve_tokens":
             return await context.record.reserve_tokens(argument)
         case "spend_tokens":

@@ -50,7 +50,7 @@ class RemoteSkill(Skill):
         return self._skill.signature
 
     async def call(self, arguments: dict[str, Any], context: Context) -> Any:
-        record, memory = context.record, context.record.recall()
+        record, memory = context.record, await context.record.patiently(context.record.recall)
         earlier = _kept(memory)
         kept = earlier or _Kept(context.run_id, context.effect_id, context.attempt, memory=memory)
         listener = Listener(context.run_id, partial(_answer, kept, context), context.progress)
