@@ -61,7 +61,8 @@ async def test_an_output_past_the_limit_is_stored_by_reference_and_read_back(ope
     assert verifies(driver, run)
 
 
-@pytest.mark.parametrize("tuning", [Tuning(batch_seconds=60)])  # The error ends the wait for a later batch.
+# A batch that never runs out of time takes the jobs that its own jobs post, among them the one that fails.
+@pytest.mark.parametrize("tuning", [Tuning(batch_seconds=60)])
 async def test_a_lost_blob_is_named_and_stops_no_other_run(open_driver):
     driver = await open_driver(produce, measure)
     broken = await driver.run(*producing(300_000))

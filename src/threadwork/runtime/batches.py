@@ -20,12 +20,15 @@ class Job(msgspec.Struct):
     """Of one that was put off: when it first ran, which is its time until it has its result."""
     drawn: dict[tuple[int, int], bytes] | None = None
     """The random bytes that it has drawn, by their place in order and their size."""
+    is_second_try: bool = False
     value: Any = None
     error: Exception | None = None
 
     def guarded(self) -> "Job":
         """The same work, for another try with a savepoint."""
-        return Job(self.work, self.answer, True, workspace=self.workspace, at_ms=self.at_ms, drawn=self.drawn)
+        return msgspec.structs.replace(
+            self, has_savepoint=True, is_second_try=True, group="", value=None, error=None
+        )
 
 
 def send_to_back(jobs: deque[Job], workspace: str) -> None:
@@ -42,3 +45,5 @@ class Batch(msgspec.Struct):
     jobs: list[Job] = []
     after_commit: list[Callable[[], object]] = []
     on_rollback: list[Callable[[], object]] = []
+    has_second_try: bool = False
+    """Then all later jobs get a savepoint. The one that failed may be posted anew, and fail it for ever."""

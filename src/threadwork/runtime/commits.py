@@ -293,6 +293,7 @@ class CommitLoop(ABC):
         half = (len(jobs) + self._count_in_flight()) // 2
         most = half + half // 8 if self._goes_to_background(half) else MAX_QUEUED_JOBS
         is_wary = self._wary_until_ms and self.clock.now() < self._wary_until_ms
+        batch = self.batch
         self.evaluator.evaluations.is_open = True
         try:
             while jobs and (not taken or (len(taken) < most and time.monotonic() < deadline)):
@@ -300,7 +301,8 @@ class CommitLoop(ABC):
                 if job.answer is None or not job.answer.cancelled():
                     taken.append(job)
                     self.now = job.at_ms or self.clock.now()
-                    if is_wary or job.has_savepoint:
+                    if is_wary or job.has_savepoint or batch.has_second_try:
+                        batch.has_second_try |= job.is_second_try
                         self._run_alone(job)
                     else:
                         self._run_group(job, taken, most, deadline)
