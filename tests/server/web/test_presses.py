@@ -264,6 +264,25 @@ async def test_older_messages_open_above_and_the_draft_stays(server, visit):
     await expect(page.locator(".post").last).to_be_in_viewport()
 
 
+async def test_a_message_sent_from_older_ones_is_shown_though_news_overtakes_its_answer(server, visit):
+    await post_many(server, 280)
+    page = await visit("channels/general")
+    while not await page.locator("#latest").count():
+        top = await page.locator(".post").first.get_attribute("id")
+        await page.locator("#older").click()
+        await expect(page.locator(".post").first).not_to_have_id(top)
+
+    async def answer_late(route):
+        async with page.expect_response(lambda response: "channels/general" in response.url):
+            answer = await route.fetch(max_redirects=0)
+        await route.fulfill(response=answer)
+
+    await page.route("**/messages", answer_late)
+    await page.locator("#text").fill("overtaken")
+    await page.locator("#text").press("Enter")
+    await expect(page.locator(".post").last).to_contain_text("overtaken")
+
+
 async def test_a_draft_outlasts_a_flood_of_messages_and_its_session(server, visit):
     run = await started(server, GATE)
     page = await visit("channels/general")

@@ -3,7 +3,7 @@
 
 import { actionOf, awaitAnswer, envelope, forgetDrafts, hasDraft, outbox, save } from "./drafts.js";
 import { attach, bringIntoView, clearNotes, make, note, notice } from "./notes.js";
-import { here, keepText, load, outdate, refresh, show } from "./page.js";
+import { headForEnd, here, keepText, load, outdate, refresh, show } from "./page.js";
 import { stopPush } from "./push.js";
 import { settleWithin, steadily } from "./steady.js";
 
@@ -44,8 +44,8 @@ export async function submit(event) {
   await conclude(form, answer);
 }
 
-async function post(form, body, view) {
-  body.set("back", here(view));
+async function post(form, body) {
+  body.set("back", here());
   body.set("csrf", envelope(form, "csrf").value);
   try {
     // An upload takes as long as it takes.
@@ -129,7 +129,8 @@ function dispatch(form, message) {
   const slow = setTimeout(() => steadily(() => attach(form, waiting)), SLOW_MS);
   const send = async (mayGo) => {
     const body = new URLSearchParams(message.body);
-    const answer = mayGo === false ? {} : await post(form, body, { toEnd: true });
+    headForEnd();
+    const answer = mayGo === false ? {} : await post(form, body);
     clearTimeout(slow);
     if (waiting.isConnected) steadily(() => waiting.remove());
     if (answer.isDone) {

@@ -12,6 +12,7 @@ const SIGNED_OUT = "Your session has ended. What you typed is kept: sign in agai
 const outdated = new WeakSet();
 let latest = 0;
 let paging = false;
+let isBoundForEnd = false;
 let signedOut;
 
 export async function load(url, options) {
@@ -29,19 +30,22 @@ export function dress(page) {
 }
 
 // This page's address, with what must stay on it: each card, and the messages that are being read.
-export function here({ toEnd = false } = {}) {
+export function here() {
   const query = new URLSearchParams(location.search);
   query.delete("keep");
   for (const card of [...document.querySelectorAll("[data-hold]")].slice(-MAX_HELD)) query.append("keep", card.dataset.hold);
   const posts = document.getElementById("posts");
   if (posts?.dataset.from && !paging) {
     const isCut = document.getElementById("latest");
-    const holds = isCut ? !toEnd : isReading() || postForms(posts).some(hasDraft) || posts.querySelector(".note");
+    const holds = isCut ? !isBoundForEnd : isReading() || postForms(posts).some(hasDraft) || posts.querySelector(".note");
     if (holds) query.set("from", posts.dataset.from);
     else query.delete("from");
   }
   return query.size ? `${location.pathname}?${query}` : location.pathname;
 }
+
+// Whichever request is answered last then brings the latest messages.
+export const headForEnd = () => (isBoundForEnd = true);
 
 // The reader has been told that the form's target changed, so its next revision is the present one.
 export const outdate = (form) => outdated.add(form);
@@ -77,6 +81,7 @@ export function show(page) {
   };
   steadily(change, { paging });
   paging = false;
+  isBoundForEnd &&= Boolean(document.getElementById("latest"));
   if (!refuges[0]?.isConnected) refuges.find((each) => each.isConnected)?.focus({ preventScroll: true });
 }
 
@@ -89,6 +94,7 @@ export function keepText(form) {
 export function turnTo(address) {
   history.replaceState(null, "", address);
   paging = true;
+  isBoundForEnd = false;
   return refresh();
 }
 
