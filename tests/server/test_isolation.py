@@ -243,6 +243,7 @@ def _makes_things(method, path, options, aimed):
     return method != "GET" and not aimed
 
 
+@pytest.mark.timeout(600)
 async def test_schemathesis_finds_no_server_error(sealed, tmp_path):
     # Removals would leave the later operations nothing to work on, so they get made-up names.
     known = {

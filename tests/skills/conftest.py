@@ -48,7 +48,8 @@ async def call(executor, tmp_path):  # noqa: F811
         }
         skill = as_skill(candidate)
         if executor == "temporal":
-            defaults["record"] = Mock(abandoned=True, recall=lambda: None, remember=AsyncMock())
+            recalling = {"recall": lambda: None, "patiently": AsyncMock(side_effect=lambda read: read())}
+            defaults["record"] = Mock(abandoned=True, remember=AsyncMock(), **recalling)
             skill = on_worker(skill)
         return skill.call(arguments or {}, Context(**defaults | parts))
 

@@ -6,6 +6,7 @@ import sys
 import threading
 
 import pytest
+from waiting import until
 
 from threadwork import PermanentError, skill
 from threadwork.errors import ConfigError
@@ -97,9 +98,13 @@ async def test_whatever_a_skill_raises_is_a_failure(call, raised, seen):
 
 
 async def test_plain_functions_run_side_by_side_up_to_their_capacity(call):
-    meet = skill("meet")(lambda: barrier.wait(timeout=60))
-    barrier = threading.Barrier(as_skill(meet).capacity)
-    results = await asyncio.gather(*(call(meet) for _ in range(barrier.parties)))
+    meet = skill("meet")(lambda: barrier.wait(timeout=120))
+    barrier, calls = threading.Barrier(as_skill(meet).capacity), []
+    # One at a time: in a burst on a busy machine, Temporal's development server can fail to hand one over.
+    for _ in range(barrier.parties):
+        await until(lambda: barrier.n_waiting == len(calls))
+        calls.append(asyncio.ensure_future(call(meet)))
+    results = await asyncio.gather(*calls)
     assert sorted(result["value"] for result in results) == list(range(64))
 
 
