@@ -26,6 +26,17 @@ async def test_only_a_request_with_an_id_can_be_a_duplicate(publish, clock):
     assert (await hook.send(headers=keyed)).value != answers[0].value
 
 
+async def test_new_ids_clear_expired_ones_away(publish, clock, monkeypatch):
+    monkeypatch.setattr("threadwork.workflows.triggers.deliveries._DELIVERIES_PER_CLEARING", 2)
+    monkeypatch.setattr("threadwork.workflows.triggers.deliveries._EXPIRED_PER_CLEARING", 3)
+    hook = await publish()
+    for month in range(2):
+        for key in range(8):
+            await hook.send(headers={"Idempotency-Key": f"{month} {key}"})
+        assert hook.server.host.wiring.db.value("SELECT count(*) FROM delivery_ids") == 8
+        clock.jump_to(clock.now() + 31 * DAY_MS)
+
+
 async def test_the_answer_says_why_there_is_no_run(publish):
     hook = await publish("filter: trigger.payload.n > 0", "concurrency: {on_conflict: drop}")
     answers = [await hook.send(json.dumps(body)) for body in ({"n": 0}, {"n": 1}, {"n": 1}, {})]

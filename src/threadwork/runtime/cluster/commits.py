@@ -221,6 +221,10 @@ class ClusterCommitLoop(CommitLoop):
         for point in self._points.committing:
             point()
 
+    def _run_group(self, job: Job, taken: list[Job], most: int, deadline: float) -> None:
+        super()._run_group(job, taken, most, deadline)
+        self._db.send_ahead()
+
     def _commit_with_next_in_line(self, batch: Batch) -> None:
         try:
             self._db.commit()

@@ -54,6 +54,13 @@ class Connection:
         except psycopg.Error as error:
             raise self._explained(error) from None
 
+    def flush(self) -> None:
+        assert self._pipeline is not None
+        try:
+            self._pipeline.flush()
+        except psycopg.Error as error:
+            raise self._explained(error) from None
+
     def exchange(self, *batch: Statement) -> list[PGresult]:
         """One round trip, with all that is queued. The batch's results are the last."""
         assert self._pipeline is not None

@@ -27,6 +27,8 @@ from threadwork.store.postgres.writer import EVENTS, RUNS, Writer
 
 _MAX_QUEUED = 1000
 """Bounds the memory that unsent writes and unread results take."""
+_SENT_AHEAD = 24
+"""Rows of runs and events, whose indexes make them the slowest to store. Fewer would cost more statements."""
 
 
 class Seat(NamedTuple):
@@ -129,6 +131,14 @@ class Postgres(Database):
             waiting = [
                 (each[0], each[0].switch(result)) for each, result in zip(waiting, results, strict=True)
             ]
+
+    def send_ahead(self) -> None:
+        """Between jobs. The database then stores a large exclusive batch while the rest is decided."""
+        transaction = self.transaction_in_hand
+        assert transaction is not None
+        if transaction.is_locked and transaction.count_appended() >= _SENT_AHEAD:
+            self._send_writes(transaction)
+            self._wire.flush()
 
     def lock(self) -> None:
         """In a transaction, as its first statement would."""

@@ -103,7 +103,11 @@ class Pipeline:
             self._wire.send_query_params(dialect.query(sql).encode(), values, None, formats)
         self._awaited.append(None)
         if len(self._awaited) % _SENT_TOGETHER == 0:
-            self._wire.flush()
+            self.flush()
+
+    def flush(self) -> None:
+        """Sends as much of what is queued as the socket takes, and waits for nothing."""
+        self._wire.flush()
 
     def roll_back(self) -> None:
         """Does not wait for the answer, which the next `finish` reads."""

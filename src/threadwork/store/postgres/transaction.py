@@ -51,6 +51,9 @@ class Transaction:
             self.appended[table] = insertion(table, f"number, {columns}"), {}
         self.appended[table][1][number] = (number, *values)
 
+    def count_appended(self) -> int:
+        return sum([len(numbered) for _, numbered in self.appended.values()])
+
     def continues_its_runs(self) -> bool:
         """It adds to the journal of every run that it has read or written, so no other commit can."""
         written: set[int] = set()

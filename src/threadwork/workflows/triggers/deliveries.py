@@ -11,8 +11,10 @@ from threadwork.workflows.bindings import Binding
 KEPT_MS = 30 * 86_400_000
 NO_RUN = "-"
 """Stands for the run of a delivery that was taken without one."""
-_EXPIRED_PER_DELIVERY = 10
 _DELIVERIES_PER_CLEARING = 50
+_EXPIRED_PER_CLEARING = 500
+_REST_MS = 10_000
+"""After a clearing that has left none. On PostgreSQL each makes its batch wait for the database."""
 _TAKEN = """
     SELECT digest FROM delivery_ids WHERE binding = ? AND digest IN (SELECT value FROM json_each(?))
 """
@@ -23,7 +25,7 @@ class Deliveries:
         self._db, self._commits = storage.db, storage.commits
         self._new: set[tuple[int | None, str]] = set()
         """The ids that `look_ahead` found no row for."""
-        self._new_in_batch = self._taken = 0
+        self._new_in_batch = self._taken = self._cleared_at_ms = 0
 
     def look_ahead(self, binding_id: int | None, own: Sequence[str], waiting: Collection[str]) -> None:
         """In a job. One query answers for its ids, and for those that wait for the same batch."""
@@ -57,14 +59,16 @@ class Deliveries:
             (binding.id, _digest(delivery_id), run, now_ms),
         )
         self._taken += 1
-        if self._taken % _DELIVERIES_PER_CLEARING != 1:
+        if self._taken % _DELIVERIES_PER_CLEARING != 1 or abs(now_ms - self._cleared_at_ms) < _REST_MS:
             return
         # Two statements: as one, with a row value in `IN`, SQLite scans the whole table.
         expired = self._db.all(
             "SELECT binding, digest FROM delivery_ids WHERE at_ms < ?"
-            f" ORDER BY at_ms LIMIT {_EXPIRED_PER_DELIVERY * _DELIVERIES_PER_CLEARING}",
+            f" ORDER BY at_ms LIMIT {_EXPIRED_PER_CLEARING}",
             (now_ms - KEPT_MS,),
         )
+        if len(expired) < _EXPIRED_PER_CLEARING:
+            self._cleared_at_ms = now_ms
         self._db.execute_many("DELETE FROM delivery_ids WHERE binding = ? AND digest = ?", expired)
 
     def shelve(self, binding: Binding, now_ms: int) -> None:
