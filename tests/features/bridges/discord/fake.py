@@ -127,12 +127,12 @@ class Discord(Fake):
         await until(lambda: state["answer"])
         return state
 
-    async def react(self, account, message, name, emoji_id=None):
+    async def react(self, account, message, name, emoji_id=None, *, burst=False):
         data = {"user_id": account, "message_id": message, "emoji": {"id": emoji_id, "name": name}}
         data |= {"channel_id": self.messages[message]["channel_id"], "guild_id": GUILD}
-        data |= {"burst": False, "type": 0, "member": MEMBER | {"user": user(account)}}
+        data |= {"burst": burst, "type": int(burst), "member": MEMBER | {"user": user(account)}}
         assert fits(data, "gateway.MessageReactionAddEvent")
-        self.reacted.setdefault(message, {}).setdefault((name, emoji_id), []).append(account)
+        self.reacted.setdefault(message, {}).setdefault((name, emoji_id), ([], []))[burst].append(account)
         await self._deliver("MESSAGE_REACTION_ADD", data)
 
     async def repeat(self):
@@ -241,14 +241,15 @@ class Discord(Fake):
 
     def _reactions_on(self, message):
         reactions = [
-            {"emoji": {"name": name, "id": number}, "count": len(who), "me": BOT["id"] in who}
-            for (name, number), who in self.reacted.get(message, {}).items()
+            {"emoji": {"name": name, "id": number}, "count": len(normal + burst), "me": BOT["id"] in normal}
+            | {"count_details": {"normal": len(normal), "burst": len(burst)}, "me_burst": False}
+            for (name, number), (normal, burst) in self.reacted.get(message, {}).items()
         ]
         return {"reactions": reactions} if reactions else {}
 
-    async def _reactors(self, *_, channel, message, emoji):
+    async def _reactors(self, request, _, channel, message, emoji):
         name, _, number = emoji.partition(":")
-        return [*map(user, self.reacted[message][name, number or None])]
+        return [*map(user, self.reacted[message][name, number or None][int(request.query.get("type", 0))])]
 
     def _threads(self, archived):
         threads = [each for each in self.channels.values() if "thread_metadata" in each]

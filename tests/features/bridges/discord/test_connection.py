@@ -2,6 +2,7 @@
 
 import asyncio
 from itertools import count
+from unittest.mock import AsyncMock
 
 import pytest
 from features.bridges.discord.fake import FAKE, SILENT
@@ -163,6 +164,21 @@ async def test_reactions_cross_both_ways_but_ours_do_not_come_back(line):
     await until(lambda: len(line.events) > 1)
     assert [(each.target, each.emoji) for each in line.events] == [(sent.id, ":ship:"), (sent.id, "👍")]
     assert line.fake.reactions == [(sent.id, "👀")]
+
+
+async def test_reactions_of_both_types_are_read_back(line):
+    sent, since_ms = await line.send(), line.fake.clock.now() - 60_000
+    await line.fake.react(ANA, sent.id, "👍")
+    await line.fake.react(ANA, sent.id, "🎉", burst=True)
+    await until(lambda: len(line.events) == 2)
+    await line.fake.gateway.socket.close(code=4009)  # The session cannot be resumed.
+    await failure(line.listening)
+    caught_up = asyncio.Event()
+    line.events, line.gaps, line.linked_ms = [], lambda: {HOME: since_ms}, lambda _: since_ms
+    line.heard = AsyncMock(side_effect=lambda *_: caught_up.set())
+    await line.listen()
+    await caught_up.wait()
+    assert [each.emoji for each in line.events] == ["👍", "🎉"]
 
 
 async def test_silence_and_status_are_shown(line):

@@ -16,6 +16,8 @@ from threadwork.net.failures import DeliveryError
 
 _EPOCH_MS = 1_420_070_400_000
 _PAGE_SIZE = 100
+_NORMAL, _SUPER = 0, 1
+"""The types of reactions. Each has a list of its own."""
 
 
 def time_of(snowflake: str) -> int:
@@ -67,10 +69,11 @@ class History:
     async def _reactions(self, message: Payload) -> AsyncIterator[Payload]:
         path, channel = "/channels/{channel_id}/messages/{id}/reactions/{emoji}", message["channel_id"]
         for reaction in message.get("reactions", ()):
-            if reaction["count"] > reaction["me"]:
-                emoji = reaction["emoji"]
-                name = f"{emoji['name']}:{emoji['id']}" if emoji["id"] else emoji["name"]
-                async for user in self._after(path, 0, channel, id=message["id"], emoji=name):
+            emoji, counts = reaction["emoji"], reaction["count_details"]
+            name = f"{emoji['name']}:{emoji['id']}" if emoji["id"] else emoji["name"]
+            others = {_NORMAL: counts["normal"] - reaction["me"], _SUPER: counts["burst"]}
+            for query in [{"type": kind} for kind, count in others.items() if count]:
+                async for user in self._after(path, 0, channel, query, id=message["id"], emoji=name):
                     yield {
                         "user_id": user["id"],
                         "member": {"user": user},
@@ -79,8 +82,10 @@ class History:
                         "emoji": emoji,
                     }
 
-    async def _after(self, path: str, after: int, channel: str, **parts: str) -> AsyncIterator[Payload]:
-        while page := await self._get(path, {"after": after}, channel_id=channel, **parts):
+    async def _after(
+        self, path: str, after: int, channel: str, query: dict[str, int] | None = None, /, **parts: str
+    ) -> AsyncIterator[Payload]:
+        while page := await self._get(path, {"after": after, **(query or {})}, channel_id=channel, **parts):
             for each in page:
                 yield each
             if len(page) < _PAGE_SIZE:
