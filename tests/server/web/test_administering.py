@@ -74,6 +74,27 @@ async def until(server, holds):
     await server.operator.access.wait_until(holds, 30)
 
 
+async def test_a_form_leads_on_though_the_news_that_its_page_is_gone_comes_first(server, tab):
+    bo = await server.operator.members.invite("bo")
+    await tab.open("admin/members")
+    await tab.press("Manage…", "Remove…", within=f"#member-{bo.id}")
+    await tab.shows("Remove the member")
+
+    async def answer_late(route):
+        if route.request.method != "POST":
+            return await route.continue_()
+        async with tab.page.expect_response(lambda response: response.status == 404) as gone:
+            answer = await route.fetch(max_redirects=0)
+            gate = "name: news\nsteps: [{id: a, action: request_approval, from: ana, message: Go?}]"
+            await started(server, gate)
+        await (await gone.value).finished()
+        await route.fulfill(response=answer)
+
+    await tab.page.route("**/admin/members/**", answer_late)
+    await tab.press("Remove the member")
+    await expect(tab.page).to_have_url(f"{server.url}/app/admin/members")
+
+
 async def test_a_removal_shows_what_it_strands_and_hands_it_on(server, tab):
     ana = server.operator
     bo = await ana.members.invite("bo")

@@ -112,6 +112,8 @@ export async function refresh() {
 
 // A reload shows why, unless it would take away what is typed, or a note that is unread.
 function shutOut(status) {
+  // It may be that form which has removed this page. Its answer leads on, or says what is wrong.
+  if (postForms(document).some((form) => form.ariaBusy)) return;
   const isInUse = postForms(document).some((form) => hasDraft(form) || outbox(form).length);
   if (!isInUse && !document.querySelector(".note")) return location.reload();
   document.body.dataset.pulse = "";
