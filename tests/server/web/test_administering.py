@@ -82,7 +82,8 @@ async def test_a_form_leads_on_though_the_news_that_its_page_is_gone_comes_first
 
     async def answer_late(route):
         if route.request.method != "POST":
-            return await route.continue_()
+            await route.continue_()
+            return
         async with tab.page.expect_response(lambda response: response.status == 404) as gone:
             answer = await route.fetch(max_redirects=0)
             gate = "name: news\nsteps: [{id: a, action: request_approval, from: ana, message: Go?}]"
