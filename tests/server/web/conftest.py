@@ -35,7 +35,9 @@ async def ana(surf):
 @pytest.fixture
 async def open_page():
     """Signs in at a link, in a profile of its own. A script's error or a blocked resource fails the test."""
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    # The headless shell has no window to draw, and starts in a fifth of the CPU time.
+    names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+    path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         pytest.skip("there is no Chromium on the PATH")
     faults = []
