@@ -165,26 +165,31 @@ async def test_no_event_shows_before_one_with_a_lower_number(unaware, postgres_u
         await until(lambda: ended() == 2)
 
 
-async def test_a_hook_follows_at_once_a_secret_that_another_server_rotated(unaware):
-    host, other = await unaware(), (await unaware()).operator()
+async def publish_hook(operator):
     steps = [{"id": "a", "action": "wait_for_event", "event": "go"}]
     source = {"name": "hooked", "trigger": {"on": "webhook"}, "steps": steps}
-    hook = (await other.workflows.publish(json.dumps(source))).hook
+    return (await operator.workflows.publish(json.dumps(source))).hook
 
-    async def deliver(secret, key):
-        async def body():
-            yield b"{}"
 
-        headers = {"content-type": "application/json", "idempotency-key": key}
-        query = f"secret={secret}".encode()
-        return await host.wiring.hooks.hook_receiver.receive(hook.path[7:], headers, query, body(), "sender")
+async def send_hook(host, hook, secret, key):
+    async def body():
+        yield b"{}"
 
+    headers = {"content-type": "application/json", "idempotency-key": key}
+    query = f"secret={secret}".encode()
+    return await host.wiring.hooks.hook_receiver.receive(hook.path[7:], headers, query, body(), "sender")
+
+
+async def test_a_hook_follows_at_once_a_secret_that_another_server_rotated(unaware):
+    host, other = await unaware(), (await unaware()).operator()
+    hook = await publish_hook(other)
+    deliver = partial(send_hook, host, hook)
     await deliver(hook.secret, "first")
     statements_run = []
     host.wiring.db.on_statement = lambda sql, rows: rows is None or statements_run.append(sql)
     await asyncio.gather(*(deliver(hook.secret, str(key)) for key in [*range(20), 0, 1]))
-    # The server's own timed work may add a few.
-    assert len(statements_run) < 15, "the deliveries of a batch share their round trips"
+    but_timers = [sql for sql in statements_run if not sql.startswith("SELECT MIN(")]
+    assert len(but_timers) <= 5, "the deliveries of a batch share their round trips"
     await other.hooks.rotate("hooked", secret="s" * 32, overlap_ms=0)
     with pytest.raises(UnauthenticatedError):
         await deliver(hook.secret, "c")
@@ -195,20 +200,12 @@ async def test_a_hook_follows_at_once_a_secret_that_another_server_rotated(unawa
 
 async def test_rows_that_were_sent_ahead_are_taken_back_with_their_batch(unaware):
     host = await unaware()
-    wiring, steps = host.wiring, [{"id": "a", "action": "wait_for_event", "event": "go"}]
-    source = {"name": "hooked", "trigger": {"on": "webhook"}, "steps": steps}
-    hook = (await host.operator().workflows.publish(json.dumps(source))).hook
+    wiring, hook = host.wiring, await publish_hook(host.operator())
     wiring.commits.tuning = replace(wiring.commits.tuning, batch_seconds=60, background_jobs=1000)
     unsent = []
 
     async def deliver(key):
-        async def body():
-            yield b"{}"
-
-        headers = {"content-type": "application/json", "idempotency-key": key}
-        query = f"secret={hook.secret}".encode()
-        answer = await wiring.hooks.hook_receiver.receive(hook.path[7:], headers, query, body(), "sender")
-        return answer.json["run_id"]
+        return (await send_hook(host, hook, hook.secret, key)).json["run_id"]
 
     def fail():
         unsent.append(wiring.db.transaction_in_hand.count_appended())
