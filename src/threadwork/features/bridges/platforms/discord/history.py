@@ -40,7 +40,8 @@ class History:
         said = await self._get("/channels/{channel_id}/messages", {"before": first}, channel_id=channel_id)
         said = [each for each in said or () if time_of(each["id"]) >= oldest_ms]
         for place in [channel_id, *await self._threads(channel, since_ms)]:
-            said += [each async for each in self._after("/channels/{channel_id}/messages", first - 1, place)]
+            pages = self._pages("/channels/{channel_id}/messages", {"after": first - 1}, channel_id=place)
+            said += [each async for each in pages]
         said.sort(key=lambda each: int(each["id"]))
         found = [Dispatch("MESSAGE_CREATE", each | guild, None) for each in said if int(each["id"]) >= first]
         for message in said:
@@ -72,8 +73,8 @@ class History:
             emoji, counts = reaction["emoji"], reaction["count_details"]
             name = f"{emoji['name']}:{emoji['id']}" if emoji["id"] else emoji["name"]
             others = {_NORMAL: counts["normal"] - reaction["me"], _SUPER: counts["burst"]}
-            for query in [{"type": kind} for kind, count in others.items() if count]:
-                async for user in self._after(path, 0, channel, query, id=message["id"], emoji=name):
+            for query in [{"after": 0, "type": kind} for kind, count in others.items() if count]:
+                async for user in self._pages(path, query, channel_id=channel, id=message["id"], emoji=name):
                     yield {
                         "user_id": user["id"],
                         "member": {"user": user},
@@ -82,15 +83,13 @@ class History:
                         "emoji": emoji,
                     }
 
-    async def _after(
-        self, path: str, after: int, channel: str, query: dict[str, int] | None = None, /, **parts: str
-    ) -> AsyncIterator[Payload]:
-        while page := await self._get(path, {"after": after, **(query or {})}, channel_id=channel, **parts):
+    async def _pages(self, path: str, query: dict[str, int], **parts: str) -> AsyncIterator[Payload]:
+        while page := await self._get(path, query, **parts):
             for each in page:
                 yield each
             if len(page) < _PAGE_SIZE:
                 return
-            after = max(int(each["id"]) for each in page)
+            query = query | {"after": max(int(each["id"]) for each in page)}
 
     async def _get(self, path: str, page: dict[str, Any] | None = None, **parts: str) -> Any:
         """None for what is gone, or what the bot may not read."""
